@@ -1,0 +1,138 @@
+"""Load, generate, plan and check, for any problem."""
+
+import functools
+import os
+import pkgutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from offloom import catalog
+from offloom.core.errors import InputError, InvalidPlanError, naming, require_known, shown
+from offloom.core.files import PathLike, read_json
+from offloom.core.plan import Plan, Verdict
+from offloom.core.problem import Method, Options, Problem
+from offloom.core.schema import Instance
+
+InstanceLike = Instance | Mapping[str, Any] | PathLike
+PlanLike = Plan | Mapping[str, Any] | PathLike
+UserFunction = Callable[[Any, np.random.Generator], Plan | Mapping[str, Any]]
+MethodLike = str | PathLike | UserFunction
+
+
+def load(source: InstanceLike) -> Instance:
+    """Validate an instance from a path or a dict. Its `"problem"` key picks the problem.
+
+    Raises `InputError`, naming the file, the field and the fix.
+    """
+    if isinstance(source, Instance):
+        return source
+    if not isinstance(source, Mapping):
+        document = read_json(_path(source, "an instance"))
+        with naming(source):
+            return load(document)
+    if "problem" not in source:
+        raise InputError(f"problem: is missing; add it, as one of {', '.join(catalog.PROBLEMS)}")
+    require_known(source["problem"], catalog.PROBLEMS, "problem")
+    if "method" in source and "metrics" in source:
+        raise InputError("is a plan; give the instance that it was made for")
+    return catalog.find(source["problem"]).instance_type.parse(source)
+
+
+def generate(problem: str, /, seed: int = 0, **options: Any) -> Instance:
+    """Draw an instance. `options` override the generator's constants."""
+    found = catalog.find(problem)
+    return found.generate(Options.parse({"seed": seed}).seed, found.scenario_type.parse(options))
+
+
+def methods(problem: str) -> dict[str, str]:
+    """The problem's built-in methods, each with one line about it."""
+    return {name: method.summary for name, method in catalog.find(problem).methods.items()}
+
+
+def plan(instance: InstanceLike, method: MethodLike = "planner", **options: Any) -> Plan:
+    """Decide for an instance.
+
+    `method` is a name from `methods`, a training run's folder, or a function `f(instance, rng)`
+    that returns a plan or a dict of decisions, also as `"module:function"`. Every method takes
+    `seed` (0 by default) and `time_limit_s`; each problem's page lists further options.
+
+    Raises `InputError` for refused input, and `NoPlanError` if the method finds no valid plan.
+    """
+    instance = load(instance)
+    name, found = find_method(catalog.find(instance.problem), method)
+    result = found.solve(instance, found.options.parse(options))
+    result.method = name
+    return result
+
+
+def check(instance: InstanceLike, plan: PlanLike) -> Verdict:
+    """Judge any plan by the model: the constraints it breaks, and its metrics recomputed."""
+    instance = load(instance)
+    try:
+        scored = read_plan(instance, plan)
+    except InvalidPlanError as error:
+        return Verdict(error.violations, [], {})
+    return Verdict(scored.violations(), scored.missed_deadlines(), scored.metrics)
+
+
+def read_plan(instance: Instance, source: PlanLike) -> Plan:
+    """Score a plan afresh, whatever it says of itself."""
+    if isinstance(source, Plan):
+        source = source.to_dict()
+    if not isinstance(source, Mapping):
+        document = read_json(_path(source, "a plan"))
+        with naming(source):
+            return read_plan(instance, document)
+    if source.get("problem", instance.problem) != instance.problem:
+        raise InputError(
+            f"problem: the plan is for {shown(source['problem'])} and the instance for "
+            f"{shown(instance.problem)}; give a plan made for this instance"
+        )
+    return catalog.find(instance.problem).plan_type.read(instance, source)
+
+
+def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
+    """A method, and the name that its plans carry."""
+    if callable(method):
+        name = getattr(method, "__name__", type(method).__name__)
+        return name, Method("A user's function.", functools.partial(_run_function, method))
+    if isinstance(method, str) and method.lower() in problem.methods:
+        return method.lower(), problem.methods[method.lower()]
+    name = os.fspath(_path(method, "a method"))
+    if problem.load_policy and os.path.isdir(name):  # noqa: PTH112 (false for any odd name)
+        return name, problem.load_policy(Path(name))
+    if ":" not in name:
+        require_known(name, problem.methods, "method")
+    return name, find_method(problem, _import_function(name))[1]
+
+
+def _import_function(name: str) -> UserFunction:
+    try:
+        function = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"method: {shown(name)} cannot be imported ({error}); write module:function"
+        ) from None
+    if not callable(function):
+        raise InputError(f"method: {shown(name)} is not a function; name one, f(instance, rng)")
+    return function
+
+
+def _run_function(function: UserFunction, instance: Instance, options: Options) -> Plan:
+    answer = function(instance, np.random.default_rng(options.seed))
+    if not isinstance(answer, Plan | Mapping):
+        raise InputError(f"method: returned {shown(answer)}; return a plan or a dict of decisions")
+    with naming("the method's plan"):
+        scored = read_plan(instance, answer)
+    if violations := scored.violations():
+        raise InvalidPlanError(violations)
+    return scored
+
+
+def _path(source: object, wanted: str) -> PathLike:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"{shown(source)} is not {wanted}, nor the path of one")
+    return source

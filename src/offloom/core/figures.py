@@ -1,0 +1,39 @@
+"""The one way that pictures are styled and written."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from offloom.core.errors import InputError
+from offloom.core.files import PathLike, replacing
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PURPLE, SKY, YELLOW, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#8C8C8C"
+
+_SUFFIXES = (".png", ".pdf", ".svg")
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # An id with dollar signs stays text.
+    "text.usetex": False,
+}
+
+
+def render(draw: Callable[[Figure], None], path: PathLike | None) -> Figure:
+    if path is not None and Path(path).suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: unknown picture format; end the name in {', '.join(_SUFFIXES)}")
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure(layout="constrained", dpi=130)
+        draw(figure)
+        if path is not None:
+            with replacing(path) as scratch:
+                figure.savefig(scratch, format=Path(path).suffix[1:].lower())
+    return figure

@@ -1,0 +1,120 @@
+"""Reading files within limits, and writing them whole or not at all."""
+
+import csv
+import io
+import json
+import os
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from offloom.core.errors import InputError, naming, shown
+from offloom.core.limits import MAX_FILE_BYTES
+
+PathLike = str | os.PathLike[str]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def read_bytes(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
+    """A file's content. Pipes work too, so the limit is on what is read."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+    if len(content) > limit:
+        raise InputError(f"{path}: is larger than the limit of {limit >> 20} MiB; split it")
+    return content
+
+
+def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"the key {shown(key)} appears twice in one object; keep one")
+    return members
+
+
+def parse_json(content: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(content, object_pairs_hook=_object_without_repeats)
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}); "
+            "mend the text there"
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError("is not JSON text; save it as JSON in UTF-8") from None
+    except RecursionError:
+        raise InputError("is nested too deeply; flatten it") from None
+    except ValueError:
+        raise InputError("holds a number with thousands of digits; shorten it") from None
+    if not isinstance(document, dict):
+        raise InputError(f"holds {shown(document)}; the top level must be an object, {{...}}")
+    return document
+
+
+def read_json(path: PathLike) -> dict[str, Any]:
+    content = read_bytes(path)
+    with naming(path):
+        return parse_json(content)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    target = Path(path).resolve()
+    if Path(path).exists() and not target.is_file():
+        raise InputError(f"{path}: is not a plain file; name a file to write")
+    scratch = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            if target.exists():
+                scratch.chmod(target.stat().st_mode)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}); choose another place"
+        ) from None
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def json_text(document: Mapping[str, Any]) -> str:
+    """JSON with one top-level key, or one object of a top-level list, on each line."""
+    encode = json.JSONEncoder(allow_nan=False).encode
+
+    def member(value: Any) -> str:
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return "[\n  " + ",\n  ".join(map(encode, value)) + "\n ]"
+        return encode(value)
+
+    members = (f" {encode(key)}: {member(value)}" for key, value in document.items())
+    return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def write_json(path: PathLike, document: Mapping[str, Any]) -> None:
+    write_text(path, json_text(document))
+
+
+def write_csv(path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [f"'{x}" if isinstance(x, str) and x.startswith(_FORMULA_STARTS) else x for x in row]
+        for row in (columns, *rows)
+    )
+    write_text(path, text.getvalue())

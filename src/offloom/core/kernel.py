@@ -1,0 +1,82 @@
+"""The decorator for compiled code, with a cache that notices edits in other files."""
+
+import functools
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+import numba
+from numba.core import event
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+_SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^(?:from|import) (offloom[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+
+
+@overload
+def kernel(function: FunctionT, /) -> FunctionT: ...
+@overload
+def kernel(**settings: Any) -> Callable[[FunctionT], FunctionT]: ...
+def kernel(function: Any = None, /, **settings: Any) -> Any:
+    """Compile with Numba: cached, free of the GIL, and dividing by zero as NumPy does.
+
+    `settings` go to `numba.njit`.
+    """
+    if function is None:
+        return functools.partial(kernel, **settings)
+    compiled: Any = numba.njit(**_SETTINGS | settings)(function)
+    if compiled is function:  # NUMBA_DISABLE_JIT=1
+        return function
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # Nowhere to write, so each process compiles for itself.
+        return compiled
+    # Numba stamps a cache with the function's own file alone.
+    compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+    return compiled
+
+
+@functools.cache
+def _source(file: Path) -> tuple[str, list[Path]]:
+    """A module's text, and the files of the offloom modules that it imports."""
+    text = file.read_text(encoding="utf-8")
+    modules = [
+        name
+        for module, members in _IMPORT.findall(text)
+        for name in (module, *(f"{module}.{member}" for member in re.findall(r"\w+", members)))
+    ]
+    files = (_SOURCE_ROOT / f"{module.replace('.', '/')}.py" for module in modules)
+    return text, [file for file in files if file.is_file()]
+
+
+@functools.cache
+def _stamp(file: Path) -> str:
+    """A digest of a module and of all that it imports from offloom, however indirectly."""
+    reached = [file]
+    for known in reached:
+        reached.extend(other for other in _source(known)[1] if other not in reached)
+    texts = "".join(_source(known)[0] for known in reached)
+    return hashlib.sha256(f"{texts}{os.environ.get('NUMBA_BOUNDSCHECK')}".encode()).hexdigest()
+
+
+class _CompileNotice(event.Listener):
+    """Says once that the wait is compilation. A cache hit raises no such event."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith("offloom"):
+            self.given = True
+            logging.getLogger(__name__).info("Compiling for this machine; later runs skip this.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,229 @@
+"""Base schemas and field types, and the wording of their refusals."""
+
+import math
+import numbers
+import typing
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Generic, Self, TypeVar
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+)
+from pydantic_core import ErrorDetails
+
+from offloom.core.errors import InputError, shown, suggestion
+from offloom.core.files import PathLike, write_json
+from offloom.core.limits import LARGEST, MAX_EXTRA_DEPTH, MAX_NAME_LENGTH, MAX_SEED, SMALLEST
+
+FORMAT_VERSION = 1
+
+ArraysT = TypeVar("ArraysT", bound=tuple)
+
+
+def _whole(value: Any) -> Any:
+    """Let 3.0 and NumPy's integers through as 3."""
+    if type(value) is int or isinstance(value, bool):
+        return value
+    if isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    return value
+
+
+def _known_version(version: int) -> int:
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"format version {version} is newer than this offloom reads ({FORMAT_VERSION}); "
+            "upgrade offloom"
+        )
+    return version
+
+
+def _plain_json(value: Any, depth: int = 0) -> Any:
+    """A private copy of free-form data that is sure to be written back as it came."""
+    if depth > MAX_EXTRA_DEPTH:
+        raise ValueError(f"is nested more than {MAX_EXTRA_DEPTH} deep; flatten it")
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {_plain_json(key): _plain_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain_json(item, depth + 1) for item in value]
+    if isinstance(value, str):
+        return value.encode().decode()  # Refuses half a surrogate pair.
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    raise ValueError(f"holds {shown(value)}; use text, finite numbers, lists and objects")
+
+
+_Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Real = Annotated[_Finite, Field(ge=-LARGEST, le=LARGEST)]
+NonNegative = Annotated[_Finite, Field(ge=0, le=LARGEST)]
+Positive = Annotated[_Finite, Field(ge=SMALLEST, le=LARGEST)]
+Probability = Annotated[_Finite, Field(ge=0, le=1)]
+Point = tuple[Real, Real]
+Flag = Annotated[bool, Field(strict=True)]
+Name = Annotated[str, Field(strict=True, min_length=1, max_length=MAX_NAME_LENGTH)]
+Extra = Annotated[Any, AfterValidator(_plain_json), WithJsonSchema({})]
+
+
+def whole(least: int, most: int) -> Any:
+    """The metadata of a bounded integer: `Annotated[int, *whole(1, 100)]`."""
+    return Field(strict=True, ge=least, le=most), BeforeValidator(_whole)
+
+
+Index = Annotated[int, *whole(0, 10**9)]
+Count = Annotated[int, *whole(1, 10**9)]
+Seed = Annotated[int, *whole(0, MAX_SEED)]
+Version = Annotated[Count, AfterValidator(_known_version)]
+
+
+class Schema(BaseModel):
+    """Frozen data that refuses unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        serialize_by_alias=True,
+    )
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any]) -> Self:
+        """Validate `data`, or raise one `InputError` that names the field and the fix."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise InputError(_explain(cls, error)) from None
+
+
+class Record(Schema):
+    """An object in an instance file."""
+
+    extra: Extra = None
+
+
+class Instance(Record, Generic[ArraysT]):
+    """A validated instance. A subclass narrows `problem` to its name and defines `pack`."""
+
+    # A slot, unlike a cached property, is not carried into a changed copy.
+    __slots__ = ("_arrays",)
+
+    problem: str
+    version: Version = FORMAT_VERSION
+
+    def pack(self) -> ArraysT:
+        """The instance as a named tuple of arrays and numbers, for kernels."""
+        raise NotImplementedError
+
+    @property
+    def arrays(self) -> ArraysT:
+        """The packed, read-only form, made on first use."""
+        try:
+            return object.__getattribute__(self, "_arrays")
+        except AttributeError:
+            return self.packed_as(self.pack()).arrays
+
+    def packed_as(self, arrays: ArraysT) -> Self:
+        """Adopt `arrays`, which must equal what `pack` gives."""
+        object.__setattr__(self, "_arrays", read_only(arrays))
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        given = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        return {"problem": self.problem, "version": self.version, **given}
+
+    def save(self, path: PathLike) -> None:
+        write_json(path, self.to_dict())
+
+
+class PlanFile(Record):
+    """What every stored plan holds. Its metrics are never trusted: `check` recomputes them."""
+
+    problem: str | None = None
+    version: Version = FORMAT_VERSION
+    method: str = "unknown"
+    metrics: Extra = None
+
+
+def read_only(arrays: ArraysT) -> ArraysT:
+    for item in arrays:
+        if isinstance(item, np.ndarray):
+            item.setflags(write=False)
+        elif isinstance(item, tuple):
+            read_only(item)
+    return arrays
+
+
+_FIXES = {
+    "float_type": "write a number, without quotes",
+    "int_type": "write a whole number, without quotes",
+    "bool_type": "write true or false",
+    "string_type": "write text, in quotes",
+    "string_too_short": "write at least one character",
+    "finite_number": "write a finite number",
+    "tuple_type": "write a list, [...]",
+    "list_type": "write a list, [...]",
+    "dict_type": "write an object, {...}",
+    "model_type": "write an object, {...}",
+    "literal_error": "use {expected}",
+    "greater_than": "use a value above {gt:g}",
+    "greater_than_equal": "use {ge:g} or more",
+    "less_than": "use a value below {lt:g}",
+    "less_than_equal": "use at most {le:g}",
+}
+
+
+def _explain(root: type[BaseModel], error: ValidationError) -> str:
+    # A wrong version explains all else, and a mistyped key explains the one that is missing.
+    details = min(
+        error.errors(include_url=False),
+        key=lambda found: (found["loc"] != ("version",), found["type"] != "extra_forbidden"),
+    )
+    path = "".join(
+        f"[{step}]" if isinstance(step, int) else f".{step}"[:MAX_NAME_LENGTH]
+        for step in details["loc"]
+        if step != ""  # The tag of a union's branch.
+    ).removeprefix(".")
+    return (f"{path}: " if path else "") + _complaint(root, details)
+
+
+def _complaint(root: type[BaseModel], details: ErrorDetails) -> str:
+    kind, context = details["type"], details.get("ctx", {})
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "missing":
+        return "is missing; add it"
+    if kind == "extra_forbidden":
+        *parents, key = details["loc"]
+        return f"unknown key; {suggestion(key, _keys_at(root, parents))}"
+    if kind == "too_long":
+        return f"has too many entries; give at most {context['max_length']:,}"
+    if kind == "too_short":
+        return f"has too few entries; give at least {context['min_length']}"
+    if context.get("ge") == SMALLEST and isinstance(details["input"], int | float):
+        fix = "use a value above 0" if details["input"] <= 0 else f"use {SMALLEST:g} or more"
+    else:
+        fix = _FIXES[kind].format(**context) if kind in _FIXES else details["msg"].lower()
+    return f"{shown(details['input'])} is not allowed; {fix}"
+
+
+def _keys_at(model: type[BaseModel], path: Sequence[str | int]) -> dict[str, Any]:
+    """The keys, with their types, of the object that `path` leads to."""
+    keys = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+    for place, step in enumerate(path):
+        if isinstance(step, str) and (inner := _model_in(keys.get(step))):
+            return _keys_at(inner, path[place + 1 :])
+    return keys
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, typing.get_args(annotation))), None)
