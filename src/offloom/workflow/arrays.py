@@ -1,0 +1,109 @@
+"""An instance as tables for kernels. Tasks are numbered through all workflows, in file order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offloom.workflow.compiled import loop, record
+
+MAX_NODES = 1_000
+MAX_TASKS = 50_000
+MAX_DEPENDENCIES = 500_000
+MAX_TASK_NODE_PAIRS = 10_000_000
+MAX_READINGS = 1_000_000
+MAX_SAMPLES = 200
+
+KINDS = ("robot", "edge", "cloud")
+ROBOT, EDGE, CLOUD = range(3)
+NOBODY = -1
+
+NODE = record("available_s power_w energy_weight", "kind cores home", "positioned")
+WORKFLOW = record("release_s deadline_s time_weight", "owner first_task end_task")
+TASK = record("input_bits output_bits", "workflow first_in end_in first_out end_out")
+DEPENDENCY = record("bits", "parent child")
+LINK = record("rate_bps latency_s power_w reliability", flags="radio")
+ROUTE = record("latency_s s_per_bit weighted_j_per_bit reliability", "via")
+
+
+class Goal(NamedTuple):
+    makespan: bool
+    hard_deadlines: bool
+    alpha: float
+    late_weight: float
+    risk_weight: float
+
+
+class Arrays(NamedTuple):
+    nodes: np.ndarray
+    """`home` is a robot's home edge, or `NOBODY`."""
+    workflows: np.ndarray
+    """`owner` may be `NOBODY`, and `deadline_s` infinite."""
+    tasks: np.ndarray
+    """`first_in:end_in` are its rows of `dependencies`, `first_out:end_out` of `outgoing`."""
+    run_s: np.ndarray
+    """[task, node]; infinite where the pin or a lack of figures rules the node out."""
+    dependencies: np.ndarray
+    """Sorted by child."""
+    outgoing: np.ndarray
+    """Row numbers of `dependencies`, sorted by parent."""
+    order: np.ndarray
+    """The tasks, parents first."""
+    links: np.ndarray
+    """[sender, receiver]; `rate_bps` is 0 where there is none."""
+    routes: np.ndarray
+    """[sender, receiver]; `latency_s` is infinite where there is none."""
+    goal: Goal
+
+
+def index_dependencies(
+    tasks: np.ndarray, listed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`dependencies`, `outgoing` and `order`, with the tasks' ranges filled in.
+
+    The order leaves out every task on or after a cycle.
+    """
+    dependencies = listed.take(listed["child"].argsort(kind="stable"))
+    outgoing = dependencies["parent"].argsort(kind="stable")
+    order = np.empty(len(tasks), np.int64)
+    _fill_ranges(tasks, dependencies)
+    count = _parents_first(tasks, dependencies, outgoing, np.empty_like(order), order)
+    return dependencies, outgoing, order[:count]
+
+
+@loop
+def _fill_ranges(tasks: np.ndarray, dependencies: np.ndarray) -> None:
+    for dependency in dependencies:
+        tasks[dependency.child].end_in += 1
+        tasks[dependency.parent].end_out += 1
+    for task in range(1, len(tasks)):
+        row, before = tasks[task], tasks[task - 1]
+        row.first_in, row.first_out = before.end_in, before.end_out
+        row.end_in += row.first_in
+        row.end_out += row.first_out
+
+
+@loop
+def _parents_first(
+    tasks: np.ndarray,
+    dependencies: np.ndarray,
+    outgoing: np.ndarray,
+    waiting: np.ndarray,
+    order: np.ndarray,
+) -> int:
+    count = 0
+    for task in range(len(tasks)):
+        waiting[task] = tasks[task].end_in - tasks[task].first_in
+        if waiting[task] == 0:
+            order[count] = task
+            count += 1
+    done = 0
+    while done < count:
+        row = tasks[order[done]]
+        done += 1
+        for out in range(row.first_out, row.end_out):
+            child = dependencies[outgoing[out]].child
+            waiting[child] -= 1
+            if waiting[child] == 0:
+                order[count] = child
+                count += 1
+    return count

@@ -1,0 +1,22 @@
+"""Settings of `kernel` for the loops of this problem, which work in arrays that Python makes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from offloom.core.kernel import kernel
+
+# Without Numba's memory manager a call counts no references, which dwarfed the arithmetic.
+loop = kernel(_nrt=False)
+"""A kernel that allocates nothing."""
+part = kernel(_nrt=False, no_cpython_wrapper=True)
+"""A `loop` that only kernels may call. It compiles in half the time."""
+formula = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+"""A `part` that is merged into its callers."""
+
+
+def record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
+    """The type of a table's row, from the names of its fields."""
+    kinds = ((floats, np.float64), (ints, np.int64), (flags, np.bool_))
+    fields: Sequence = [(name, kind) for names, kind in kinds for name in names.split()]
+    return np.dtype((np.record, np.dtype(fields, align=True)), align=True)

@@ -1,0 +1,191 @@
+"""A workflow instance and its plan, as users write them."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from offloom.core.limits import SMALLEST
+from offloom.core.schema import (
+    Count,
+    Instance,
+    Name,
+    NonNegative,
+    PlanFile,
+    Point,
+    Positive,
+    Probability,
+    Real,
+    Record,
+    whole,
+)
+from offloom.workflow.arrays import (
+    MAX_DEPENDENCIES,
+    MAX_NODES,
+    MAX_READINGS,
+    MAX_SAMPLES,
+    MAX_TASKS,
+    Arrays,
+)
+from offloom.workflow.packing import pack
+
+_DEFAULT_HORIZON_S = 10.0
+
+
+class Track(Record):
+    """Sensor readings of a moving node. The last one is taken as now."""
+
+    time_s: Annotated[list[Real], Field(min_length=1, max_length=MAX_READINGS)]
+    position_m: list[Point]
+    velocity_mps: list[Point] | None = None
+    acceleration_mps2: list[Point] | None = None
+    position_noise_m: NonNegative = 2.0
+    velocity_noise_mps: NonNegative = 0.5
+    acceleration_noise_mps2: NonNegative = 0.2
+
+    @model_validator(mode="after")
+    def _in_step(self) -> Self:
+        for field in ("position_m", "velocity_mps", "acceleration_mps2"):
+            readings = getattr(self, field)
+            if readings is not None and len(readings) != len(self.time_s):
+                raise ValueError(
+                    f"{field} has {len(readings)} readings and time_s has {len(self.time_s)}; "
+                    "give one for each time"
+                )
+        for step in np.flatnonzero(np.diff(self.time_s) <= 0)[:1]:
+            before, after = self.time_s[step : step + 2]
+            fault = "stands still" if before == after else "runs backwards"
+            raise ValueError(
+                f"the clock {fault} at time_s[{step + 1}] ({before!r}, then {after!r}); "
+                "give increasing times"
+            )
+        return self
+
+
+class Node(Record):
+    id: Name
+    kind: Literal["robot", "edge", "cloud"] = "edge"
+    cpu_hz: Positive | None = None
+    cores: Count = 1
+    available_s: NonNegative = 0.0
+    power_w: NonNegative = 0.0
+    battery: Annotated[Probability, Field(ge=SMALLEST)] = 1.0
+    energy_weight: NonNegative | None = None
+    position_m: Point | None = None
+    velocity_mps: Point | None = None
+    track: Track | None = None
+    future_m: list[Point] | None = None
+
+    @property
+    def positioned(self) -> bool:
+        return self.position_m is not None or self.track is not None
+
+    @property
+    def joule_weight(self) -> float:
+        """What a joule spent here counts in the cost: mains power is free, a flat battery dear."""
+        if self.energy_weight is not None:
+            return self.energy_weight
+        return 1 / self.battery if self.kind == "robot" else 0.0
+
+    @model_validator(mode="after")
+    def _one_location(self) -> Self:
+        if self.track is not None and self.position_m is not None:
+            raise ValueError("has both position_m and track; keep one")
+        if self.velocity_mps is not None and self.position_m is None:
+            raise ValueError("has velocity_mps without position_m; add that, or remove it")
+        if self.future_m is not None and not self.positioned:
+            raise ValueError("has future_m but no place now; add position_m or track")
+        return self
+
+
+class Link(Record):
+    """Serves both directions unless the reverse is listed too."""
+
+    source: Name = Field(alias="from")
+    target: Name = Field(alias="to")
+    rate_bps: Positive
+    latency_s: NonNegative = 0.0
+    power_w: NonNegative = 0.0
+
+
+class Radio(Record):
+    bandwidth_hz: Positive = 2e6
+    tx_power_w: Positive = 0.5
+    noise_w: Positive = 1e-13
+    gain_at_1m: Positive = 1e-4
+    path_loss_exponent: NonNegative = 3.5
+    range_m: NonNegative = 120.0
+    horizon_s: Positive | None = None
+    samples: Annotated[int, *whole(1, MAX_SAMPLES)] = 20
+
+
+class Task(Record):
+    id: Name
+    cycles: NonNegative | None = None
+    runtime_s: dict[Name, NonNegative] = Field(default_factory=dict)
+    input_bits: NonNegative = 0.0
+    output_bits: NonNegative = 0.0
+    pin: Annotated[list[Name], Field(min_length=1)] | None = None
+
+
+class Dependency(Record):
+    source: Name = Field(alias="from")
+    target: Name = Field(alias="to")
+    data_bits: NonNegative | None = None
+
+
+class Workflow(Record):
+    id: Name
+    tasks: Annotated[list[Task], Field(min_length=1, max_length=MAX_TASKS)]
+    dependencies: list[Dependency] = Field(default_factory=list, max_length=MAX_DEPENDENCIES)
+    owner: Name | None = None
+    release_s: NonNegative = 0.0
+    deadline_s: Positive | None = None
+    time_weight: Probability = 0.5
+
+
+class Objective(Record):
+    kind: Literal["fair_cost", "makespan"] = "fair_cost"
+    deadlines: Literal["hard", "soft"] = "hard"
+    alpha: NonNegative = 0.3
+    late_weight: NonNegative = 20.0
+    risk_weight: NonNegative = 5.0
+
+
+class WorkflowInstance(Instance[Arrays]):
+    problem: Literal["workflow"] = "workflow"
+    nodes: Annotated[list[Node], Field(min_length=1, max_length=MAX_NODES)]
+    links: list[Link] = Field(default_factory=list, max_length=MAX_NODES**2)
+    radio: Radio = Field(default_factory=Radio)
+    objective: Objective = Field(default_factory=Objective)
+    workflows: Annotated[list[Workflow], Field(min_length=1, max_length=MAX_TASKS)]
+
+    @property
+    def horizon_s(self) -> float:
+        """How far ahead positions are forecast."""
+        dues = (flow.release_s + flow.deadline_s for flow in self.workflows if flow.deadline_s)
+        return self.radio.horizon_s or max(dues, default=_DEFAULT_HORIZON_S)
+
+    def task_ids(self) -> list[tuple[str, str]]:
+        """The workflow's id and the task's own, for each task in the order of `arrays`."""
+        return [(flow.id, task.id) for flow in self.workflows for task in flow.tasks]
+
+    def pack(self) -> Arrays:
+        return pack(self)
+
+    @model_validator(mode="after")
+    def _packs(self) -> Self:
+        # Packing resolves every id, and so finds dangling ones, cycles and tasks without a node.
+        return self.packed_as(self.pack())
+
+
+class Placement(Record):
+    workflow: Name
+    task: Name
+    node: Name
+    start_s: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = None
+    finish_s: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = None
+
+
+class WorkflowPlanFile(PlanFile):
+    schedule: Annotated[list[Placement], Field(max_length=2 * MAX_TASKS)]
