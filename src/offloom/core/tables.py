@@ -1,21 +1,28 @@
 """Tables as people save them: any separator, decimal commas, a title above the header."""
 
+import csv
+import io
+import itertools
+import math
 import re
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
+import chardet
 import clevercsv
 
 from offloom.core.errors import InputError, shown
 from offloom.core.files import PathLike, read_bytes
 from offloom.core.limits import MAX_TABLE_BYTES
 
-_DIALECT_SAMPLE_CHARS = 20_000
+_ENCODINGS = chardet.EncodingEra.MODERN_WEB
+_SEPARATORS = "\t;,| "
+_SAMPLE_CHARS = 100_000
 _ROWS_ABOVE_HEADER = 50
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}"}
 _TOTALS = re.compile(r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\s*:?", re.I)
+_PLAIN_DIGITS = re.compile(r"[0-9.eE+-]*")
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 
 
@@ -64,8 +71,17 @@ class Sheet:
 
     def numbers(self, column: str | int) -> list[float | None]:
         """A column's numbers; None where a cell is empty or says `n/a`."""
-        cells = [_bare_number(text or "") for text in self.texts(column)]
+        place = self._place(column)
+        cells = [row[place] for row in self.rows]
+        plain = _PLAIN_DIGITS.fullmatch("".join(cells))
+        if not plain:
+            cells = [_bare_number(cell) for cell in cells]
         comma = self._has_decimal_comma(column, cells)
+        if plain and not comma:
+            with suppress(ValueError):  # Going cell by cell then names the culprit.
+                numbers = [float(cell) if cell else None for cell in cells]
+                if math.inf not in numbers and -math.inf not in numbers:
+                    return numbers
         return [self._number(row, column, cell, comma) for row, cell in enumerate(cells)]
 
     def _place(self, column: str | int) -> int:
@@ -79,14 +95,19 @@ class Sheet:
             example = "12,5" if comma else "12.5"
             raise self.refusal(row, column, f"{shown(cell)} is not a number; write as in {example}")
         plain = digits.replace(".", "").replace(",", ".") if comma else digits.replace(",", "")
+        if math.isinf(float(plain)):
+            raise self.refusal(row, column, f"{shown(cell)} is too large; check the value")
         return float(plain) / (100 if cell.endswith("%") else 1)
 
     def _has_decimal_comma(self, column: str | int, cells: Sequence[str]) -> bool:
         """The column's own cells decide, then the other fields'; 1,234 alone is ambiguous."""
-        marks = _decimal_marks(cells) or _decimal_marks(
-            [_bare_number(row[place]) for row in self.rows for place in self.columns.values()]
-        )
-        if not marks or (len(marks) > 1 and not _decimal_marks(cells)):
+        if own := next(_decimal_marks(cells), None):
+            return own == ","
+        if not any("," in cell or "." in cell for cell in cells):
+            return False
+        others = (_bare_number(row[place]) for row in self.rows for place in self.columns.values())
+        marks = set(_decimal_marks(others))
+        if len(marks) != 1:
             for row, cell in enumerate(cells):
                 if "," in cell and _WITH_POINT.fullmatch(cell):
                     raise self.refusal(
@@ -102,32 +123,71 @@ def _bare_number(cell: str) -> str:
     return _GROUPING_SPACE.sub("", cell.replace("\N{MINUS SIGN}", "-"))
 
 
-def _decimal_marks(cells: Sequence[str]) -> set[str]:
+def _decimal_marks(cells: Iterable[str]) -> Iterator[str]:
     """The marks of the cells that can be read in one way only."""
-    marks = set()
     for cell in cells:
         if "," in cell or "." in cell:
             digits = cell.removesuffix("%").rstrip()
             point, comma = bool(_WITH_POINT.fullmatch(digits)), bool(_WITH_COMMA.fullmatch(digits))
             if point != comma:
-                marks.add("." if point else ",")
-    return marks
+                yield "." if point else ","
+
+
+def read_text(path: PathLike, limit: int = MAX_TABLE_BYTES) -> str:
+    """The text of a file that is not empty, in whatever encoding it was saved."""
+    content = read_bytes(path, limit)
+    found = chardet.detect(content, max_bytes=len(content) + 1, encoding_era=_ENCODINGS)
+    try:
+        text = content.decode(found["encoding"] or "")
+    except (LookupError, UnicodeError):
+        raise InputError(f"{path}: is not text; save it as text in UTF-8") from None
+    if not text.strip():
+        raise InputError(f"{path}: is empty; give a file with at least one row")
+    return text
 
 
 def read_rows(path: PathLike) -> list[list[str]]:
-    """Every row of a delimited text file, its cells stripped."""
-    content = read_bytes(path, MAX_TABLE_BYTES)
-    if not content.strip():
-        raise InputError(f"{path}: is empty; give a header and at least one row")
-    # CleverCSV opens its file several times, which a pipe does not allow.
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "table.csv")
-        copy.write_bytes(content)
-        try:
-            rows = clevercsv.read_table(copy, num_chars=_DIALECT_SAMPLE_CHARS)
-        except (clevercsv.Error, clevercsv.exceptions.NoDetectionResult, UnicodeError):
-            raise InputError(f"{path}: is not a text table; save it as CSV in UTF-8") from None
-    return [[cell.strip() for cell in row] for row in rows]
+    """Every row of a delimited text file that need not have a header, its cells stripped."""
+    text = read_text(path)
+    dialect = clevercsv.Detector().detect(text[: _SAMPLE_CHARS // 5], delimiters=_SEPARATORS)
+    if dialect is None:
+        raise InputError(f"{path}: has no clear separator; save it as CSV with commas")
+    return _rows(path, io.StringIO(text, newline=""), dialect.delimiter or _SEPARATORS[0])
+
+
+def _rows(path: PathLike, lines: Iterable[str], separator: str, above: int = 0) -> list[list[str]]:
+    rows = []
+    try:
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            rows.append([cell.strip() for cell in row])
+    except csv.Error as error:
+        raise InputError(
+            f"{path}: row {above + len(rows) + 1}: cannot be split into cells ({error}); "
+            "close each quote just before a separator"
+        ) from None
+    return rows
+
+
+def _top_rows(lines: Iterable[str], separator: str, count: int) -> list[list[str]]:
+    """Read leniently, since a title may hold any quotes."""
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in itertools.islice(rows, count)]
+
+
+def _find_header(text: str, keys: Mapping[str, str]) -> tuple[str, int] | None:
+    """The separator and the row that name the most fields.
+
+    Guessing from the cells instead goes wrong on titles, decimal commas and minus signs.
+    """
+    candidates = [
+        ((named, separator != " ", -top, len(row)), (separator, top))
+        for separator in _SEPARATORS
+        for top, row in enumerate(
+            _top_rows(io.StringIO(text[:_SAMPLE_CHARS], newline=""), separator, _ROWS_ABOVE_HEADER)
+        )
+        if (named := sum(heading_key(cell) in keys for cell in row))
+    ]
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
 def read_sheet(path: PathLike, fields: Mapping[str, Sequence[str]]) -> Sheet:
@@ -136,15 +196,23 @@ def read_sheet(path: PathLike, fields: Mapping[str, Sequence[str]]) -> Sheet:
     `fields` maps each field to its other spellings. A totals row is refused, and so is a row
     with more cells than the header.
     """
-    rows = read_rows(path)
+    return parse_sheet(path, read_text(path), fields)
+
+
+def parse_sheet(path: PathLike, text: str, fields: Mapping[str, Sequence[str]]) -> Sheet:
+    """`read_sheet`, for text that has been read from `path` already."""
     field_of = {heading_key(s): name for name, others in fields.items() for s in (name, *others)}
-    matches = [
-        sum(heading_key(cell) in field_of for cell in row) for row in rows[:_ROWS_ABOVE_HEADER]
-    ]
-    if not any(matches):
+    if not (header := _find_header(text, field_of)):
         raise InputError(f"{path}: has no header; add a first row with names: {', '.join(fields)}")
-    top = matches.index(max(matches))
-    headings = rows[top]
+    separator, top = header
+    lines = io.StringIO(text, newline="")
+    try:
+        headings = _top_rows(lines, separator, top + 1)[top]
+    except csv.Error:
+        raise InputError(f"{path}: row {top + 1}: a quote is never closed; close it") from None
+    if separator == " " and headings[0] in ("#", "%"):  # A header written as a comment.
+        del headings[0]
+    rows = _rows(path, lines, separator, above=top + 1)
     columns: dict[str, int] = {}
     for place, heading in enumerate(headings):
         field = field_of.get(heading_key(heading))
@@ -153,13 +221,11 @@ def read_sheet(path: PathLike, fields: Mapping[str, Sequence[str]]) -> Sheet:
                 f"{path}: row {top + 1}: {shown(headings[columns[field]])} and {shown(heading)} "
                 f"both give {field}; rename or remove one"
             )
-    body = {
-        n: row for n, row in enumerate(rows[top + 1 :], top + 2) if any(row) and row != headings
-    }
+    body = {n: row for n, row in enumerate(rows, top + 2) if any(row) and row != headings}
     for number, row in body.items():
         _refuse_odd_row(path, number, row, len(headings))
-    padded = [row + [""] * (len(headings) - len(row)) for row in body.values()]
-    return Sheet(path, headings, columns, padded, list(body))
+        row.extend([""] * (len(headings) - len(row)))
+    return Sheet(path, headings, columns, list(body.values()), list(body))
 
 
 def _refuse_odd_row(path: PathLike, number: int, row: list[str], width: int) -> None:
