@@ -30,6 +30,8 @@ from offloom.workflow.arrays import (
 from offloom.workflow.packing import pack
 
 _DEFAULT_HORIZON_S = 10.0
+# Wider than `Real`, since a plan holds sums of quotients of an instance's numbers.
+_Time = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e80, le=1e80)]
 
 
 class Track(Record):
@@ -183,8 +185,8 @@ class Placement(Record):
     workflow: Name
     task: Name
     node: Name
-    start_s: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = None
-    finish_s: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = None
+    start_s: _Time | None = None
+    finish_s: _Time | None = None
 
 
 class WorkflowPlanFile(PlanFile):

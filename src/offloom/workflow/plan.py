@@ -1,0 +1,75 @@
+"""A schedule for a workflow instance."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from offloom.core.errors import shown
+from offloom.core.plan import Plan, Table
+from offloom.workflow.checking import early_starts, late_workflows, overloads, read_schedule
+from offloom.workflow.model import Schedule
+from offloom.workflow.packing import reachable_nodes
+from offloom.workflow.schema import WorkflowInstance
+from offloom.workflow.scoring import measure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLUMNS = ("workflow", "task", "node", "start_s", "finish_s")
+
+
+class WorkflowPlan(Plan[WorkflowInstance]):
+    """`schedule` holds each task's node index, start and finish, in the order of `task_ids`."""
+
+    def __init__(
+        self, instance: WorkflowInstance, schedule: Schedule, misstatements: Sequence[str] = ()
+    ) -> None:
+        self.schedule = schedule
+        self.audit = measure(instance, instance.arrays, schedule)
+        self._misstatements = misstatements
+        super().__init__(instance, self.audit.metrics)
+
+    @classmethod
+    def read(cls, instance: WorkflowInstance, document: Mapping[str, Any]) -> Self:
+        return cls(instance, *read_schedule(instance, document))
+
+    def decisions(self) -> dict[str, Any]:
+        return {"schedule": [dict(zip(_COLUMNS, row, strict=True)) for row in self.table().rows]}
+
+    def violations(self) -> list[str]:
+        return [
+            *self._misstatements,
+            *early_starts(self.instance, self.schedule, self.audit),
+            *overloads(self.instance, self.schedule),
+        ]
+
+    def missed_deadlines(self) -> list[str]:
+        if self.instance.objective.deadlines == "soft":
+            return []
+        return list(late_workflows(self.instance, self.schedule, self.audit))
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if self.instance.objective.deadlines == "soft":
+            remarks.extend(late_workflows(self.instance, self.schedule, self.audit))
+        reached = reachable_nodes(self.instance.arrays).any(axis=0)
+        remarks.extend(
+            f"no workflow can reach node {shown(node.id)}; give it a link or a position"
+            for node, in_reach in zip(self.instance.nodes, reached, strict=True)
+            if not in_reach
+        )
+        return remarks
+
+    def table(self) -> Table:
+        """A row for each task, by start."""
+        ids, nodes = self.instance.task_ids(), self.instance.nodes
+        node, start_s, finish_s = (column.tolist() for column in self.schedule)
+        by_start = self.schedule.start_s.argsort(kind="stable").tolist()
+        rows = [(*ids[t], nodes[node[t]].id, start_s[t], finish_s[t]) for t in by_start]
+        return Table(_COLUMNS, rows)
+
+    def draw(self, figure: Figure) -> None:
+        from offloom.workflow.plot import draw
+
+        draw(self, figure)

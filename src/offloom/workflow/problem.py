@@ -1,0 +1,28 @@
+"""The workflow problem, as the catalog sees it."""
+
+from offloom.core.problem import Method, Problem
+from offloom.workflow import baselines
+from offloom.workflow.example import example
+from offloom.workflow.plan import WorkflowPlan
+from offloom.workflow.scenarios import Scenario, generate
+from offloom.workflow.schema import WorkflowInstance
+
+PROBLEM = Problem(
+    instance_type=WorkflowInstance,
+    plan_type=WorkflowPlan,
+    scenario_type=Scenario,
+    generate=generate,
+    example=example,
+    methods={
+        "local": Method("Every task on its workflow's owner.", baselines.local),
+        "edge": Method("Every task on its owner's home edge server.", baselines.edge),
+        "cloud": Method("Every task in the cloud.", baselines.cloud),
+        "random": Method("Every task on a random feasible node.", baselines.random),
+        "heft": Method("Tasks by upward rank, each where it finishes first.", baselines.heft),
+        "greedy": Method(
+            "Workflows by deadline, each task where it costs least.", baselines.greedy
+        ),
+    },
+    baselines=("heft", "greedy", "local", "edge", "cloud"),
+    headline=("loss", "makespan_s", "mean_latency_s", "mean_energy_j", "miss_rate"),
+)
