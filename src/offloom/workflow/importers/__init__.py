@@ -1,0 +1,1 @@
+"""Workflow files and tracks from other tools."""

@@ -1,0 +1,80 @@
+"""Seconds from time stamps, which may be numbers, times of day, or dates with times."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from dateutil import parser
+
+from offloom.core.errors import InputError, shown
+
+_DAY_S = 86_400
+_TIME_OF_DAY = re.compile(
+    r"""(?<![\d:])(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)
+    (?::(?P<second>[0-6]\d(?:[.,]\d+)?))?(?![\d:.,])
+    \s*(?:(?P<half>[ap])\.?m\.?)?
+    \s*(?:z|utc|gmt)?\s*(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?""",
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+
+
+def epoch_unit_s(stamp: float) -> float | None:
+    """The unit in which a number is a time since 1970, between the years 2001 and 2096."""
+    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 1e9 <= stamp * unit < 4e9), None)
+
+
+def written_seconds(stamps: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
+    """Seconds since the first stamp's midnight. Stamps without dates may pass midnight."""
+    dates, seconds = [], np.empty(len(stamps))
+    for row, stamp in enumerate(stamps):
+        match = _TIME_OF_DAY.search(stamp)
+        date = (stamp[: match.start()] + stamp[match.end() :]).strip(" T,_") if match else ""
+        if not match or not (date or match["second"] or match["half"]):
+            raise InputError(
+                f"{place(row)}: {shown(stamp)} is not a clear time; "
+                "write seconds, 14:05:09 or 2026-03-08 14:05:09"
+            )
+        dates.append(date)
+        seconds[row] = _since_midnight(match)
+    if any(dates):
+        return seconds + _DAY_S * _days(dates, place)
+    return seconds + _DAY_S * np.cumsum(np.diff(seconds, prepend=seconds[0]) < -0.75 * _DAY_S)
+
+
+def _since_midnight(match: re.Match[str]) -> float:
+    hour, minute, second, half, sign, zone_hours, zone_minutes = match.groups("")
+    hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+    zone = int(sign + "1") * (60 * int(zone_hours) + int(zone_minutes or 0)) if sign else 0
+    return 3600 * hours + 60 * (int(minute) - zone) + float(second.replace(",", ".") or 0)
+
+
+def _days(dates: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
+    """Days since the first date. Of 01/02 and 02/02, the reading without a gap is taken."""
+    distinct = list(dict.fromkeys(dates))
+    if len(distinct) == 1:
+        return np.zeros(len(dates))
+    readings = set()
+    for day_first in (False, True):
+        days = []
+        for date in distinct:
+            try:
+                first = day_first and not re.match(r"\d{4}", date)
+                days.append(parser.parse(date, dayfirst=first, ignoretz=True).toordinal())
+            except (ValueError, ArithmeticError):
+                raise InputError(
+                    f"{place(dates.index(date))}: {shown(date)} is not a date; "
+                    "write as in 2026-03-08"
+                ) from None
+        readings.add(tuple(day - days[0] for day in days))
+    if len(readings) > 1:
+        readings = {
+            r for r in readings if all(b - a <= 1 for a, b in itertools.pairwise(sorted(r)))
+        }
+    if len(readings) != 1:
+        raise InputError(
+            f"{place(dates.index(distinct[1]))}: in {shown(distinct[1])} the day or the month may "
+            "come first; write dates as in 2026-03-08"
+        )
+    day_of = dict(zip(distinct, readings.pop(), strict=True))
+    return np.array([day_of[date] for date in dates])

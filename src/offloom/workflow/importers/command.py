@@ -1,0 +1,77 @@
+"""The arguments of `offloom import workflow`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from offloom.core.errors import InputError, shown
+from offloom.workflow.importers import defaults
+
+
+def command(
+    files: Annotated[list[Path], Argument(help="WfFormat JSON, Pegasus DAX or DOT files.")],
+    nodes: Annotated[
+        int | None,
+        Option(metavar="N", help=f"Run on N linked single-core machines ({defaults.NODES})."),
+    ] = None,
+    onto: Annotated[
+        Path | None, Option(metavar="INSTANCE", help="Run on the nodes of this instance.")
+    ] = None,
+    track: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A TUM, EuRoC, SUMO, GPX or CSV track, or NODE=FILE."),
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Drop the workflows that --onto already has.")
+    ] = False,
+    owner: Annotated[
+        str | None,
+        Option(
+            metavar="NODE", help="Who sends the inputs and gets the results (each robot in turn)."
+        ),
+    ] = None,
+    deadline_s: Annotated[float | None, Option(help="A deadline for each workflow.")] = None,
+    origin: Annotated[
+        str | None, Option(metavar="LAT,LON", help="Where (0, 0) lies, for tracks in degrees.")
+    ] = None,
+    reference_hz: Annotated[
+        float, Option(help="The speed at which the run times were measured.")
+    ] = defaults.REFERENCE_HZ,
+    link_bps: Annotated[
+        float, Option(help="The rate between the machines of --nodes.")
+    ] = defaults.LINK_BPS,
+    cycles_per_size: Annotated[
+        float, Option(help="Cycles for each unit of a DOT node's size.")
+    ] = defaults.CYCLES_PER_SIZE,
+    default_runtime_s: Annotated[
+        float | None, Option(help="The run time of tasks that have none.")
+    ] = None,
+) -> Any:
+    """Import WfFormat, Pegasus DAX or DOT workflows, and robots' tracks."""
+    from offloom.workflow.importers.files import import_files
+
+    return import_files(
+        files,
+        nodes=nodes,
+        onto=onto,
+        tracks=track or (),
+        replace=replace,
+        owner=owner,
+        deadline_s=deadline_s,
+        origin=None if origin is None else _degrees(origin),
+        reference_hz=reference_hz,
+        link_bps=link_bps,
+        cycles_per_size=cycles_per_size,
+        default_runtime_s=default_runtime_s,
+    )
+
+
+def _degrees(text: str) -> tuple[float, float]:
+    try:
+        latitude, longitude = map(float, text.split(","))
+    except ValueError:
+        raise InputError(
+            f"origin: {shown(text)} is not a place; write as in 52.52,13.405"
+        ) from None
+    return latitude, longitude

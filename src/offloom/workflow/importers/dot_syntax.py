@@ -1,0 +1,169 @@
+"""A parser of Graphviz's DOT language: https://graphviz.org/doc/info/lang.html.
+
+pydot takes about a minute for 10,000 tasks, and leaves defaults and subgraphs to its caller.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from offloom.core.errors import InputError, shown
+
+Attributes = dict[str, str]
+
+_MAX_DEPTH = 100
+_KEYWORDS = {"strict", "graph", "digraph", "subgraph", "node", "edge"}
+_TOKEN = re.compile(
+    r"""(?:\s++|//[^\r\n]*+|\#[^\r\n]*+|/\*.*?\*/)*+
+    (?: (?P<word>-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w.])|[\w\x80-\U0010ffff]+)
+      | "(?P<quoted>(?:[^"\\]++|\\.)*+)"
+      | (?P<mark>->|--|.|$) )""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+_ESCAPE = re.compile(r'\\(?:(")|\r?\n)|(\\\\)')
+_ANGLE = re.compile("[<>]")
+
+
+@dataclass
+class Digraph:
+    nodes: dict[str, Attributes] = field(default_factory=dict)
+    edges: list[tuple[str, str, Attributes]] = field(default_factory=list)
+
+
+def parse_dot(text: str, most_edges: int) -> Digraph:
+    """The nodes and edges with their attributes, defaults applied and names in lower case."""
+    return _Parser(text, most_edges).graph()
+
+
+def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
+    """Each token's kind, text and end. The kind is `id`, a keyword, a mark, or empty at the end."""
+    end = 0
+    while match := _TOKEN.match(text, end):
+        end, value = match.end(), match[match.lastindex or 0]
+        if match.lastgroup == "word":
+            yield value.lower() if value.lower() in _KEYWORDS else "id", value, end
+        elif match.lastgroup == "quoted":
+            yield "id", _ESCAPE.sub(r"\1\2", value) if "\\" in value else value, end
+        elif value == "<" and (close := _html_end(text, end)):
+            yield "id", text[end : close - 1], (end := close)
+        else:
+            yield value, value, end
+
+
+def _html_end(text: str, start: int) -> int | None:
+    depth = 1
+    for angle in _ANGLE.finditer(text, start):
+        depth += 1 if angle[0] == "<" else -1
+        if not depth:
+            return angle.end()
+    return None
+
+
+class _Parser:
+    def __init__(self, text: str, most_edges: int) -> None:
+        self.text, self.most_edges = text, most_edges
+        self.tokens = _tokens(text)
+        self.kind, self.value, self.end = next(self.tokens)
+        self.result = Digraph()
+        self.subgraphs: dict[str, dict[str, None]] = {}
+
+    def refusal(self, complaint: str) -> InputError:
+        return InputError(f"line {len(self.text[: self.end].splitlines())}: {complaint}")
+
+    def accept(self, kind: str) -> bool:
+        if found := self.kind == kind:
+            self.kind, self.value, self.end = next(self.tokens)
+        return found
+
+    def expect(self, kind: str, wanted: str) -> str:
+        value = self.value
+        if not self.accept(kind):
+            found = shown(value) if self.kind else "the end of the file"
+            raise self.refusal(f"not valid DOT: found {found}; write {wanted} there")
+        return value
+
+    def name(self) -> str:
+        parts = [self.expect("id", "a name or a value, in quotes unless it is one word,")]
+        while self.accept("+"):
+            parts.append(self.expect("id", "quoted text"))
+        return "".join(parts)
+
+    def graph(self) -> Digraph:
+        self.accept("strict")
+        if self.kind == "graph":
+            raise self.refusal("the graph has no directions; write digraph, and -> for edges")
+        if not self.accept("digraph"):
+            raise InputError("is not a workflow; give WfFormat JSON, Pegasus DAX or a DOT digraph")
+        if self.kind == "id":
+            self.name()
+        self.block({"node": {}, "edge": {}}, depth=0)
+        self.accept(";")
+        self.expect("", "nothing, since a file holds one graph,")
+        return self.result
+
+    def block(self, outer: dict[str, Attributes], depth: int) -> dict[str, None]:
+        """Read `{...}`, and return the nodes that it mentions."""
+        if depth > _MAX_DEPTH:
+            raise self.refusal(f"subgraphs are nested more than {_MAX_DEPTH} deep; flatten them")
+        self.expect("{", "{")
+        defaults = dict(outer)
+        members: dict[str, None] = {}
+        while not self.accept("}"):
+            kind = self.kind
+            if kind in ("graph", "node", "edge"):
+                self.accept(kind)
+                defaults[kind] = defaults.get(kind, {}) | self.attributes()
+            elif not kind:
+                self.expect("}", "}")
+            elif not self.accept(";"):
+                for group in self.statement(defaults, depth):
+                    members.update(dict.fromkeys(group))
+        return members
+
+    def statement(self, defaults: dict[str, Attributes], depth: int) -> list[list[str]]:
+        names_nodes = self.kind == "id"
+        groups = [self.group(defaults, depth)]
+        while self.accept("->"):
+            groups.append(self.group(defaults, depth))
+        if self.kind == "--":
+            self.expect("->", "->")
+        attributes = self.attributes()
+        if len(groups) == 1 and names_nodes:
+            for node in groups[0]:
+                self.result.nodes[node] = self.result.nodes[node] | attributes
+        attributes = defaults["edge"] | attributes
+        for parents, children in itertools.pairwise(groups):
+            if len(self.result.edges) + len(parents) * len(children) > self.most_edges:
+                raise self.refusal(f"more than {self.most_edges:,} edges; split the workflow")
+            self.result.edges += [(u, v, attributes) for u in parents for v in children]
+        return groups
+
+    def group(self, defaults: dict[str, Attributes], depth: int) -> list[str]:
+        """One end of an edge: a subgraph, or nodes with commas between them."""
+        if self.accept("subgraph") or self.kind == "{":
+            members = self.subgraphs.setdefault(self.name(), {}) if self.kind == "id" else {}
+            members.update(self.block(defaults, depth + 1))
+            return list(members)
+        nodes: list[str] = []
+        while not nodes or self.accept(","):
+            node = self.name()
+            if not nodes and self.accept("="):  # An attribute of the graph.
+                self.name()
+                break
+            while self.accept(":"):  # A port.
+                self.name()
+            self.result.nodes.setdefault(node, defaults["node"])
+            nodes.append(node)
+        return nodes
+
+    def attributes(self) -> Attributes:
+        found = {}
+        while self.accept("["):
+            while not self.accept("]"):
+                key = self.name().lower()
+                self.expect("=", "name=value")
+                found[key] = self.name()
+                if not self.accept(","):
+                    self.accept(";")
+        return found

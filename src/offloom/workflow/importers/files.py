@@ -1,0 +1,163 @@
+"""Workflow files, nodes and tracks, joined into one instance."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from offloom.core.errors import InputError, naming, require_known, shown
+from offloom.core.files import PathLike, parse_json
+from offloom.core.limits import MAX_FILE_BYTES
+from offloom.core.schema import Flag, Name, NonNegative, Point, Positive, Schema, whole
+from offloom.core.tables import read_text
+from offloom.workflow.arrays import MAX_NODES
+from offloom.workflow.importers import defaults
+from offloom.workflow.importers.dax import read_dax
+from offloom.workflow.importers.dot import read_dot
+from offloom.workflow.importers.graph import Graph, translate
+from offloom.workflow.importers.markup import parse_xml
+from offloom.workflow.importers.names import unused_name
+from offloom.workflow.importers.site import Document, Onto, add_tracks, equal_machines, own_site
+from offloom.workflow.importers.wfformat import read_wfformat
+from offloom.workflow.schema import WorkflowInstance
+
+_log = logging.getLogger(__name__)
+_WORKFLOW_FIELD = re.compile(r"workflows\[(\d+)\]\.")
+
+
+class _Settings(Schema):
+    nodes: Annotated[int, *whole(1, MAX_NODES)] | None
+    replace: Flag
+    owner: Name | None
+    deadline_s: Positive | None
+    origin: Point | None
+    reference_hz: Positive
+    link_bps: Positive
+    cycles_per_size: Positive
+    default_runtime_s: NonNegative | None
+
+
+def import_files(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    nodes: int | None = None,
+    onto: Onto | None = None,
+    tracks: PathLike | Iterable[PathLike] = (),
+    replace: bool = False,
+    owner: str | None = None,
+    deadline_s: float | None = None,
+    origin: tuple[float, float] | None = None,
+    reference_hz: float = defaults.REFERENCE_HZ,
+    link_bps: float = defaults.LINK_BPS,
+    cycles_per_size: float = defaults.CYCLES_PER_SIZE,
+    default_runtime_s: float | None = None,
+) -> WorkflowInstance:
+    """An instance with one workflow for each WfFormat, Pegasus DAX or DOT file.
+
+    The workflows run on `nodes` equal machines, or are added to the instance `onto`. `tracks`
+    are files for `read_tracks`, each as `FILE` or `"NODE=FILE"`. The other arguments are the
+    options of `offloom import workflow`. What is assumed or repaired is logged.
+
+    Raises `InputError`, naming the file, the field and the fix.
+    """
+    settings = _Settings.parse({k: v for k, v in locals().items() if k in _Settings.model_fields})
+    paths, tracks = _listed(paths, "paths"), _listed(tracks, "tracks")
+    if not paths:
+        raise InputError("paths: is empty; give at least one workflow file")
+    site = _site(onto, settings)
+    kept = len(site["workflows"])
+    names = dict.fromkeys((flow["id"] for flow in site["workflows"]), 1)
+    imported = [_workflow(path, unused_name(Path(path).stem, names), settings) for path in paths]
+    if tracks:
+        horizon_s = site.get("radio", {}).get("horizon_s") or deadline_s or defaults.HORIZON_S
+        add_tracks(site, tracks, settings.origin, settings.reference_hz, horizon_s)
+    _assign_owners(imported, site["nodes"], settings.owner)
+    _fit_run_times(imported, site["nodes"], settings.reference_hz)
+    site["workflows"] += imported
+    try:
+        return WorkflowInstance.parse(site)
+    except InputError as error:
+        if (field := _WORKFLOW_FIELD.match(str(error))) and int(field[1]) >= kept:
+            source = paths[int(field[1]) - kept]
+            raise InputError(f"{source}: {str(error)[field.end() :]}") from None
+        raise
+
+
+def _listed(paths: Any, field: str) -> list[PathLike]:
+    several = isinstance(paths, Iterable) and not isinstance(paths, str)
+    listed = list(paths) if several else [paths]
+    for path in listed:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"{field}: {shown(path)} is not a path; name a file")
+    return listed
+
+
+def _site(onto: Onto | None, settings: _Settings) -> Document:
+    if onto is None:
+        count = settings.nodes or defaults.NODES
+        _log.info(
+            "assuming %d single-core machines, linked at %g Mbit/s, and the least makespan",
+            count,
+            settings.link_bps / 1e6,
+        )
+        return equal_machines(count, settings.reference_hz, settings.link_bps)
+    if settings.nodes is not None:
+        raise InputError("both --nodes and --onto give the machines; keep one")
+    site = own_site(onto, keep_workflows=not settings.replace)
+    if kept := [flow["id"] for flow in site["workflows"]]:
+        _log.warning("the instance keeps its own workflows, %s; --replace drops them", shown(kept))
+    return site
+
+
+def _workflow(path: PathLike, name: str, settings: _Settings) -> Document:
+    text = read_text(path, MAX_FILE_BYTES)
+    with naming(path):
+        graph = _graph(text, settings.cycles_per_size)
+        workflow = {"id": name} | translate(
+            graph, settings.reference_hz, settings.default_runtime_s
+        )
+    for note in graph.notes:
+        _log.warning("%s: %s", path, note)
+    if any(job.runtime_s for job in graph.jobs):
+        _log.info("%s: run times are taken as those at %g GHz", path, settings.reference_hz / 1e9)
+    if settings.deadline_s:
+        workflow["deadline_s"] = settings.deadline_s
+    return workflow
+
+
+def _graph(text: str, cycles_per_size: float) -> Graph:
+    """The content tells the format, since `.xml`, `.txt` and pipes do not."""
+    first = text.lstrip()[0]
+    if first in "{[":
+        return read_wfformat(parse_json(text.encode()))
+    if first != "<":
+        return read_dot(text, cycles_per_size)
+    root, elements = parse_xml(text)
+    if root != "adag":
+        raise InputError(f"holds {shown(root)}, not a DAX <adag>; if it is a track, use --track")
+    return read_dax(elements)
+
+
+def _assign_owners(workflows: list[Document], nodes: list[Document], owner: str | None) -> None:
+    if owner is not None:
+        require_known(owner, [node["id"] for node in nodes], "owner")
+    owners = [owner] if owner else [node["id"] for node in nodes if node.get("kind") == "robot"]
+    for place, workflow in enumerate(workflows if owners else ()):
+        workflow["owner"] = owners[place % len(owners)]
+    if owners and not owner:
+        used = shown(owners[: len(workflows)])
+        _log.warning("the workflows belong to the robots in turn, %s; see --owner", used)
+
+
+def _fit_run_times(workflows: list[Document], nodes: list[Document], reference_hz: float) -> None:
+    """Cycles mean nothing where no node has a speed, so there tasks keep their recorded times."""
+    unrated = [node["id"] for node in nodes if "cpu_hz" not in node]
+    if len(unrated) == len(nodes):
+        _log.warning("no node has cpu_hz, so each task takes its recorded time on any of them")
+        kinds = sorted({node.get("kind", "edge") for node in nodes})
+        for task in (task for workflow in workflows for task in workflow["tasks"]):
+            task["runtime_s"] = dict.fromkeys(kinds, task["cycles"] / reference_hz)
+    elif unrated:
+        _log.warning("nodes without cpu_hz run none of the imported tasks: %s", shown(unrated))

@@ -1,0 +1,36 @@
+"""GPX 1.0 and 1.1. Waypoints and routes are plans and not recordings, so they are left out."""
+
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from offloom.core.errors import InputError
+from offloom.workflow.importers.clock import written_seconds
+from offloom.workflow.importers.markup import attribute, number
+from offloom.workflow.importers.readings import Readings
+
+
+def read_gpx(elements: Iterable[Element], notes: list[str]) -> list[Readings]:
+    names, places, stamps, points, ends = [], [], [], [], [0]
+    untimed = 0
+    for order, track in enumerate((e for e in elements if e.tag == "trk"), 1):
+        for count, point in enumerate(track.iter("trkpt"), 1):
+            if not (stamp := point.findtext("time", "").strip()):
+                untimed += 1
+                continue
+            places.append(place := f"track {order}, point {count}")
+            stamps.append(stamp)
+            points.append([number(attribute(point, key, place), place) for key in ("lat", "lon")])
+        if len(stamps) > ends[-1]:
+            names.append(track.findtext("name", "").strip())
+            ends.append(len(stamps))
+    if not stamps:
+        raise InputError("has no track points with a <time>; export a recorded track")
+    if untimed:
+        notes.append(f"points without a time are left out: {untimed:,}")
+    seconds = written_seconds(stamps, places.__getitem__)
+    return [
+        Readings(name, seconds[a:b], np.array(points[a:b]), True, places[a:b].__getitem__)
+        for name, a, b in zip(names, ends, ends[1:], strict=False)
+    ]

@@ -1,0 +1,179 @@
+"""A workflow as another tool's file records it, and its translation into offloom's terms."""
+
+import graphlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from offloom.core.errors import InputError, require_known, shown
+from offloom.workflow.arrays import MAX_DEPENDENCIES, MAX_TASKS
+
+Edge = tuple[str, str]
+Sizes = dict[str, float | None]
+
+_RUNTIME_IF_NONE_HAS_ONE_S = 1.0
+
+
+@dataclass(slots=True)
+class Job:
+    """A task as recorded. A figure may be absent or negative."""
+
+    id: str
+    runtime_s: float | None = None
+    cycles: float | None = None
+    program: str | None = None
+    reads: Sizes = field(default_factory=dict)
+    writes: Sizes = field(default_factory=dict)
+    """Each file's bytes."""
+    input_bytes: float | None = None
+    output_bytes: float | None = None
+
+
+@dataclass
+class Graph:
+    jobs: list[Job] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    edge_bytes: dict[Edge, float] = field(default_factory=dict)
+    """Sizes stated outright. Other edges carry the files that their ends share."""
+    notes: list[str] = field(default_factory=list)
+    """What was assumed or repaired."""
+
+    def note(self, things: Collection[object], remark: str) -> None:
+        if things:
+            self.notes.append(f"{remark}: {len(things):,}, such as {shown(next(iter(things)))}")
+
+
+def translate(graph: Graph, reference_hz: float, default_runtime_s: float | None) -> dict[str, Any]:
+    """The `tasks` and `dependencies` of a workflow. Adds to the graph's notes."""
+    jobs = _jobs_by_id(graph)
+    _repair_costs(graph, default_runtime_s)
+    _repair_sizes(graph)
+    edge_bytes, outside_bytes = _traffic(graph, jobs)
+    parents = {parent for parent, _ in edge_bytes}
+    tasks = []
+    for job in graph.jobs:
+        cycles = (job.runtime_s or 0) * reference_hz if job.cycles is None else job.cycles
+        task: dict[str, Any] = {"id": job.id, "cycles": cycles}
+        if received := job.input_bytes or outside_bytes[job.id]:
+            task["input_bits"] = 8 * received
+        if job.id not in parents and (returned := job.output_bytes or _total(job.writes.values())):
+            task["output_bits"] = 8 * returned
+        if job.program and job.program != job.id:
+            task["extra"] = {"program": job.program}
+        tasks.append(task)
+    dependencies = [{"from": u, "to": v, "data_bits": 8 * n} for (u, v), n in edge_bytes.items()]
+    return {"tasks": tasks, "dependencies": dependencies}
+
+
+def _total(sizes: Iterable[float | None]) -> float:
+    return sum(filter(None, sizes))
+
+
+def _jobs_by_id(graph: Graph) -> dict[str, Job]:
+    if not graph.jobs:
+        raise InputError("has no tasks; give a workflow with at least one")
+    for count, most, things in (
+        (len(graph.jobs), MAX_TASKS, "tasks"),
+        (len(graph.edges), MAX_DEPENDENCIES, "dependencies"),
+    ):
+        if count > most:
+            raise InputError(f"has {count:,} {things} and the limit is {most:,}; split it")
+    jobs: dict[str, Job] = {}
+    for job in graph.jobs:
+        if jobs.setdefault(job.id, job) is not job:
+            raise InputError(f"two tasks are called {shown(job.id)}; give each its own id")
+    for parent, child in graph.edges:
+        if parent not in jobs or child not in jobs:
+            require_known(parent, jobs, f"the parents of {shown(child)}")
+            require_known(child, jobs, f"the children of {shown(parent)}")
+    return jobs
+
+
+def _repair_costs(graph: Graph, default_runtime_s: float | None) -> None:
+    unknown = {j.id: j for j in graph.jobs if j.runtime_s is None and j.cycles is None}
+    if default_runtime_s is None:
+        if 0 < len(unknown) < len(graph.jobs):
+            raise InputError(
+                f"task {shown(next(iter(unknown)))} has no run time ({len(unknown):,} of "
+                f"{len(graph.jobs):,} have none); add it, or set --default-runtime-s"
+            )
+        default_runtime_s = _RUNTIME_IF_NONE_HAS_ONE_S
+    for job in unknown.values():
+        job.runtime_s = default_runtime_s
+    graph.note(unknown, f"tasks without a run time take {default_runtime_s:g} s")
+    negative = {j.id: j for j in graph.jobs if min(j.runtime_s or 0, j.cycles or 0) < 0}
+    for job in negative.values():
+        job.cycles = 0.0
+    graph.note(negative, "negative run times are taken as 0")
+
+
+def _repair_sizes(graph: Graph) -> None:
+    """Fill in each file's size from another job that knows it, and raise negative sizes to 0."""
+    uses = [files for job in graph.jobs for files in (job.reads, job.writes)]
+    known = {name: size for files in uses for name, size in files.items() if size is not None}
+    unsized: dict[str, None] = {}
+    negative: dict[object, None] = {}
+    for files in uses:
+        for name, size in files.items():
+            if size is None or size < 0:
+                size = known.get(name) if size is None else size
+                files[name] = max(size or 0.0, 0.0)
+                if size is None:
+                    unsized[name] = None
+                elif size < 0:
+                    negative[name] = None
+    for edge, size in graph.edge_bytes.items():
+        if size < 0:
+            graph.edge_bytes[edge], negative[" -> ".join(edge)] = 0.0, None
+    graph.note(unsized, "files without a size are taken as empty")
+    graph.note(negative, "negative sizes are taken as 0")
+
+
+def _traffic(graph: Graph, jobs: dict[str, Job]) -> tuple[dict[Edge, float], dict[str, float]]:
+    """The bytes on each edge, at the writer's sizes, and those that each job reads from outside."""
+    edge_bytes = {edge: graph.edge_bytes.get(edge, 0.0) for edge in graph.edges}
+    if len(edge_bytes) < len(graph.edges):
+        repeated = [" -> ".join(edge) for edge, n in Counter(graph.edges).items() if n > 1]
+        graph.note(repeated, "edges listed more than once count once")
+    parents, writers = defaultdict(set), defaultdict(set)
+    for parent, child in edge_bytes:
+        parents[child].add(parent)
+    for job in graph.jobs:
+        for name in job.writes:
+            writers[name].add(job.id)
+    outside_bytes: dict[str, float] = defaultdict(float)
+    implied: dict[Edge, float] = defaultdict(float)
+    disputed: dict[str, None] = {}
+    for job in graph.jobs:
+        for name, size in job.reads.items():
+            if sources := writers[name] & parents[job.id]:
+                for source in sources:
+                    edge_bytes[source, job.id] += (written := jobs[source].writes[name]) or 0
+                    if written != size:
+                        disputed[name] = None
+            elif len(writers[name]) == 1 and name not in job.writes:
+                [source] = writers[name]
+                implied[source, job.id] += jobs[source].writes[name] or 0
+            else:
+                outside_bytes[job.id] += size or 0
+    graph.note(disputed, "files whose reader gives another size count at their writer's")
+    arrows = [" -> ".join(edge) for edge in implied]
+    if implied and _is_acyclic([*edge_bytes, *implied]):
+        graph.note(arrows, "edges are added from a file's only writer to its readers")
+        return edge_bytes | implied, outside_bytes
+    graph.note(arrows, "edges that only files imply would form a cycle, and are left out")
+    for (_, reader), size in implied.items():
+        outside_bytes[reader] += size
+    return edge_bytes, outside_bytes
+
+
+def _is_acyclic(edges: Iterable[Edge]) -> bool:
+    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for parent, child in edges:
+        sorter.add(child, parent)
+    with suppress(graphlib.CycleError):
+        sorter.prepare()
+        return True
+    return False

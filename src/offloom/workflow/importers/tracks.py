@@ -1,0 +1,115 @@
+"""Tracks from TUM, EuRoC, SUMO, GPX and CSV files, in seconds and metres."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from offloom.core.errors import InputError, naming, shown
+from offloom.core.files import PathLike
+from offloom.core.geo import centre, to_metres
+from offloom.core.tables import read_text
+from offloom.workflow.importers.gpx import read_gpx
+from offloom.workflow.importers.markup import parse_xml
+from offloom.workflow.importers.names import unused_name
+from offloom.workflow.importers.readings import Readings, distinct_readings, require_plausible_speed
+from offloom.workflow.importers.sumo import read_sumo
+from offloom.workflow.importers.track_tables import read_track_table
+
+Origin = tuple[float, float]
+
+_log = logging.getLogger(__name__)
+_TIME_DIGITS, _POSITION_DIGITS = 9, 6
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedTrack:
+    id: str
+    """The vehicle's name in the file, or else the file's."""
+    time_s: np.ndarray
+    """Increasing, and counted from the file's first reading."""
+    position_m: np.ndarray
+    """(readings, 2): x and y, which for a file in degrees are east and north of `origin`."""
+    origin: Origin | None = None
+    """The latitude and longitude of (0, 0), if the file is in degrees."""
+    departed: bool = False
+    """Whether the file says that the vehicle left before its end."""
+
+
+def read_tracks(path: PathLike, origin: Origin | None = None) -> list[RecordedTrack]:
+    """One track for each vehicle in a TUM, EuRoC, SUMO, GPX or CSV file.
+
+    Degrees become metres from `origin`, a latitude and longitude; by default, from amid the
+    tracks' last positions. Repairs are logged. Raises `InputError`, naming the file and the row.
+    """
+    return read_track_files([path], origin)[0]
+
+
+def read_track_files(
+    paths: Sequence[PathLike], origin: Origin | None = None
+) -> list[list[RecordedTrack]]:
+    """Each file's tracks. Those in degrees share one origin."""
+    files = [_read(path) for path in paths]
+    ends = [track.points[-1] for tracks in files for track in tracks if track.in_degrees]
+    if origin is not None:
+        _require_on_earth(origin)
+    elif ends:
+        latitude, longitude = centre(*np.transpose(ends))
+        origin = round(latitude, 6), round(longitude, 6)
+    return [_finish(path, tracks, origin) for path, tracks in zip(paths, files, strict=True)]
+
+
+def _require_on_earth(origin: Origin) -> None:
+    try:
+        latitude, longitude = origin
+        if abs(latitude) <= 90 and abs(longitude) <= 180:
+            return
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"origin: {shown(origin)} is not on the map; give latitude, then longitude")
+
+
+def _read(path: PathLike) -> list[Readings]:
+    text = read_text(path)
+    notes: list[str] = []
+    if text.lstrip().startswith("<"):
+        with naming(path):
+            tracks = _read_xml(text, notes)
+    else:
+        tracks = read_track_table(path, text, notes)
+    with naming(path):
+        distinct = [distinct_readings(track) for track in tracks]
+    if copies := sum(len(a.time_s) - len(b.time_s) for a, b in zip(tracks, distinct, strict=True)):
+        notes.append(f"readings listed twice count once: {copies:,}")
+    for note in notes:
+        _log.warning("%s: %s", path, note)
+    return distinct
+
+
+def _read_xml(text: str, notes: list[str]) -> list[Readings]:
+    root, elements = parse_xml(text)
+    if root == "gpx":
+        return read_gpx(elements, notes)
+    if root == "fcd-export":
+        return read_sumo(text, elements, notes)
+    raise InputError(f"holds {shown(root)} and no tracks; give GPX, or SUMO's --fcd-output")
+
+
+def _finish(path: PathLike, tracks: list[Readings], origin: Origin | None) -> list[RecordedTrack]:
+    start_s = min(track.time_s[0] for track in tracks)
+    names: dict[str, int] = {}
+    finished = []
+    for track in tracks:
+        name = unused_name(track.id or Path(path).stem, names)
+        time_s, position_m = (track.time_s - start_s).round(_TIME_DIGITS), track.points
+        if origin is not None and track.in_degrees:
+            position_m = to_metres(track.points[:, 0], track.points[:, 1], origin).round(
+                _POSITION_DIGITS
+            )
+        with naming(path):
+            require_plausible_speed(name, track.time_s, position_m)
+        used = origin if track.in_degrees else None
+        finished.append(RecordedTrack(name, time_s, position_m, used, track.departed))
+    return finished
