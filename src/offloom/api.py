@@ -62,8 +62,17 @@ def plan(instance: InstanceLike, method: MethodLike = "planner", **options: Any)
     Raises `InputError` for refused input, and `NoPlanError` if the method finds no valid plan.
     """
     instance = load(instance)
-    name, found = find_method(catalog.find(instance.problem), method)
-    result = found.solve(instance, found.options.parse(options))
+    problem = catalog.find(instance.problem)
+    name, found = find_method(problem, method)
+    return run_method(problem, name, found, instance, found.options.parse(options))
+
+
+def run_method(
+    problem: Problem, name: str, method: Method, instance: Instance, options: Options
+) -> Plan:
+    result = method.solve(instance, options)
+    if problem.amend:
+        result = problem.amend(result, options)
     result.method = name
     return result
 
@@ -98,7 +107,8 @@ def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
     """A method, and the name that its plans carry."""
     if callable(method):
         name = getattr(method, "__name__", type(method).__name__)
-        return name, Method("A user's function.", functools.partial(_run_function, method))
+        solve = functools.partial(_run_function, method)
+        return name, Method("A user's function.", solve, problem.options_type)
     if isinstance(method, str) and method.lower() in problem.methods:
         return method.lower(), problem.methods[method.lower()]
     name = os.fspath(_path(method, "a method"))

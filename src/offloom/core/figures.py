@@ -26,14 +26,19 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def render(draw: Callable[[Figure], None], path: PathLike | None) -> Figure:
-    if path is not None and Path(path).suffix.lower() not in _SUFFIXES:
+def picture_format(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _SUFFIXES:
         raise InputError(f"{path}: unknown picture format; end the name in {', '.join(_SUFFIXES)}")
+    return suffix[1:]
+
+
+def render(draw: Callable[[Figure], None], path: PathLike | None) -> Figure:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(layout="constrained", dpi=130)
         draw(figure)
         if path is not None:
             with replacing(path) as scratch:
-                figure.savefig(scratch, format=Path(path).suffix[1:].lower())
+                figure.savefig(scratch, format=picture_format(path))
     return figure

@@ -50,6 +50,10 @@ class Problem:
     """The quick methods that `demo` and `compare` set beside the planner."""
     headline: tuple[str, ...]
     """The metrics that summary tables show, of plans and of cases, the objective first."""
+    options_type: type[Options] = Options
+    """The options that all of this problem's methods take, a user's function too."""
+    amend: Callable[[Any, Any], Plan] | None = None
+    """`amend(plan, options)` applies those options to whatever a method returns."""
     draw_case: Callable[[int, Any], Case] | None = None
     """`draw_case(seed, scenario)`, where a case is more than one generated instance."""
     load_policy: Callable[[Path], Method] | None = None

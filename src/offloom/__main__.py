@@ -1,0 +1,3 @@
+from offloom.cli.main import main
+
+main()

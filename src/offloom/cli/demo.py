@@ -1,0 +1,43 @@
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import offloom
+from offloom import catalog
+from offloom.cli import terminal
+
+
+def demo(
+    problems: Annotated[
+        list[str] | None, typer.Argument(metavar="[PROBLEM]...", help="All of them by default.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("offloom-demo"),
+) -> None:
+    """Plan an example of each problem, beside the baselines, and draw it."""
+    for name in problems or catalog.PROBLEMS:
+        _show(name, out)
+
+
+def _show(name: str, out: Path) -> None:
+    problem = catalog.find(name)
+    print(f"{name}: {catalog.PROBLEMS[name].summary}\n", flush=True)
+    instance = problem.example()
+    plans = {method: offloom.plan(instance, method) for method in ("planner", *problem.baselines)}
+    best = plans["planner"]
+    metrics = [metric for metric in problem.headline if metric in best.metrics]
+    rows = []
+    for method, plan in plans.items():
+        start = time.perf_counter()  # A second call, so that loading the kernels is not timed.
+        offloom.plan(instance, method)
+        milliseconds = round(1e3 * (time.perf_counter() - start), 3)
+        rows.append((method, *(plan.metrics[metric] for metric in metrics), milliseconds))
+    terminal.print_decisions(*best.table())
+    terminal.print_table(("method", *metrics, "decision_ms"), rows)
+    files = out / f"{name}.json", out / f"{name}-plan.json", out / f"{name}.png"
+    instance.save(files[0])
+    best.save(files[1])
+    best.plot(files[2])
+    print(flush=True)
+    typer.echo(f"Wrote {', '.join(map(str, files))}\n", err=True)

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import offloom
+from offloom.cli.options import ProblemName, ScenarioSettings, Seed, parse_settings
+from offloom.core.files import json_text
+
+
+def generate(
+    problem: ProblemName,
+    seed: Seed = 0,
+    settings: ScenarioSettings = None,
+    out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
+) -> None:
+    """Draw an instance from a problem's generator."""
+    instance = offloom.generate(problem, **{"seed": seed, **parse_settings(settings)})
+    if out:
+        instance.save(out)
+        typer.echo(f"Wrote {out}", err=True)
+    else:
+        print(json_text(instance.to_dict()), end="")

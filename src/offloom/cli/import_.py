@@ -1,0 +1,38 @@
+import functools
+import inspect
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from offloom import catalog
+from offloom.cli.options import ProblemName, refuse_overwriting
+from offloom.cli.terminal import new_app
+
+# Whatever follows the problem's name belongs to that problem's importer.
+PASS_ON_OPTIONS = {"allow_extra_args": True, "allow_interspersed_args": False}
+
+_OUT = inspect.Parameter(
+    "out",
+    inspect.Parameter.KEYWORD_ONLY,
+    annotation=Annotated[Path, typer.Option(help="The instance file to write.")],
+)
+
+
+def import_(context: typer.Context, problem: ProblemName) -> None:
+    """Turn your own files into an instance. See `offloom import PROBLEM --help`."""
+    importer = catalog.part(problem, "importers.command:command")
+
+    @functools.wraps(importer)
+    def command(out: Path, **arguments: Any) -> None:
+        given = (x for v in arguments.values() for x in (v if isinstance(v, list) else [v]))
+        refuse_overwriting((x for x in given if isinstance(x, Path)), out)
+        importer(**arguments).save(out)
+        typer.echo(f"Wrote {out}", err=True)
+
+    parameters = inspect.signature(importer, eval_str=True).parameters.values()
+    command.__signature__ = inspect.Signature([*parameters, _OUT])  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in (*parameters, _OUT)}
+    app = new_app()
+    app.command()(command)
+    app(context.args, prog_name=f"offloom import {problem}")

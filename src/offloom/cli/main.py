@@ -1,0 +1,40 @@
+"""The `offloom` program: its commands, its notices and its exit status."""
+
+import logging
+import sys
+from pathlib import Path
+
+import typer
+
+from offloom.cli import check, compare, demo, generate, import_, methods, plan
+from offloom.cli.terminal import new_app, printable
+from offloom.core.errors import InputError, NoPlanError
+
+app = new_app(help="Decide where computation runs at the network edge.", no_args_is_help=True)
+app.command()(demo.demo)
+app.command()(generate.generate)
+app.command("import", context_settings=import_.PASS_ON_OPTIONS)(import_.import_)
+app.command()(plan.plan)
+app.command()(check.check)
+app.command()(compare.compare)
+app.command()(methods.methods)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def main() -> None:
+    """Exit with 0 for success, 1 for a broken constraint or no plan, and 2 for refused input."""
+    log = logging.getLogger("offloom")
+    log.addHandler(_Notices())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.path.append(str(Path.cwd()))  # Where a user's module:function usually lives.
+    try:
+        app(prog_name="offloom")
+    except (InputError, NoPlanError) as error:
+        typer.echo(f"error: {printable(str(error))}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from offloom.catalog import PROBLEMS
+from offloom.core.errors import InputError, shown
+
+ProblemName = Annotated[str, typer.Argument(metavar="PROBLEM", help=", ".join(PROBLEMS))]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+TimeLimit = Annotated[
+    float | None, typer.Option(help="Search for this long, not for a fixed count of steps.")
+]
+ScenarioSettings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a constant of the generator."),
+]
+
+
+def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
+    """`key=value` pairs. A value is read as JSON where it can be, and as text otherwise."""
+    settings = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"{shown(pair)} has no value; write KEY=VALUE")
+        try:
+            value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        except (ValueError, RecursionError):
+            value = text
+        settings[key.strip().replace("-", "_")] = value
+    return settings
+
+
+def refuse_overwriting(inputs: Iterable[Path], *outputs: Path | None) -> None:
+    taken = {path.resolve() for path in inputs}
+    for output in filter(None, outputs):
+        if output.resolve() in taken:
+            raise InputError(f"{output}: this command already uses that file; write to another")
+        taken.add(output.resolve())

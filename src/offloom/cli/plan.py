@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import offloom
+from offloom.cli import terminal
+from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_overwriting
+from offloom.core.files import json_text
+
+
+def plan(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The instance.")],
+    method: Annotated[
+        str, typer.Option(help="A name from `offloom methods`, a run's folder or module:function.")
+    ] = "planner",
+    seed: Seed = 0,
+    time_limit_s: TimeLimit = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="An option of the method."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the plan file alone.")] = False,
+    out: Annotated[Path | None, typer.Option(help="Write the plan: .json or .csv.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the plan: .png, .pdf or .svg.")] = None,
+) -> None:
+    """Decide for an instance."""
+    refuse_overwriting([file], out, plot)
+    if plot:
+        from offloom.core.figures import picture_format
+
+        picture_format(plot)
+    options = {"seed": seed, "time_limit_s": time_limit_s, **parse_settings(settings)}
+    result = offloom.plan(file, method, **options)
+    if out:
+        result.save(out)
+    if plot:
+        result.plot(plot)
+    if as_json:
+        print(json_text(result.to_dict()), end="")
+    else:
+        terminal.print_decisions(*result.table())
+        terminal.print_metrics(result.metrics)
+        terminal.print_sentences(result.remarks())
+    terminal.print_sentences((f"Wrote {path}" for path in (out, plot) if path), err=True)
+    if missed := result.missed_deadlines():
+        terminal.print_sentences(missed, err=True)
+        raise typer.Exit(1)

@@ -1,0 +1,79 @@
+"""Output for people: short tables, with units."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import typer
+
+_MOST_ROWS = 25
+_UNITS = {"m": "m", "s": "s", "ms": "ms", "j": "J", "w": "W", "hz": "Hz", "db": "dB", "mps": "m/s"}
+
+
+def new_app(**settings: Any) -> typer.Typer:
+    return typer.Typer(
+        add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, **settings
+    )
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def label(name: str) -> str:
+    """`travel_m` as `travel (m)`."""
+    stem, _, unit = name.rpartition("_")
+    words = f"{stem} ({_UNITS[unit]})" if stem and unit in _UNITS else name
+    return words.replace("_", " ")
+
+
+def cell(value: Any) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
+    return printable(str(value))
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int = 0) -> None:
+    """Print `rows`, or the first `most` of them."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    listed = rows[: most or None]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place, name in enumerate(columns):
+        numeric = any(isinstance(row[place], int | float) for row in listed)
+        table.add_column(Text(label(printable(name))), justify="right" if numeric else "left")
+    for row in listed:
+        table.add_row(*(Text(cell(value)) for value in row))
+    # Rich would cut digits off to fit a narrow terminal.
+    Console(width=1000).print(table)
+    if len(listed) < len(rows):
+        print(f"... and {len(rows) - len(listed):,} more rows; --out FILE.csv writes them all")
+
+
+def print_decisions(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    if rows:
+        print_table(columns, rows, _MOST_ROWS)
+        print()
+
+
+def print_metrics(metrics: Mapping[str, Any]) -> None:
+    scalars = [(label(k), v) for k, v in metrics.items() if not isinstance(v, list | dict)]
+    if scalars:
+        print_table(("metric", "value"), scalars)
+
+
+def print_sentences(sentences: Iterable[str], err: bool = False) -> None:
+    remaining = iter(sentences)
+    for sentence in itertools.islice(remaining, _MOST_ROWS):
+        typer.echo(printable(sentence), err=err)
+    if more := sum(1 for _ in remaining):
+        typer.echo(f"... and {more:,} more", err=err)
