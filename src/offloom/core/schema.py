@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Generic, Self, TypeVar
@@ -24,6 +25,7 @@ from offloom.core.limits import LARGEST, MAX_EXTRA_DEPTH, MAX_NAME_LENGTH, MAX_S
 
 FORMAT_VERSION = 1
 
+NumberT = TypeVar("NumberT")
 ArraysT = TypeVar("ArraysT", bound=tuple)
 
 
@@ -43,6 +45,16 @@ def _known_version(version: int) -> int:
             "upgrade offloom"
         )
     return version
+
+
+def _both_ends(given: Any) -> Any:
+    return (given, given) if isinstance(given, numbers.Number) else given
+
+
+def _in_order(span: tuple[Any, Any]) -> tuple[Any, Any]:
+    if span[0] > span[1]:
+        raise ValueError(f"{list(span)} is reversed; write the lower end first")
+    return span
 
 
 def _plain_json(value: Any, depth: int = 0) -> Any:
@@ -71,6 +83,8 @@ Point = tuple[Real, Real]
 Flag = Annotated[bool, Field(strict=True)]
 Name = Annotated[str, Field(strict=True, min_length=1, max_length=MAX_NAME_LENGTH)]
 Extra = Annotated[Any, AfterValidator(_plain_json), WithJsonSchema({})]
+Span = Annotated[tuple[NumberT, NumberT], BeforeValidator(_both_ends), AfterValidator(_in_order)]
+"""The ends of a generator's uniform draw. One number stands for both."""
 
 
 def whole(least: int, most: int) -> Any:
@@ -161,6 +175,7 @@ def read_only(arrays: ArraysT) -> ArraysT:
     return arrays
 
 
+_UNION_TAG = re.compile(r"(\(\w+\))?")  # Branches of a union are tagged "(like_this)".
 _FIXES = {
     "float_type": "write a number, without quotes",
     "int_type": "write a whole number, without quotes",
@@ -189,7 +204,7 @@ def _explain(root: type[BaseModel], error: ValidationError) -> str:
     path = "".join(
         f"[{step}]" if isinstance(step, int) else f".{step}"[:MAX_NAME_LENGTH]
         for step in details["loc"]
-        if step != ""  # The tag of a union's branch.
+        if not _UNION_TAG.fullmatch(str(step))
     ).removeprefix(".")
     return (f"{path}: " if path else "") + _complaint(root, details)
 

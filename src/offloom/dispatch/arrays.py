@@ -1,0 +1,116 @@
+"""A round as arrays, which is all that kernels see."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from offloom.dispatch.schema import DispatchInstance, Executor, Sensor, Task
+
+EXECUTOR_TYPES = ("heavy", "light", "intercept")
+
+
+class Round(NamedTuple):
+    """I executors, J tasks, S sensors, C classes and K levels, in the order of the file."""
+
+    executor_m: np.ndarray  # (I, 2)
+    speed_mps: np.ndarray  # (I,)
+    stock: np.ndarray  # (I,)
+    capacity: np.ndarray  # (I,)
+    range_m: np.ndarray  # (I,), infinite where absent
+    success: np.ndarray  # (I, C)
+    executor_type: np.ndarray  # (I,), an index into EXECUTOR_TYPES, or -1
+    task_m: np.ndarray  # (J, 2)
+    weight: np.ndarray  # (J,)
+    task_class: np.ndarray  # (J,), a column of `success`
+    deadline_s: np.ndarray  # (J,), infinite where absent
+    max_executors: np.ndarray  # (J,)
+    slot: np.ndarray  # (J,)
+    sensor_m: np.ndarray  # (S, 2)
+    link_quality: np.ndarray  # (I, max(S, 1)), 0 without a link; all 1 when S is 0
+    link_delay_s: np.ndarray  # (I, max(S, 1))
+    levels_m: np.ndarray  # (K,)
+    mu_per_m: float
+    nu_per_m: float
+    lossy_links: bool
+    rounds_left: int
+    pool_used: float
+
+
+def class_numbers(instance: DispatchInstance) -> dict[str | None, int]:
+    """Classes by first appearance: in the executors' `success` maps, then among the tasks."""
+    maps = (e.success for e in instance.executors if isinstance(e.success, dict))
+    names = [*(name for success in maps for name in success), *(t.class_ for t in instance.tasks)]
+    return {name: number for number, name in enumerate(dict.fromkeys(names or [None]))}
+
+
+def pack(instance: DispatchInstance) -> Round:
+    executors, tasks, params = instance.executors, instance.tasks, instance.params
+    classes = class_numbers(instance)
+    capacity = [e.capacity or max(1.0, e.stock or 0.0) for e in executors]
+    stock = [full if e.stock is None else e.stock for e, full in zip(executors, capacity, strict=True)]
+    types = {name: number for number, name in enumerate(EXECUTOR_TYPES)}
+    link_quality, link_delay_s = _links(instance)
+    return Round(
+        executor_m=_positions(executors),
+        speed_mps=np.array([e.speed_mps for e in executors], float),
+        stock=np.array(stock, float),
+        capacity=np.array(capacity, float),
+        range_m=np.array([math.inf if e.range_m is None else e.range_m for e in executors], float),
+        success=_success(executors, classes),
+        executor_type=np.array([types.get((e.type or "").lower(), -1) for e in executors], np.int64),
+        task_m=_positions(tasks),
+        weight=np.array([t.weight for t in tasks], float),
+        task_class=np.array([classes[t.class_] for t in tasks], np.int64),
+        deadline_s=np.array([t.deadline_s or math.inf for t in tasks], float),
+        max_executors=np.array([t.max_executors for t in tasks], np.int64),
+        slot=np.array([j if t.slot is None else t.slot for j, t in enumerate(tasks)], np.int64),
+        sensor_m=_positions(instance.sensors),
+        link_quality=link_quality,
+        link_delay_s=link_delay_s,
+        levels_m=np.array(params.levels_m, float),
+        mu_per_m=float(params.mu_per_m),
+        nu_per_m=float(params.nu_per_m),
+        lossy_links=params.lossy_links,
+        rounds_left=instance.rounds_left,
+        pool_used=float(instance.pool_used),
+    )
+
+
+def _positions(things: Sequence[Executor | Task | Sensor]) -> np.ndarray:
+    return np.array([thing.position_m for thing in things], float).reshape(-1, 2)
+
+
+def _success(executors: Sequence[Executor], classes: dict[str | None, int]) -> np.ndarray:
+    table = np.zeros((len(executors), len(classes)))
+    for i, executor in enumerate(executors):
+        if isinstance(executor.success, dict):
+            for name, probability in executor.success.items():
+                table[i, classes[name]] = probability
+        else:
+            table[i] = executor.success
+    return table
+
+
+def _links(instance: DispatchInstance) -> tuple[np.ndarray, np.ndarray]:
+    executors, sensors = instance.executors, instance.sensors
+    quality = np.zeros((len(executors), max(len(sensors), 1)))
+    delay_s = np.zeros_like(quality)
+    if not sensors:
+        quality[:] = 1
+    elif instance.links is None:
+        groups = {sensor.coordinator: s for s, sensor in enumerate(sensors)}
+        of_executor = np.array([groups.get(executor.coordinator, -1) for executor in executors])
+        quality[:] = of_executor[:, None] == [groups[sensor.coordinator] for sensor in sensors]
+    else:
+        row = {executor.id: i for i, executor in enumerate(executors)}
+        column = {sensor.id: s for s, sensor in enumerate(sensors)}
+        for link in instance.links:
+            place = row[link.executor], column[link.sensor]
+            quality[place], delay_s[place] = link.quality, link.delay_s
+    return quality, delay_s

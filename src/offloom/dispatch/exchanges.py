@@ -1,0 +1,103 @@
+"""Search for larger fleets.
+
+A step frees at most one executor from each task, and lets the flow give each task at most one
+back. Gains are then exact and independent, so one step makes the best of all cycles and chains of
+such moves at once. Noise on the gains, fading to nothing, leads out of local optima.
+"""
+
+import numpy as np
+
+from offloom.core.kernel import kernel
+from offloom.core.stream import below, uniform
+from offloom.dispatch.flow import best_assignment
+from offloom.dispatch.pairs import IDLE, all_idle
+from offloom.dispatch.teams import Market
+
+_FREEING_CHANCE = 0.7
+_FIRST_NOISE = 0.3
+_QUIET_SHARE = 0.3
+
+
+@kernel
+def objective(market: Market, task_of: np.ndarray) -> float:
+    at_stake, earned = market.weight.copy(), 0.0
+    for i, j in enumerate(task_of):
+        if j != IDLE:
+            earned += at_stake[j] * market.chance[i, j] - market.cost[i, j]
+            at_stake[j] *= 1 - market.chance[i, j]
+    return earned
+
+
+@kernel
+def anneal(market: Market, task_of: np.ndarray, steps: int, width: int, stream: np.ndarray) -> None:
+    """Take `steps` steps of `width` tasks each, the last of them without noise."""
+    for step in range(steps):
+        noise = _FIRST_NOISE * max(0.0, 1 - step / (steps * (1 - _QUIET_SHARE))) ** 2
+        exchange(market, task_of, width, _FREEING_CHANCE, noise, stream)
+
+
+@kernel
+def exchange(
+    market: Market,
+    task_of: np.ndarray,
+    width: int,
+    freeing_chance: float,
+    noise: float,
+    stream: np.ndarray,
+) -> None:
+    """One step on `width` random tasks. Without noise it never makes the plan worse."""
+    chance, cost, weight, _ = market
+    tasks = _sample(np.arange(len(weight)), width, stream)
+    rows = _free_executors(market, task_of, tasks, width, freeing_chance, stream)
+    at_stake = weight.copy()
+    for i, j in enumerate(task_of):
+        if j != IDLE:
+            at_stake[j] *= 1 - chance[i, j]
+    gain = np.empty((len(rows), len(tasks)))
+    for row, i in enumerate(rows):
+        for column, j in enumerate(tasks):
+            worth = at_stake[j] * chance[i, j]
+            if noise > 0:
+                worth *= 1 + noise * (uniform(stream) - 0.5)
+            gain[row, column] = worth - cost[i, j] if worth > cost[i, j] else -np.inf
+    one_each = np.full(len(tasks), 1, np.int64)
+    for row, column in enumerate(best_assignment(gain, one_each, len(rows))):
+        if column != IDLE:
+            task_of[rows[row]] = tasks[column]
+
+
+@kernel
+def _free_executors(
+    market: Market,
+    task_of: np.ndarray,
+    tasks: np.ndarray,
+    most_idle: int,
+    freeing_chance: float,
+    stream: np.ndarray,
+) -> np.ndarray:
+    """Make room at each of `tasks`, and return those freed with some that were idle."""
+    load, member = np.zeros(len(market.weight), np.int64), all_idle(len(market.weight))
+    rows, idle = all_idle(len(task_of)), 0
+    for i, j in enumerate(task_of):
+        if j == IDLE:
+            rows[idle] = i
+            idle += 1
+        else:
+            load[j] += 1
+            if load[j] == 1 or below(stream, load[j]) == 0:  # Each member is as likely.
+                member[j] = i
+    count = len(_sample(rows[:idle], most_idle, stream))
+    for j in tasks:
+        if load[j] == market.places[j] or (load[j] and uniform(stream) < freeing_chance):
+            task_of[member[j]], rows[count] = IDLE, member[j]
+            count += 1
+    return rows[:count]
+
+
+@kernel
+def _sample(items: np.ndarray, most: int, stream: np.ndarray) -> np.ndarray:
+    """Move a random `most` of the items to the front, and return them."""
+    for place in range(most if most < len(items) else 0):
+        other = place + below(stream, len(items) - place)
+        items[place], items[other] = items[other], items[place]
+    return items[:most]

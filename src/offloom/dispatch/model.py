@@ -1,0 +1,161 @@
+"""The physics of one round. Methods, environments and `check` all call these kernels.
+
+A plan is an integer array `chains` of shape (n, 4), with the columns below.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from offloom.core.kernel import kernel
+from offloom.dispatch.arrays import Round
+
+EXECUTOR, TASK, SENSOR, LEVEL = range(4)
+
+
+class Outcome(NamedTuple):
+    """What a plan earns, and each chain's part in it."""
+
+    expected_weight: float
+    coverage: float
+    travel_m: float
+    completion: np.ndarray  # (J,), each task's chance of success
+    success: np.ndarray  # (n,), P
+    chance: np.ndarray  # (n,), q
+    flight_m: np.ndarray  # (n,)
+    arrival_s: np.ndarray  # (n,), T
+
+
+@kernel
+def distance(points: np.ndarray, a: int, others: np.ndarray, b: int) -> float:
+    return math.sqrt((points[a, 0] - others[b, 0]) ** 2 + (points[a, 1] - others[b, 1]) ** 2)
+
+
+@kernel
+def decay(rate_per_m: float, distance_m: float) -> float:
+    return math.exp(-rate_per_m * distance_m)
+
+
+@kernel
+def sensing(sensor_m: np.ndarray, s: int, task_m: np.ndarray, j: int, nu_per_m: float) -> float:
+    """How well sensor s sees task j. Without sensors, executors sense for themselves."""
+    return decay(nu_per_m, distance(sensor_m, s, task_m, j)) if len(sensor_m) else 1.0
+
+
+@kernel
+def chain_success(base: float, level_decay: float, sensed: float) -> float:
+    """P, by eq. 1."""
+    return base * level_decay * sensed
+
+
+@kernel
+def flight(distance_m: float, radius_m: float) -> float:
+    return max(0.0, distance_m - radius_m)
+
+
+@kernel
+def response_time(flight_m: float, speed_mps: float, delay_s: float) -> float:
+    return flight_m / speed_mps + delay_s
+
+
+@kernel
+def chain_score(
+    weight: float, success: float, quality: float, lambda_: float, time_s: float, deadline_s: float
+) -> float:
+    """A chain's term in the paper's surrogate, eq. 16."""
+    return weight * quality * success - lambda_ * time_s / deadline_s
+
+
+@kernel
+def total(values: np.ndarray) -> float:
+    """The sum. This compiles far faster than `ndarray.sum`."""
+    result = 0.0
+    for value in values:
+        result += value
+    return result
+
+
+@kernel
+def outcome(round_: Round, chains: np.ndarray) -> Outcome:
+    """Score chains whose indices are in range, whether or not they keep the constraints."""
+    count = len(chains)
+    success, chance = np.empty(count), np.empty(count)
+    flight_m, arrival_s = np.empty(count), np.empty(count)
+    completion = np.zeros(len(round_.weight))
+    for n in range(count):
+        i, j, s = chains[n, EXECUTOR], chains[n, TASK], chains[n, SENSOR]
+        radius_m = round_.levels_m[chains[n, LEVEL]]
+        success[n] = chain_success(
+            round_.success[i, round_.task_class[j]],
+            decay(round_.mu_per_m, radius_m),
+            sensing(round_.sensor_m, s, round_.task_m, j, round_.nu_per_m),
+        )
+        chance[n] = success[n] * (round_.link_quality[i, s] if round_.lossy_links else 1.0)
+        flight_m[n] = flight(distance(round_.executor_m, i, round_.task_m, j), radius_m)
+        arrival_s[n] = response_time(flight_m[n], round_.speed_mps[i], round_.link_delay_s[i, s])
+        completion[j] += (1 - completion[j]) * chance[n]  # Eq. 2, one factor at a time.
+    expected = 0.0
+    for j in range(len(completion)):
+        expected += round_.weight[j] * completion[j]
+    coverage = expected / total(round_.weight) if len(completion) else 0.0
+    return Outcome(
+        expected, coverage, total(flight_m), completion, success, chance, flight_m, arrival_s
+    )
+
+
+@kernel
+def surrogate(
+    round_: Round, chains: np.ndarray, success: np.ndarray, arrival_s: np.ndarray, lambda_: float
+) -> float:
+    """The objective of the paper's MILP."""
+    result = 0.0
+    for n in range(len(chains)):
+        j, quality = chains[n, TASK], round_.link_quality[chains[n, EXECUTOR], chains[n, SENSOR]]
+        result += chain_score(
+            round_.weight[j], success[n], quality, lambda_, arrival_s[n], round_.deadline_s[j]
+        )
+    return result
+
+
+@kernel
+def _in_range(round_: Round, chains: np.ndarray) -> bool:
+    executors, sensors = round_.link_quality.shape
+    sizes = (executors, len(round_.weight), sensors, len(round_.levels_m))
+    for n in range(len(chains)):
+        for column in range(4):
+            if not 0 <= chains[n, column] < sizes[column]:
+                return False
+    return True
+
+
+@kernel
+def evaluate(round_: Round, chains: np.ndarray) -> Outcome:
+    """Score rows of (executor, task, sensor, level) on `instance.arrays`, from Python or Numba.
+
+    It does not check the constraints; `offloom.check` does.
+    """
+    if chains.shape[1] != 4 or not _in_range(round_, chains):
+        raise IndexError("give rows of (executor, task, sensor, level), each an index from 0")
+    return outcome(round_, chains)
+
+
+@kernel
+def with_reserve(round_: Round, chains: np.ndarray) -> np.ndarray:
+    """Drop the weakest chain if the plan would spend the fleet's last unit before the last round."""
+    units = 0.0
+    for stock in round_.stock:
+        units += np.floor(stock)
+    if round_.rounds_left == 1 or not 0 < units <= len(chains):
+        return chains
+    chance = outcome(round_, chains).chance
+    weakest, least = 0, np.inf
+    for n in range(len(chains)):
+        worth = round_.weight[chains[n, TASK]] * chance[n]
+        if worth < least:
+            weakest, least = n, worth
+    kept = np.empty((len(chains) - 1, 4), np.int64)
+    for n in range(len(kept)):
+        for column in range(4):
+            kept[n, column] = chains[n + (n >= weakest), column]
+    return kept

@@ -1,0 +1,131 @@
+"""The best feasible chain of each executor and task, which is all that a method chooses among."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offloom.core.kernel import kernel
+from offloom.dispatch import model
+from offloom.dispatch.arrays import Round
+
+IDLE = -1
+_TRAVEL_SHARE = 1e-10
+
+
+class Pairs(NamedTuple):
+    """Arrays of shape (I, J). `score` is 0 where no feasible chain gains."""
+
+    score: np.ndarray
+    flight_m: np.ndarray
+    sensor: np.ndarray
+    level: np.ndarray
+
+
+@kernel
+def best_pairs(round_: Round, weigh_links: bool, p_min: float, lambda_: float) -> Pairs:
+    """Maximise `w·R·P - λ·T/deadline` over sensors and levels; R is 1 unless `weigh_links`.
+
+    Ties go to the shorter flight, then to the better link.
+    """
+    shape = (len(round_.stock), len(round_.weight))
+    score, flight_m = np.zeros(shape), np.zeros(shape)
+    sensor, level = np.zeros(shape, np.int16), np.zeros(shape, np.int16)
+    quality, delay_s, levels_m = round_.link_quality, round_.link_delay_s, round_.levels_m
+    sensed, level_decay = _sensing_table(round_), _level_decays(round_)
+    linked = np.empty(quality.shape[1], np.int64)
+    for i in range(shape[0]):
+        if round_.stock[i] < 1:
+            continue
+        links, speed_mps = _find_links(quality, i, linked), round_.speed_mps[i]
+        for j in range(shape[1]):
+            distance_m = model.distance(round_.executor_m, i, round_.task_m, j)
+            weight, deadline_s = round_.weight[j], round_.deadline_s[j]
+            soonest_s = model.response_time(model.flight(distance_m, levels_m[-1]), speed_mps, 0.0)
+            if distance_m > round_.range_m[i] or soonest_s > deadline_s:
+                continue
+            base, best = round_.success[i, round_.task_class[j]], (0.0, 0.0, np.inf)
+            for link in range(links):
+                s = linked[link]
+                factor = quality[i, s] if weigh_links else 1.0
+                for k in range(len(levels_m)):
+                    success = model.chain_success(base, level_decay[k], sensed[j, s])
+                    if success < p_min or weight * factor * success < best[0]:
+                        break  # Wider radii succeed less still.
+                    flown_m = model.flight(distance_m, levels_m[k])
+                    time_s = model.response_time(flown_m, speed_mps, delay_s[i, s])
+                    gain = model.chain_score(weight, success, factor, lambda_, time_s, deadline_s)
+                    if time_s <= deadline_s and (gain, -flown_m, quality[i, s]) > best:
+                        best = (gain, -flown_m, quality[i, s])
+                        score[i, j], flight_m[i, j] = gain, flown_m
+                        sensor[i, j], level[i, j] = s, k
+    return Pairs(score, flight_m, sensor, level)
+
+
+@kernel
+def likeliest_pairs(round_: Round) -> Pairs:
+    """The chain of largest q for each pair, whose score is `w·q`."""
+    return best_pairs(round_, round_.lossy_links, 0.0, 0.0)
+
+
+@kernel
+def _sensing_table(round_: Round) -> np.ndarray:
+    sensed = np.empty((len(round_.weight), round_.link_quality.shape[1]))
+    for j in range(sensed.shape[0]):
+        for s in range(sensed.shape[1]):
+            sensed[j, s] = model.sensing(round_.sensor_m, s, round_.task_m, j, round_.nu_per_m)
+    return sensed
+
+
+@kernel
+def _level_decays(round_: Round) -> np.ndarray:
+    decays = np.empty(len(round_.levels_m))
+    for k in range(len(decays)):
+        decays[k] = model.decay(round_.mu_per_m, round_.levels_m[k])
+    return decays
+
+
+@kernel
+def _find_links(quality: np.ndarray, i: int, linked: np.ndarray) -> int:
+    count = 0
+    for s in range(quality.shape[1]):
+        if quality[i, s] > 0:
+            linked[count] = s
+            count += 1
+    return count
+
+
+@kernel
+def travel_charges(pairs: Pairs) -> np.ndarray:
+    """A charge for each pair's flight that is too small to do more than break ties."""
+    score, flight_m = pairs.score, pairs.flight_m
+    largest, longest_m = 0.0, 1e-30
+    for i in range(score.shape[0]):
+        for j in range(score.shape[1]):
+            largest, longest_m = max(largest, score[i, j]), max(longest_m, flight_m[i, j])
+    rate = _TRAVEL_SHARE * largest / longest_m
+    charge = np.empty(score.shape)
+    for i in range(score.shape[0]):
+        for j in range(score.shape[1]):
+            charge[i, j] = min(rate * flight_m[i, j], score[i, j] / 2)
+    return charge
+
+
+@kernel
+def chains_of(pairs: Pairs, task_of: np.ndarray) -> np.ndarray:
+    """The plan in which executor i serves `task_of[i]`, unless that is `IDLE`."""
+    count = 0
+    for j in task_of:
+        count += j != IDLE
+    chains = np.empty((count, 4), np.int64)
+    n = 0
+    for i, j in enumerate(task_of):
+        if j != IDLE:
+            chains[n, model.EXECUTOR], chains[n, model.TASK] = i, j
+            chains[n, model.SENSOR], chains[n, model.LEVEL] = pairs.sensor[i, j], pairs.level[i, j]
+            n += 1
+    return chains
+
+
+@kernel
+def all_idle(count: int) -> np.ndarray:
+    return np.full(count, IDLE, np.int64)

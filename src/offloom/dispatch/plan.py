@@ -1,0 +1,128 @@
+"""A plan for one round."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from offloom.core.errors import InputError, require_known
+from offloom.core.plan import Plan, Table
+from offloom.core.problem import Options
+from offloom.core.schema import Flag
+from offloom.dispatch import model, review
+from offloom.dispatch.schema import Assignment, DispatchInstance, DispatchPlanFile
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class DispatchOptions(Options):
+    reserve: Flag = False
+
+
+class DispatchPlan(Plan[DispatchInstance]):
+    """`chains` has a row of (executor, task, sensor, level) for each assignment.
+
+    `strategy` is the (budget, p_min, λ) that the plan was made under, if any.
+    """
+
+    def __init__(
+        self,
+        instance: DispatchInstance,
+        chains: np.ndarray,
+        strategy: tuple[int, float, float] | None = None,
+    ) -> None:
+        self.chains, self.strategy = chains, strategy
+        self.outcome = model.outcome(instance.arrays, chains)
+        metrics = {
+            "expected_weight": self.outcome.expected_weight,
+            "coverage": self.outcome.coverage,
+            "assigned": len(chains),
+            "travel_m": self.outcome.travel_m,
+        }
+        if strategy:
+            metrics["surrogate"] = model.surrogate(
+                instance.arrays, chains, self.outcome.success, self.outcome.arrival_s, strategy[2]
+            )
+        super().__init__(instance, metrics)
+
+    @classmethod
+    def read(cls, instance: DispatchInstance, document: Mapping[str, Any]) -> Self:
+        file = DispatchPlanFile.parse(document)
+        places = {
+            name: {thing.id: place for place, thing in enumerate(getattr(instance, f"{name}s"))}
+            for name in ("executor", "task", "sensor")
+        }
+        rows = [
+            _chain(instance, places, assignment, f"assignments[{n}]")
+            for n, assignment in enumerate(file.assignments)
+        ]
+        given = file.strategy
+        strategy = (given.budget, given.p_min, given.lambda_) if given else None
+        return cls(instance, np.array(rows, np.int64).reshape(-1, 4), strategy)
+
+    def decisions(self) -> dict[str, Any]:
+        assignments = [
+            dict(zip(("executor", "task", "sensor", "level", "arrival_s"), row, strict=False))
+            for row in self.table().rows
+        ]
+        if not self.strategy:
+            return {"assignments": assignments}
+        strategy = dict(zip(("budget", "p_min", "lambda"), self.strategy, strict=True))
+        return {"strategy": strategy, "assignments": assignments}
+
+    def table(self) -> Table:
+        executors, tasks = self.instance.executors, self.instance.tasks
+        sensors = [sensor.id for sensor in self.instance.sensors] or [None]
+        figures = self.outcome.arrival_s, self.outcome.flight_m, self.outcome.chance
+        rows = [
+            (executors[i].id, tasks[j].id, sensors[s], level, *numbers)
+            for (i, j, s, level), *numbers in zip(
+                self.chains.tolist(), *(column.tolist() for column in figures), strict=True
+            )
+        ]
+        columns = "executor", "task", "sensor", "level", "arrival_s", "travel_m", "success"
+        return Table(columns, rows)
+
+    def violations(self) -> list[str]:
+        return review.violations(self)
+
+    def unserved(self) -> dict[str, str]:
+        """The reason why each task without a chain has none, by the task's id."""
+        return review.unserved(self)
+
+    def remarks(self) -> list[str]:
+        counts = Counter(self.unserved().values())
+        return [f"Unserved, {count:,}: {reason}." for reason, count in counts.most_common()]
+
+    def draw(self, figure: Figure) -> None:
+        from offloom.dispatch.plot import draw
+
+        draw(self, figure)
+
+
+def apply_reserve(plan: DispatchPlan, options: DispatchOptions) -> DispatchPlan:
+    if not options.reserve:
+        return plan
+    chains = model.with_reserve(plan.instance.arrays, plan.chains)
+    return plan if len(chains) == len(plan.chains) else DispatchPlan(plan.instance, chains, plan.strategy)
+
+
+def _chain(
+    instance: DispatchInstance, places: dict[str, dict[str, int]], given: Assignment, path: str
+) -> tuple[int, int, int, int]:
+    require_known(given.executor, places["executor"], f"{path}.executor")
+    require_known(given.task, places["task"], f"{path}.task")
+    if given.sensor is not None:
+        require_known(given.sensor, places["sensor"], f"{path}.sensor")
+    elif instance.sensors:
+        raise InputError(f"{path}.sensor: is missing; name the sensor that feeds this executor")
+    if given.level >= (levels := len(instance.params.levels_m)):
+        raise InputError(
+            f"{path}.level: {given.level} is not an index into levels_m; use 0 to {levels - 1}"
+        )
+    sensor = places["sensor"][given.sensor] if given.sensor else 0
+    return places["executor"][given.executor], places["task"][given.task], sensor, given.level

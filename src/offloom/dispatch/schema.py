@@ -1,0 +1,177 @@
+"""One round, and a plan for it, as users write them."""
+
+import itertools
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from offloom.core.errors import InputError, index_ids, require_known, shown
+from offloom.core.schema import (
+    Count,
+    Flag,
+    Index,
+    Instance,
+    Name,
+    NonNegative,
+    PlanFile,
+    Point,
+    Positive,
+    Probability,
+    Record,
+    Schema,
+)
+from offloom.dispatch.arrays import Round, class_numbers, pack
+
+MAX_EXECUTORS = 5_000
+MAX_TASKS = 50_000
+MAX_SENSORS = 5_000
+MAX_LINKS = 1_000_000
+MAX_CLASSES = 1_000
+MAX_LEVELS = 32
+MAX_PAIRS = 10_000_000
+"""Executors times tasks, sensors times tasks, and sensors times executors."""
+MAX_CHAINS = 10_000_000_000
+"""Links times tasks times levels."""
+
+
+def _ascending(levels: tuple[float, ...]) -> tuple[float, ...]:
+    if any(near >= far for near, far in itertools.pairwise(levels)):
+        raise ValueError(f"{list(levels)} is out of order; list the radii once each, ascending")
+    return levels
+
+
+Levels = Annotated[
+    tuple[NonNegative, ...], Field(min_length=1, max_length=MAX_LEVELS), AfterValidator(_ascending)
+]
+Success = Annotated[
+    Annotated[Probability, Tag("(number)")] | Annotated[dict[Name, Probability], Tag("(map)")],
+    Discriminator(lambda value: "(map)" if isinstance(value, dict) else "(number)"),
+]
+
+
+class Params(Record):
+    mu_per_m: NonNegative = 0.1
+    nu_per_m: NonNegative = 0.005
+    levels_m: Levels = (0.5, 2.0, 4.0, 6.0, 8.0)
+    lossy_links: Flag = True
+
+
+class Executor(Record):
+    id: Name
+    position_m: Point
+    speed_mps: Positive = 30.0
+    capacity: Positive | None = None
+    stock: NonNegative | None = None
+    success: Success = 0.9
+    range_m: NonNegative | None = None
+    coordinator: Name | None = None
+    type: Name | None = None
+
+
+class Task(Record):
+    id: Name
+    position_m: Point
+    weight: Positive = 1.0
+    class_: Name | None = Field(None, alias="class")
+    deadline_s: Positive | None = None
+    max_executors: Count = 3
+    slot: Index | None = None
+
+
+class Sensor(Record):
+    id: Name
+    position_m: Point
+    coordinator: Name | None = None
+
+
+class Link(Record):
+    sensor: Name
+    executor: Name
+    quality: Annotated[Probability, Field(gt=0)] = 1.0
+    delay_s: NonNegative = 0.0
+
+
+def check_pairs(sensors: int, executors: int, tasks: int) -> None:
+    counts = {"sensors": sensors, "executors": executors, "tasks": tasks}
+    for one, other in itertools.combinations(counts, 2):
+        if counts[one] * counts[other] > MAX_PAIRS:
+            raise InputError(
+                f"{other}: {counts[one]:,} {one} and {counts[other]:,} {other} make more than "
+                f"the limit of {MAX_PAIRS:,} pairs; plan smaller areas"
+            )
+
+
+class DispatchInstance(Instance[Round]):
+    problem: Literal["dispatch"] = "dispatch"
+    rounds_left: Count = 1
+    pool_used: Probability = 1.0
+    params: Params = Field(default_factory=Params)
+    sensors: tuple[Sensor, ...] = Field((), max_length=MAX_SENSORS)
+    executors: tuple[Executor, ...] = Field(max_length=MAX_EXECUTORS)
+    tasks: tuple[Task, ...] = Field(max_length=MAX_TASKS)
+    links: Annotated[tuple[Link, ...], Field(max_length=MAX_LINKS)] | None = None
+
+    def pack(self) -> Round:
+        return pack(self)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self._check_size()
+        index_ids((task.id for task in self.tasks), "tasks")
+        self._check_links()
+        for place, executor in enumerate(self.executors):
+            if executor.capacity is not None and (executor.stock or 0) > executor.capacity:
+                raise InputError(
+                    f"executors[{place}].stock: {executor.stock:g} is more than the capacity of "
+                    f"{executor.capacity:g}; lower it or raise the capacity"
+                )
+        return self
+
+    def _check_links(self) -> None:
+        sensors = index_ids((sensor.id for sensor in self.sensors), "sensors")
+        executors = index_ids((executor.id for executor in self.executors), "executors")
+        pairs: dict[tuple[str, str], int] = {}
+        for place, link in enumerate(self.links or ()):
+            if link.sensor not in sensors or link.executor not in executors:
+                require_known(link.sensor, sensors, f"links[{place}].sensor")
+                require_known(link.executor, executors, f"links[{place}].executor")
+            if (first := pairs.setdefault((link.sensor, link.executor), place)) != place:
+                raise InputError(
+                    f"links[{place}]: joins {shown(link.sensor)} and {shown(link.executor)}, "
+                    f"as links[{first}] does; keep one"
+                )
+
+    def _check_size(self) -> None:
+        check_pairs(len(self.sensors), len(self.executors), len(self.tasks))
+        if self.links is None:
+            group_size = Counter(sensor.coordinator for sensor in self.sensors)
+            links = sum(group_size[executor.coordinator] for executor in self.executors)
+        else:
+            links = len(self.links)
+        if links * len(self.tasks) * len(self.params.levels_m) > MAX_CHAINS:
+            raise InputError(
+                f"links: {links:,} links give more than the limit of {MAX_CHAINS:,} chains; "
+                "list fewer, or group sensors and executors by coordinator"
+            )
+        if len(class_numbers(self)) > MAX_CLASSES:
+            raise InputError(f"tasks: there are more than {MAX_CLASSES:,} classes; merge some")
+
+
+class Assignment(Record):
+    executor: Name
+    task: Name
+    sensor: Name | None = None
+    level: Index = 0
+    arrival_s: NonNegative | None = None
+
+
+class Strategy(Schema):
+    budget: Index
+    p_min: Probability
+    lambda_: NonNegative = Field(alias="lambda")
+
+
+class DispatchPlanFile(PlanFile):
+    strategy: Strategy | None = None
+    assignments: tuple[Assignment, ...] = Field(max_length=MAX_TASKS)

@@ -1,0 +1,63 @@
+"""The paper's strategies: its MILP, solved exactly as a min-cost flow."""
+
+import numpy as np
+
+from offloom.core.kernel import kernel
+from offloom.dispatch.arrays import Round
+from offloom.dispatch.flow import best_assignment
+from offloom.dispatch.pairs import best_pairs, chains_of, travel_charges
+
+# Table 2: the budget for 12 executors, p_min and λ.
+STRATEGIES = {
+    "co": (2, 0.2, 0.10),
+    "eo": (4, 0.5, 0.05),
+    "mo": (8, 0.2, 0.05),
+    "ao": (8, 0.5, 0.05),
+    "maxo": (12, 0.3, 0.10),
+}
+HIGH_PRIORITY_WEIGHT = 0.65
+DYNAMIC_CAP = 0
+
+_PAPER_FLEET = 12
+_IMMINENT_S = 3.0
+
+
+@kernel
+def scaled_budget(budget: int, executors: int) -> int:
+    """A larger fleet than the paper's gets a budget in proportion, rounded up."""
+    return -(-budget * max(executors, _PAPER_FLEET) // _PAPER_FLEET)
+
+
+@kernel
+def stock_ratio(round_: Round) -> float:
+    """The mean of stock over capacity."""
+    ratio = 0.0
+    for i in range(len(round_.stock)):
+        ratio += round_.stock[i] / round_.capacity[i]
+    return ratio / max(1, len(round_.stock))
+
+
+@kernel
+def task_places(round_: Round, fixed_cap: int) -> np.ndarray:
+    """The most chains that each task may have: eq. 3 and 4, or Table 11's fixed number."""
+    ratio = stock_ratio(round_) + 1e-9
+    cap = 1 if ratio < 0.3 else 2 if ratio < 0.6 else 3
+    places = np.empty(len(round_.weight), np.int64)
+    for j in range(len(places)):
+        urgent = round_.weight[j] >= HIGH_PRIORITY_WEIGHT or round_.deadline_s[j] <= _IMMINENT_S
+        dynamic = min(round_.max_executors[j], cap + urgent, 3)
+        places[j] = dynamic if fixed_cap == DYNAMIC_CAP else fixed_cap
+    return places
+
+
+@kernel
+def strategy_chains(
+    round_: Round, budget: int, p_min: float, lambda_: float, fixed_cap: int
+) -> np.ndarray:
+    """The chains that maximise the surrogate. `budget` is already scaled to the fleet."""
+    pairs = best_pairs(round_, True, p_min, lambda_)
+    gain = travel_charges(pairs)
+    for i in range(gain.shape[0]):
+        for j in range(gain.shape[1]):
+            gain[i, j] = pairs.score[i, j] - gain[i, j] if pairs.score[i, j] > 0 else -np.inf
+    return chains_of(pairs, best_assignment(gain, task_places(round_, fixed_cap), budget))
