@@ -29,6 +29,8 @@ def read_gpx(elements: Iterable[Element], notes: list[str]) -> list[Readings]:
         raise InputError("has no track points with a <time>; export a recorded track")
     if untimed:
         notes.append(f"points without a time are left out: {untimed:,}")
+    if len(names) == 1:  # Devices name a track after its date, so the file's name says more.
+        names = [""]
     seconds = written_seconds(stamps, places.__getitem__)
     return [
         Readings(name, seconds[a:b], np.array(points[a:b]), True, places[a:b].__getitem__)

@@ -179,7 +179,8 @@ def _counted_seconds(
     if len(blank := np.flatnonzero(np.isnan(numbers))):
         raise sheet.refusal(blank[0], column, "is empty; give every reading its time")
     stamps = [row[column] for row in sheet.rows]
-    unit_s = unit_s or epoch_unit_s(numbers[0])
+    if unit_s in (None, 1):  # No track starts at 1e12 seconds, whatever its heading says.
+        unit_s = epoch_unit_s(numbers[0]) or unit_s
     if unit_s is None:
         steps = np.diff(np.unique(numbers))
         if dated or (len(steps) and np.median(steps) >= _DOUBTFUL_STEP_S):

@@ -1,0 +1,83 @@
+"""Colours and text sizes that the panels share."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+LABEL_PT = 7.0
+LINE_PT = 1.25 * LABEL_PT
+INK = "#222222"
+
+_TICK_PT = 9.0
+
+
+def workflow_colours(count: int) -> np.ndarray:
+    """RGBA rows: ten strong colours, then their pale forms, and round again."""
+    pairs = colormaps["tab20"](np.arange(20))
+    return np.resize(np.concatenate([pairs[::2], pairs[1::2]]), (count, 4))
+
+
+def shortened(text: str, most: int) -> str:
+    """One printable line of at most `most` characters, keeping both ends."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text)
+    if len(line) <= most:
+        return line
+    return line[: most // 2] + "\N{HORIZONTAL ELLIPSIS}" + line[len(line) - (most - 1) // 2 :]
+
+
+def width_pt(label: str) -> float:
+    """A label's length at `LABEL_PT`, with a margin for the rounding of each letter to pixels."""
+    return 1.08 * sum(map(_letter_pt, label)) + 2
+
+
+@functools.cache
+def _letter_pt(letter: str) -> float:
+    def measured(text: str) -> float:
+        font = FontProperties(size=LABEL_PT)
+        return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+
+    return measured(f"|{letter}|") - measured("||")
+
+
+def size_pt(axes: Axes) -> np.ndarray:
+    """The panel's width and height."""
+    return np.array(axes.bbox.size) * 72 / axes.figure.dpi
+
+
+def name_rows(axes: Axes, centres: Sequence[float], names: Sequence[str]) -> list[int]:
+    """Put on the y axis as many of the names as fit, and return which."""
+    row_pt = size_pt(axes)[1] / np.ptp(axes.get_ylim())
+    size = float(np.clip(row_pt / 1.25, 6, _TICK_PT))
+    kept: list[int] = []
+    for row, centre in enumerate(centres):
+        if not kept or (centre - centres[kept[-1]]) * row_pt >= 1.2 * size:
+            kept.append(row)
+    axes.set_yticks([centres[row] for row in kept], [names[row] for row in kept], size=size)
+    axes.tick_params(axis="y", length=0)
+    return kept
+
+
+def boxes(left: np.ndarray, right: np.ndarray, middle: np.ndarray, height: float) -> list:
+    """The corners of bars, for one `PolyCollection`; a patch for each would be slow."""
+    low, high = middle - height / 2, middle + height / 2
+    corners = np.array([[left, low], [left, high], [right, high], [right, low]])
+    return list(corners.transpose(2, 0, 1))
+
+
+def key_below(axes: Axes, handles: list, columns: int) -> None:
+    below = -37 / size_pt(axes)[1]
+    axes.legend(
+        handles=handles,
+        loc="upper left",
+        bbox_to_anchor=(0, below),
+        ncols=columns,
+        fontsize=8,
+        borderaxespad=0,
+        borderpad=0,
+        columnspacing=1.2,
+    )
