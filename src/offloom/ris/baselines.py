@@ -1,0 +1,51 @@
+"""The simple methods to compare with."""
+
+import numpy as np
+
+from offloom.core.problem import Options
+from offloom.ris.arrays import Arrays, surface_off
+from offloom.ris.beams import random_patterns
+from offloom.ris.model import amplifier_inputs, rescale
+from offloom.ris.plan import Outcome, RisPlan, judge
+from offloom.ris.planner import PLANNER, search, search_direct, stop_time, with_cells
+from offloom.ris.rates import keep_unserved_local, spend_pools, upload_or_stay
+from offloom.ris.schema import RisInstance
+from offloom.ris.trials import Bench
+
+
+def all_local(instance: RisInstance, options: Options) -> RisPlan:
+    arrays = instance.arrays
+    users, _, cells = arrays.sizes
+    nobody, zeros = np.zeros(users, bool), np.zeros(users)
+    rates = spend_pools(arrays, nobody, zeros)
+    return RisPlan(instance, judge(arrays, nobody, zeros, surface_off(cells), rates))
+
+
+def full_offload(instance: RisInstance, options: Options) -> RisPlan:
+    return RisPlan(instance, offload_everyone(instance.arrays, options.seed))
+
+
+def offload_everyone(arrays: Arrays, seed: int) -> Outcome:
+    """Only a user with no channel or an empty pool stays local."""
+    offload, power_w = np.ones(len(arrays.users), bool), arrays.users["power_max_w"].copy()
+    keep_unserved_local(arrays, offload, power_w)
+    theta = _random_pattern(arrays, seed)
+    rescale(amplifier_inputs(arrays, power_w), theta, arrays.site.surface_power_max_w)
+    upload_or_stay(arrays, offload, power_w, theta)
+    theta *= offload.any()
+    return judge(arrays, offload, power_w, theta, spend_pools(arrays, offload, offload * 1.0))
+
+
+def random_surface(instance: RisInstance, options: Options) -> RisPlan:
+    bench = Bench(instance.arrays, _random_pattern(instance.arrays, options.seed))
+    return RisPlan(instance, search(bench, PLANNER, options))
+
+
+def no_surface(instance: RisInstance, options: Options) -> RisPlan:
+    arrays = instance.arrays
+    best = search_direct(arrays.without_surface(), PLANNER, options.seed, stop_time(options))
+    return RisPlan(instance, with_cells(best.outcome, arrays.sizes[2]))
+
+
+def _random_pattern(arrays: Arrays, seed: int) -> np.ndarray:
+    return random_patterns(np.random.default_rng(seed), 1, arrays.sizes[2])[0]

@@ -1,0 +1,67 @@
+"""The reference: many starts on every offload set that the lower bound cannot rule out.
+
+The problem is not convex, so this is the best known plan, and no proof.
+"""
+
+import time
+
+import numpy as np
+
+from offloom.core.problem import Options
+from offloom.core.schema import Count
+from offloom.ris.bound import set_bounds
+from offloom.ris.descent import Schedule
+from offloom.ris.plan import RisPlan
+from offloom.ris.planner import PLANNER, stop_time, with_cells
+from offloom.ris.schema import RisInstance
+from offloom.ris.search import Search, better
+from offloom.ris.trials import Bench, Trial
+
+_SURVEY = Schedule(6, 20, 2.0, 10.0, 0.3, 0.3)
+_START = Schedule(10, 25, 2.0, 12.0, 0.3, 0.3)
+_POLISH = Schedule(20, 40, 8.0, 16.0, 0.01, 0.02)
+
+
+class ReferenceOptions(Options):
+    finalists: Count = 5
+    """The offload sets that get random starts."""
+    starts: Count = 8
+    """For each of them."""
+
+
+def reference(instance: RisInstance, options: ReferenceOptions) -> RisPlan:
+    arrays, stop_at = instance.arrays, stop_time(options)
+    benches = Bench(arrays), Bench(arrays.without_surface())
+    bounds = [set_bounds(bench.arrays) for bench in benches]
+    best = benches[0].nobody()
+    for bench, (sets, late, loss) in zip(benches, bounds, strict=True):
+        found = [Search(bench, PLANNER, stop_at).run(options.seed)]
+        best = better(best, found[0])
+        for at in np.lexsort((loss, late)):
+            if (late[at], loss[at]) >= best.rank or time.perf_counter() > stop_at:
+                break
+            found.append(bench.cold(sets[at], _SURVEY))
+            best = better(best, found[-1])
+        if len(found) > 1:
+            best = better(best, _refine(bench, found, options, stop_at))
+    return RisPlan(instance, with_cells(best.outcome, arrays.sizes[2]))
+
+
+def _refine(bench: Bench, found: list[Trial], options: ReferenceOptions, stop_at: float) -> Trial:
+    """Random starts on the best sets, and on the smallest, which is the likeliest to be on time."""
+    rng = np.random.default_rng([options.seed, 1])
+    found.sort(key=lambda trial: trial.rank)
+    smallest = min(found, key=lambda trial: (_hopeless(bench, trial), trial.offload.sum()))
+    finalists = found[: options.finalists] + [smallest] * bool(found[0].rank[0])
+    best = found[0]
+    for finalist in finalists:
+        for _ in range(options.starts):
+            if time.perf_counter() > stop_at:
+                return better(best, finalist)
+            finalist = better(finalist, bench.cold(finalist.offload, _START, rng))
+        best = better(best, better(finalist, bench.warm(finalist, finalist.offload, _POLISH)))
+    return best
+
+
+def _hopeless(bench: Bench, trial: Trial) -> int:
+    return np.count_nonzero(bench.prospects["must_offload"] & ~trial.offload)

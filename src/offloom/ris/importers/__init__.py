@@ -1,0 +1,1 @@
+"""Instances from channel files and task tables."""

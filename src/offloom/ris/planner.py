@@ -1,0 +1,118 @@
+"""Our method: price the users, descend on the surface and the powers, and try doubtful flips."""
+
+import math
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from offloom.core.errors import InputError, naming, shown
+from offloom.core.files import read_json
+from offloom.core.problem import Options
+from offloom.ris.arrays import Arrays, surface_off
+from offloom.ris.descent import Schedule
+from offloom.ris.plan import Outcome, RisPlan, read_surface
+from offloom.ris.pricing import best_set, first_quote
+from offloom.ris.schema import RisInstance, RisPlanFile
+from offloom.ris.screening import least_loss, screen
+from offloom.ris.search import Effort, Search, better
+from offloom.ris.trials import Bench, Trial
+
+FAST = Effort(
+    first=Schedule(4, 11, 2.0, 8.0, 0.3, 0.3),
+    move=Schedule(3, 10, 4.0, 8.0, 0.1, 0.2),
+    polish=None,
+    restarts=0,
+    failures=1,
+    doubt=-0.1,
+)
+PLANNER = Effort(
+    first=Schedule(5, 13, 2.0, 8.0, 0.3, 0.3),
+    move=Schedule(4, 11, 4.0, 8.0, 0.1, 0.2),
+    polish=Schedule(4, 18, 8.0, 12.0, 0.01, 0.05),
+    restarts=1,
+    failures=3,
+    doubt=0.4,
+)
+
+
+class PlannerOptions(Options):
+    start: Any = None
+    """The previous slot's plan: a plan, its dict or its path. Users are matched by id."""
+
+
+def planner(instance: RisInstance, options: PlannerOptions) -> RisPlan:
+    return _plan(instance, options, PLANNER)
+
+
+def fast(instance: RisInstance, options: PlannerOptions) -> RisPlan:
+    return _plan(instance, options, FAST)
+
+
+def stop_time(options: Options) -> float:
+    return time.perf_counter() + (options.time_limit_s or math.inf)
+
+
+def search(bench: Bench, effort: Effort, options: Options, start: Trial | None = None) -> Outcome:
+    """The best of the search, of the same with the surface off, and of everyone local."""
+    stop_at, off = stop_time(options), bench.arrays.without_surface()
+    best = Search(bench, effort, stop_at).run(options.seed, start)
+    if least_loss(screen(off, 0.0)) < best.rank:
+        best = better(best, search_direct(off, effort, options.seed, stop_at))
+    return with_cells(best.outcome, bench.cells)
+
+
+def search_direct(off: Arrays, effort: Effort, seed: int, stop_at: float) -> Trial:
+    """The search without a surface."""
+    bench = Bench(off)
+    return better(Search(bench, effort, stop_at).run(seed), bench.nobody())
+
+
+def with_cells(outcome: Outcome, cells: int) -> Outcome:
+    return outcome if outcome.theta.size else outcome._replace(theta=surface_off(cells))
+
+
+def _plan(instance: RisInstance, options: PlannerOptions, effort: Effort) -> RisPlan:
+    bench = Bench(instance.arrays)
+    start = None if options.start is None else _carry_over(instance, bench, options.start)
+    return RisPlan(instance, search(bench, effort, options, start))
+
+
+def _carry_over(instance: RisInstance, bench: Bench, previous: Any) -> Trial | None:
+    """The previous plan on today's users and channels, unless it is worse than a cold start."""
+    with naming("start"):
+        powers, theta = _read_start(previous, bench.cells)
+    proposed = best_set(bench, first_quote(bench))
+    guess_w = instance.arrays.users["power_max_w"] * proposed
+    power_w = np.array(
+        [powers.get(name, guess) for name, guess in zip(instance.ids, guess_w, strict=True)]
+    )
+    offload = (power_w > 0) & bench.prospects["can_offload"]
+    carried = bench.as_is(offload, bench.within_range(power_w) * offload, theta)
+    unimproved = bench.cold(proposed, FAST.first._replace(rounds=0))
+    return carried if carried.rank < unimproved.rank else None
+
+
+def _read_start(previous: Any, cells: int) -> tuple[dict[str, float], np.ndarray]:
+    """Each user's power, which is 0 if it ran locally, and the surface."""
+    if isinstance(previous, RisPlan) and previous.outcome.theta.shape[2] == cells:
+        powers = dict(zip(previous.instance.ids, previous.outcome.power_w.tolist(), strict=True))
+        theta = previous.outcome.theta.copy()
+    else:
+        stored = RisPlanFile.parse(_document(previous))
+        powers = {name: each.power_w * each.offload for name, each in stored.decisions.items()}
+        theta = read_surface(stored.surface, cells)
+    theta[2] = 0.0
+    return powers, theta
+
+
+def _document(previous: Any) -> Mapping[str, Any]:
+    if isinstance(previous, RisPlan):
+        return previous.to_dict()
+    if isinstance(previous, str | os.PathLike):
+        return read_json(previous)
+    if not isinstance(previous, Mapping):
+        raise InputError(f"{shown(previous)} is not a plan; give a plan, its dict or its path")
+    return previous
