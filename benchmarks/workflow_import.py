@@ -126,7 +126,7 @@ def workflows():
 
 def dot():
     text = as_dot(random_graph(300))
-    ours = median_seconds(partial(parse_dot, text, 10**6))
+    ours = median_seconds(partial(parse_dot, text))
     theirs = timed(partial(pydot.graph_from_dot_data, text))[1]
     row = [duration(ours), duration(theirs)]
     print_table("Parsing 300 tasks in DOT", ["offloom", f"pydot {pydot.__version__}"], [row])

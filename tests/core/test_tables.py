@@ -79,6 +79,7 @@ def test_accents_and_quotes_that_first_appear_far_down(read):
         ("id,x\na,nan\n", "row 2, 'x': 'nan' is not a number"),
         ("id;x\na;1.5\nb;2,5\n", "row 3, 'x': '2,5' is not a number"),
         ('id,x\n"a,1\nb,2\n', "row 2: cannot be split into cells"),
+        ("id x y\na 1 2\nb   2\n", "row 3 has 2 cells"),
         ("id,x\na,1,5\n", "row 2 has 3 cells"),
         ("id,x\na,1\nTotal,1\n", "row 3: 'Total' marks a totals row"),
         ("id,name\na,b\n", "'id' and 'name' both give id"),

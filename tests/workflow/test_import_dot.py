@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 from offloom import InputError
 from offloom.workflow.importers.dot_syntax import parse_dot
 
+THOUSAND = " ".join(map(str, range(1000)))
+
 
 def parse(body):
-    return parse_dot(f"digraph {{\n{body}\n}}", most_edges=100)
+    return parse_dot(f"digraph {{\n{body}\n}}")
 
 
 def pairs(body):
@@ -18,7 +20,7 @@ def pairs(body):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:pydot")
 def test_public_files_parse_as_pydot_parses_them(shared_data):
     text = (shared_data / "workflows/daggen-20.gv").read_text()
-    [theirs], ours = pydot.graph_from_dot_data(text), parse_dot(text, 100)
+    [theirs], ours = pydot.graph_from_dot_data(text), parse_dot(text)
     assert {name: found["size"] for name, found in ours.nodes.items()} == {
         node.get_name(): node.get("size").strip('"') for node in theirs.get_nodes()
     }
@@ -35,7 +37,7 @@ def test_what_pydot_writes_comes_back(edges):
     graph = pydot.Dot(graph_type="digraph")
     for parent, child, size in edges:
         graph.add_edge(pydot.Edge(parent, child, size=size))
-    found = parse_dot(graph.to_string(), 100).edges
+    found = parse_dot(graph.to_string()).edges
     assert sorted((u, v, int(attributes["size"])) for u, v, attributes in found) == sorted(edges)
 
 
@@ -75,8 +77,10 @@ def test_defaults_hold_from_where_they_stand_to_the_end_of_their_block():
         ("{ a", "found the end of the file"),
         ("} digraph { a", "a file holds one graph"),
         ("{" * 5000, "nested more than 100 deep"),
-        ("{a b c d e f g h i j k} -> {l m n o p q r s t u}", "more than 100 edges"),
+        (f"{{{THOUSAND}}} -> {{{THOUSAND}}}", "more than 500,000 edges"),
+        ("9" * 100_000 + "x ->", "line 3: not valid DOT"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_refusals(body, complaint):
     with pytest.raises(InputError) as refusal:

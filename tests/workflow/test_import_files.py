@@ -163,7 +163,7 @@ def test_a_deep_chain_does_not_overflow_the_stack(write):
     ("content", "complaint"),
     [
         ("", "is empty"),
-        ("t,x,y\n0,1,2\n", "is not a workflow"),
+        ("t,x,y\n0,1,2\n", "line 1: 't' is not the start of a workflow"),
         ("graph {a -- b}", "has no directions"),
         ("digraph {}", "has no tasks"),
         ("digraph {x -> a -> b -> c -> a}", "cycle, 'a' -> 'b' -> 'c' -> 'a'"),
@@ -210,7 +210,6 @@ def test_refusals_name_the_file_and_the_cause(write, content, complaint):
         ({"owner": "n9"}, "owner: 'n9' is unknown"),
         ({"onto": {"problem": "ris"}}, "is not a workflow instance"),
         ({"onto": {"nodes": [{"id": "a", "cpu": 1}]}}, "nodes[0].cpu: unknown key"),
-        ({"onto": {"nodes": [{"id": "r", "kind": "robot"}, {"id": "e", "cpu_hz": 1}]}}, "no node"),
         ({"tracks": [f"crane={ROBOTS}"]}, "none is called 'crane'"),
         ({"tracks": [ROBOTS], "origin": (91, 0)}, "is not on the map"),
         ({"tracks": [3]}, "3 is not a path"),
@@ -220,6 +219,12 @@ def test_bad_options(options, complaint):
     with pytest.raises(InputError) as refusal:
         import_files(SURVEY, **options)
     assert complaint in str(refusal.value)
+
+
+def test_a_cut_network_names_the_stranded_task():
+    nodes = [{"id": "r", "kind": "robot"}, {"id": "e", "cpu_hz": 1}]
+    with pytest.raises(InputError, match=r"survey\.json: .* 'split': its owner 'r' has no route"):
+        import_files(SURVEY, onto={"nodes": nodes})
 
 
 def test_onto_keeps_the_users_instance_unless_told():

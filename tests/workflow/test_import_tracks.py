@@ -209,6 +209,7 @@ def test_sumo_movers_come_and_go(read):
         ("t,x,y\n0,13.405,52.52\n1,13.4051,52.5201\n", "may be metres or degrees"),
         ("t,lat,lon\n0,5231.2,1324.3\n", "row 2: (5231.2, 1324.3) is off the map"),
         ("robot,t,x,y\na,0,1,2\n,1,1,2\n", "row 3, 'robot': is empty"),
+        ("robot,t,x,y\nBob,0,1,2\nbob,1,1,2\n", "'bob' and 'Bob' may be one vehicle"),
         ("0 1 2 0 0 0 0 1\n1 1 2\n", "row 2 has 3 cells"),
         (BOMB, "declares XML entities"),
         ("<gpx><trk>", "not well-formed XML"),

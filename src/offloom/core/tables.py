@@ -222,10 +222,23 @@ def parse_sheet(path: PathLike, text: str, fields: Mapping[str, Sequence[str]]) 
                 f"both give {field}; rename or remove one"
             )
     body = {n: row for n, row in enumerate(rows, top + 2) if any(row) and row != headings}
+    if separator == " ":
+        body = {n: row for n, row in body.items() if not row[0].startswith("#")}
+        _refuse_gaps(path, body, sum(map(bool, headings)))
     for number, row in body.items():
         _refuse_odd_row(path, number, row, len(headings))
         row.extend([""] * (len(headings) - len(row)))
     return Sheet(path, headings, columns, list(body.values()), list(body))
+
+
+def _refuse_gaps(path: PathLike, rows: Mapping[int, list[str]], width: int) -> None:
+    """Between spaces an empty cell leaves no trace, and the rest would slip a column."""
+    for number, row in rows.items():
+        if (count := sum(map(bool, row))) < width:
+            raise InputError(
+                f"{path}: row {number} has {count} cells and the header {width}; "
+                "fill in every cell, or separate them with commas"
+            )
 
 
 def _refuse_odd_row(path: PathLike, number: int, row: list[str], width: int) -> None:

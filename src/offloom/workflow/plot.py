@@ -54,7 +54,7 @@ def draw(plan: WorkflowPlan, figure: Figure) -> None:
 
 def _headline(plan: WorkflowPlan) -> str:
     arrays, metrics = plan.instance.arrays, plan.metrics
-    parts = [f"makespan {metrics['makespan_s']:,.5g} s"]
+    parts = [f"makespan {float(format(metrics['makespan_s'], '.5g')):,.12g} s"]
     if not arrays.goal.makespan:
         parts += [f"loss {metrics['loss']:.4g}", f"mean energy {metrics['mean_energy_j']:.3g} J"]
     if due := np.isfinite(arrays.workflows["deadline_s"]).sum():

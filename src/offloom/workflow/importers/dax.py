@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 from offloom.core.errors import shown
-from offloom.workflow.importers.graph import Graph, Job
+from offloom.workflow.importers.graph import Graph, Job, refuse_oversize
 from offloom.workflow.importers.markup import attribute, number
 
 _JOB_TAGS = ("job", "dag", "dax")
@@ -20,6 +20,7 @@ def read_dax(elements: Iterable[Element]) -> Graph:
             child = attribute(element, "ref", "the dependencies")
             place = f"child {shown(child)}"
             graph.edges += [(attribute(p, "ref", place), child) for p in element.findall("parent")]
+        refuse_oversize(len(graph.jobs), len(graph.edges))
     return graph
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from offloom.core.errors import InputError, shown
-from offloom.workflow.arrays import MAX_DEPENDENCIES
 from offloom.workflow.importers.dot_syntax import Attributes, parse_dot
 from offloom.workflow.importers.graph import Graph, Job
 from offloom.workflow.importers.markup import number
 
 
 def read_dot(text: str, cycles_per_size: float) -> Graph:
-    digraph = parse_dot(text, MAX_DEPENDENCIES)
+    digraph = parse_dot(text)
     graph = Graph([_job(*node, cycles_per_size) for node in digraph.nodes.items()])
     for parent, child, attributes in digraph.edges:
         graph.edges.append((parent, child))

@@ -1,14 +1,15 @@
 """A parser of Graphviz's DOT language: https://graphviz.org/doc/info/lang.html.
 
-pydot takes about a minute for 10,000 tasks, and leaves defaults and subgraphs to its caller.
+pydot is over a hundred times slower, and leaves defaults and subgraphs to its caller.
 """
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from offloom.core.errors import InputError, shown
+from offloom.workflow.importers.graph import refuse_oversize
 
 Attributes = dict[str, str]
 
@@ -16,7 +17,7 @@ _MAX_DEPTH = 100
 _KEYWORDS = {"strict", "graph", "digraph", "subgraph", "node", "edge"}
 _TOKEN = re.compile(
     r"""(?:\s++|//[^\r\n]*+|\#[^\r\n]*+|/\*.*?\*/)*+
-    (?: (?P<word>-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w.])|[\w\x80-\U0010ffff]+)
+    (?: (?P<word>-?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?(?![\w.])|[\w\x80-\U0010ffff]+)
       | "(?P<quoted>(?:[^"\\]++|\\.)*+)"
       | (?P<mark>->|--|.|$) )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
@@ -31,9 +32,9 @@ class Digraph:
     edges: list[tuple[str, str, Attributes]] = field(default_factory=list)
 
 
-def parse_dot(text: str, most_edges: int) -> Digraph:
+def parse_dot(text: str) -> Digraph:
     """The nodes and edges with their attributes, defaults applied and names in lower case."""
-    return _Parser(text, most_edges).graph()
+    return _Parser(text).graph()
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
@@ -61,8 +62,8 @@ def _html_end(text: str, start: int) -> int | None:
 
 
 class _Parser:
-    def __init__(self, text: str, most_edges: int) -> None:
-        self.text, self.most_edges = text, most_edges
+    def __init__(self, text: str) -> None:
+        self.text = text
         self.tokens = _tokens(text)
         self.kind, self.value, self.end = next(self.tokens)
         self.result = Digraph()
@@ -94,7 +95,10 @@ class _Parser:
         if self.kind == "graph":
             raise self.refusal("the graph has no directions; write digraph, and -> for edges")
         if not self.accept("digraph"):
-            raise InputError("is not a workflow; give WfFormat JSON, Pegasus DAX or a DOT digraph")
+            raise self.refusal(
+                f"{shown(self.value)} is not the start of a workflow; "
+                "give WfFormat JSON without comments, Pegasus DAX or a DOT digraph"
+            )
         if self.kind == "id":
             self.name()
         self.block({"node": {}, "edge": {}}, depth=0)
@@ -103,7 +107,7 @@ class _Parser:
         return self.result
 
     def block(self, outer: dict[str, Attributes], depth: int) -> dict[str, None]:
-        """Read `{...}`, and return the nodes that it mentions."""
+        """Read `{...}`, and return the nodes that it mentions if it is a subgraph."""
         if depth > _MAX_DEPTH:
             raise self.refusal(f"subgraphs are nested more than {_MAX_DEPTH} deep; flatten them")
         self.expect("{", "{")
@@ -117,34 +121,35 @@ class _Parser:
             elif not kind:
                 self.expect("}", "}")
             elif not self.accept(";"):
-                for group in self.statement(defaults, depth):
+                groups = self.statement(defaults, depth)
+                for group in groups if depth else ():
                     members.update(dict.fromkeys(group))
         return members
 
-    def statement(self, defaults: dict[str, Attributes], depth: int) -> list[list[str]]:
+    def statement(self, defaults: dict[str, Attributes], depth: int) -> list[Collection[str]]:
         names_nodes = self.kind == "id"
         groups = [self.group(defaults, depth)]
         while self.accept("->"):
             groups.append(self.group(defaults, depth))
         if self.kind == "--":
             self.expect("->", "->")
+        refuse_oversize(len(self.result.nodes), 0)
         attributes = self.attributes()
         if len(groups) == 1 and names_nodes:
             for node in groups[0]:
                 self.result.nodes[node] = self.result.nodes[node] | attributes
         attributes = defaults["edge"] | attributes
         for parents, children in itertools.pairwise(groups):
-            if len(self.result.edges) + len(parents) * len(children) > self.most_edges:
-                raise self.refusal(f"more than {self.most_edges:,} edges; split the workflow")
+            refuse_oversize(0, len(self.result.edges) + len(parents) * len(children))
             self.result.edges += [(u, v, attributes) for u in parents for v in children]
         return groups
 
-    def group(self, defaults: dict[str, Attributes], depth: int) -> list[str]:
+    def group(self, defaults: dict[str, Attributes], depth: int) -> Collection[str]:
         """One end of an edge: a subgraph, or nodes with commas between them."""
         if self.accept("subgraph") or self.kind == "{":
             members = self.subgraphs.setdefault(self.name(), {}) if self.kind == "id" else {}
             members.update(self.block(defaults, depth + 1))
-            return list(members)
+            return members.keys()
         nodes: list[str] = []
         while not nodes or self.accept(","):
             node = self.name()

@@ -67,6 +67,13 @@ def translate(graph: Graph, reference_hz: float, default_runtime_s: float | None
     return {"tasks": tasks, "dependencies": dependencies}
 
 
+def refuse_oversize(tasks: int, edges: int) -> None:
+    """Readers call this as they go, so that a huge file is refused early."""
+    if tasks > MAX_TASKS or edges > MAX_DEPENDENCIES:
+        limit = f"{MAX_TASKS:,} tasks" if tasks > MAX_TASKS else f"{MAX_DEPENDENCIES:,} edges"
+        raise InputError(f"has more than {limit}; split the workflow")
+
+
 def _total(sizes: Iterable[float | None]) -> float:
     return sum(filter(None, sizes))
 
@@ -74,12 +81,7 @@ def _total(sizes: Iterable[float | None]) -> float:
 def _jobs_by_id(graph: Graph) -> dict[str, Job]:
     if not graph.jobs:
         raise InputError("has no tasks; give a workflow with at least one")
-    for count, most, things in (
-        (len(graph.jobs), MAX_TASKS, "tasks"),
-        (len(graph.edges), MAX_DEPENDENCIES, "dependencies"),
-    ):
-        if count > most:
-            raise InputError(f"has {count:,} {things} and the limit is {most:,}; split it")
+    refuse_oversize(len(graph.jobs), len(graph.edges))
     jobs: dict[str, Job] = {}
     for job in graph.jobs:
         if jobs.setdefault(job.id, job) is not job:

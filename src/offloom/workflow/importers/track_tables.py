@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -200,12 +201,26 @@ def _rows_by_mover(sheet: Sheet, time_s: np.ndarray) -> dict[str, list[int]]:
     for column in certain or _matching(sheet, re.compile("id|name")):
         rows = defaultdict(list)
         for row, name in enumerate(sheet.texts(column)):
-            rows[name or ""].append(row)
+            rows[unicodedata.normalize("NFC", name or "")].append(row)
         if "" in rows and len(rows) > 1 and certain:
             raise sheet.refusal(rows[""][0], column, "is empty; say whose reading it is")
         if certain or ("" not in rows and 2 * len(rows) <= len(time_s)) or np.ptp(time_s) == 0:
+            _refuse_misspelt_movers(sheet, column, rows, time_s)
             return rows
     return {"": list(range(len(time_s)))}
+
+
+def _refuse_misspelt_movers(
+    sheet: Sheet, column: int, rows: dict[str, list[int]], time_s: np.ndarray
+) -> None:
+    """Names that look alike are two vehicles only if both report at once."""
+    first_spelling: dict[str, str] = {}
+    for name in rows:
+        looks = unicodedata.normalize("NFKC", name).casefold().strip(" .,;*\0")
+        other = first_spelling.setdefault(looks, name)
+        if other != name and not np.isin(time_s[rows[name]], time_s[rows[other]]).any():
+            complaint = f"{shown(name)} and {shown(other)} may be one vehicle; spell them alike"
+            raise sheet.refusal(rows[name][0], column, f"{complaint}, or rename one")
 
 
 def _fresh_fixes(time_s: np.ndarray, points: np.ndarray) -> np.ndarray:

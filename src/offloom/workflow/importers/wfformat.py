@@ -7,6 +7,7 @@ from pydantic import AliasChoices, ConfigDict, Field
 
 from offloom.core.errors import InputError, index_ids, require_known, shown
 from offloom.core.schema import Name, Real, Schema
+from offloom.workflow.arrays import MAX_TASKS
 from offloom.workflow.importers.graph import Graph, Job
 
 _FLAT_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4")
@@ -42,7 +43,9 @@ class _FlatTask(_Linked):
 
 
 class _FlatWorkflow(_Part):
-    tasks: list[_FlatTask] = Field(validation_alias=AliasChoices("tasks", "jobs"))
+    tasks: list[_FlatTask] = Field(
+        validation_alias=AliasChoices("tasks", "jobs"), max_length=MAX_TASKS
+    )
 
 
 class _FlatFile(_Part):
@@ -62,7 +65,7 @@ class _File(_Part):
 
 
 class _Specification(_Part):
-    tasks: list[_SplitTask]
+    tasks: list[_SplitTask] = Field(max_length=MAX_TASKS)
     files: tuple[_File, ...] = ()
 
 

@@ -12,7 +12,7 @@ from offloom.workflow.forecast import forecast_m, state_now
 from offloom.workflow.pictures import style
 from offloom.workflow.schema import WorkflowInstance
 
-_MARKS = {ROBOT: ("robot", "o", BLUE), EDGE: ("edge", "s", style.INK), CLOUD: ("cloud", "D", GREY)}
+_MARKS = {EDGE: ("edge", "s", style.INK), CLOUD: ("cloud", "D", GREY), ROBOT: ("robot", "o", BLUE)}
 _HORIZONS_OF_PAST_IN_VIEW = 3
 _MOST_PEER_LINKS = 200
 _MOST_LABELS = 40
@@ -28,7 +28,7 @@ def draw_floor(instance: WorkflowInstance, axes: Axes) -> None:
     recent_m = _draw_paths(instance, ahead_m, axes)
     for kind, (label, marker, colour) in _MARKS.items():
         if len(points := now_m[placed & (nodes["kind"] == kind)]):
-            area = 36 if len(points) < 30 else 12
+            area = 50 if kind != ROBOT else 26 if len(points) < 30 else 12
             axes.scatter(
                 points[:, 0], points[:, 1], s=area, c=colour, marker=marker, label=label, zorder=4
             )
