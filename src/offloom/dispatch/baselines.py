@@ -26,7 +26,9 @@ def follow_strategy(
     """Maximise the surrogate under `point`, a row of Table 2."""
     budget, p_min, lambda_ = point
     strategy = (
-        scaled_budget(budget, len(instance.executors)) if options.budget is None else options.budget,
+        scaled_budget(budget, len(instance.executors))
+        if options.budget is None
+        else options.budget,
         p_min if options.p_min is None else options.p_min,
         lambda_ if options.latency_weight is None else options.latency_weight,
     )

@@ -104,7 +104,9 @@ def episode_metrics(episodes: Episodes) -> dict[str, np.ndarray]:
         "reward": reward,
         "completed_weight": (weight * completed).sum(axis=1),
         "completion_rate": completed.sum(axis=1) / activated.sum(axis=1),
-        "high_priority_rate": _share((completed & high).sum(axis=1), (activated & high).sum(axis=1)),
+        "high_priority_rate": _share(
+            (completed & high).sum(axis=1), (activated & high).sum(axis=1)
+        ),
         "stock_used": _share(chains, chains + episodes.fleets.stock.sum(axis=1)),
         "depleted": depleted,
         "mean_success": _share(quality, chains),

@@ -74,7 +74,13 @@ def paper_milp(
     limits |= {("task", n): int(most) for n, most in enumerate(task_places(round_, DYNAMIC_CAP))}
     limits |= {("stock", n): float(np.floor(stock)) for n, stock in enumerate(round_.stock)}
     uses = [
-        [("pair", executor, task), ("executor", executor), ("task", task), ("stock", executor), "budget"]
+        [
+            ("pair", executor, task),
+            ("executor", executor),
+            ("task", task),
+            ("stock", executor),
+            "budget",
+        ]
         for executor, task in chains[:, :2].tolist()
     ]
     return chains[_best_packing(values.tolist(), uses, limits, time_limit_s)]

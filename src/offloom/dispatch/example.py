@@ -34,7 +34,9 @@ def example() -> DispatchInstance:
     from offloom.core import geo
 
     latitude, longitude = np.array([place[1:3] for place in (*_BASES, *_JOBS)], float).T
-    points = iter(geo.to_metres(latitude, longitude, geo.centre(latitude, longitude)).round().tolist())
+    points = iter(
+        geo.to_metres(latitude, longitude, geo.centre(latitude, longitude)).round().tolist()
+    )
     executors = [
         {
             "id": name,

@@ -44,7 +44,11 @@ def best_assignment(gain: np.ndarray, places: np.ndarray, budget: int) -> np.nda
         all_idle(rows),
     )
     search = _Search(
-        np.empty(columns), np.empty(columns), all_idle(columns), all_idle(columns), np.empty(columns)
+        np.empty(columns),
+        np.empty(columns),
+        all_idle(columns),
+        all_idle(columns),
+        np.empty(columns),
     )
     hub_price = 0.0
     for row in range(rows if budget > 0 else 0):

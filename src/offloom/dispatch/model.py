@@ -142,7 +142,7 @@ def evaluate(round_: Round, chains: np.ndarray) -> Outcome:
 
 @kernel
 def with_reserve(round_: Round, chains: np.ndarray) -> np.ndarray:
-    """Drop the weakest chain if the plan would spend the fleet's last unit before the last round."""
+    """Drop the weakest chain if the plan spends the fleet's last unit before the last round."""
     units = 0.0
     for stock in round_.stock:
         units += np.floor(stock)

@@ -76,7 +76,7 @@ class DispatchPlan(Plan[DispatchInstance]):
 
     def table(self) -> Table:
         executors, tasks = self.instance.executors, self.instance.tasks
-        sensors = [sensor.id for sensor in self.instance.sensors] or [None]
+        sensors: list[Any] = [sensor.id for sensor in self.instance.sensors] or [None]
         figures = self.outcome.arrival_s, self.outcome.flight_m, self.outcome.chance
         rows = [
             (executors[i].id, tasks[j].id, sensors[s], level, *numbers)
@@ -108,7 +108,11 @@ def apply_reserve(plan: DispatchPlan, options: DispatchOptions) -> DispatchPlan:
     if not options.reserve:
         return plan
     chains = model.with_reserve(plan.instance.arrays, plan.chains)
-    return plan if len(chains) == len(plan.chains) else DispatchPlan(plan.instance, chains, plan.strategy)
+    return (
+        plan
+        if len(chains) == len(plan.chains)
+        else DispatchPlan(plan.instance, chains, plan.strategy)
+    )
 
 
 def _chain(

@@ -28,7 +28,9 @@ PROBLEM = Problem(
     example=example,
     methods={
         "planner": Method(
-            "The most expected weight, sparing stock that later rounds need.", planner, PricedOptions
+            "The most expected weight, sparing stock that later rounds need.",
+            planner,
+            PricedOptions,
         ),
         "co": _strategy("co", "Conservative"),
         "eo": _strategy("eo", "Economy"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def _requirements(plan: DispatchPlan) -> list[tuple[str, np.ndarray]]:
     round_ = plan.instance.arrays
     idle = np.ones((len(round_.stock), 1), bool)
     idle[plan.chains[:, EXECUTOR]] = False
-    requirements = [
+    requirements: list[tuple[str, Any]] = [
         ("no executor has stock", round_.stock[:, None] >= 1),
         ("no executor with stock has a link", round_.link_quality.any(axis=1, keepdims=True)),
         ("no available executor serves its class", (round_.success > 0)[:, round_.task_class]),

@@ -14,7 +14,7 @@ from offloom.dispatch.episodes import Episodes, Fleets, Pools, Rules, begin
 MAX_ROUNDS = 200
 HIGH_PRIORITY_CLASSES = 2
 
-_TABLE_4 = {
+_TABLE_4: dict[str, dict[str, tuple[Any, Any]]] = {
     "link_scale": {"HD": (0.7, 1.0), "RC": (0.7, 1.0), "BL": (0.75, 1.0)},
     "density": {"HD": (0.4, 0.7), "RC": (0.4, 0.7), "BL": (0.5, 0.8)},
     "stock_ratio": {"HD": (0.7, 1.0), "RC": (0.1, 0.35), "BL": (0.7, 1.0)},
@@ -53,7 +53,11 @@ class Scenario(Schema):
     round_s: Positive = 1.25
 
     # By executor type: heavy, light, intercept.
-    speed_mps: tuple[Span[Positive], Span[Positive], Span[Positive]] = ((15, 25), (25, 40), (40, 60))
+    speed_mps: tuple[Span[Positive], Span[Positive], Span[Positive]] = (
+        (15, 25),
+        (25, 40),
+        (40, 60),
+    )
     capacity: tuple[Span[Count], Span[Count], Span[Count]] = ((6, 12), (6, 9), (3, 6))
     success: tuple[_ByClass, _ByClass, _ByClass] = (
         (0.72, 0.35, 0.65, 0.88, 0.50),
@@ -61,7 +65,13 @@ class Scenario(Schema):
         (0.93, 0.91, 0.49, 0.75, 0.44),
     )
 
-    class_weight: tuple[Positive, Positive, Positive, Positive, Positive] = (0.7, 0.65, 0.45, 0.45, 0.45)
+    class_weight: tuple[Positive, Positive, Positive, Positive, Positive] = (
+        0.7,
+        0.65,
+        0.45,
+        0.45,
+        0.45,
+    )
     tolerance_s: Span[Positive] = (3, 6)
     max_executors: Span[Count] = (1, 3)
     lifetime_s: Span[Positive] = (12, 30)
@@ -103,7 +113,10 @@ def draw_episodes(
     """
     count = len(kinds)
     spans = np.array(
-        [[getattr(scenario, k) or v[name] for k, v in _TABLE_4.items()] for name in scenario.scenario],
+        [
+            [getattr(scenario, k) or v[name] for k, v in _TABLE_4.items()]
+            for name in scenario.scenario
+        ],
         float,
     )[kinds]
     link_scale, density, stock_ratio, share = _uniform(rng, spans[:, :4], (count, 4)).T
@@ -114,7 +127,9 @@ def draw_episodes(
     if fleet is None:
         fleets = _draw_fleets(rng, scenario, link_scale, density, stock_ratio)
     else:
-        fleets = Fleets(*(np.repeat(getattr(fleet, k)[None], count, axis=0) for k in Fleets._fields))
+        fleets = Fleets(
+            *(np.repeat(getattr(fleet, k)[None], count, axis=0) for k in Fleets._fields)
+        )
     rules = rules_of(scenario, fleet)
     if fleet is not None and len(fleet.weight):
         pools = _sample_pools(rng, fleet, count, scenario.slots)

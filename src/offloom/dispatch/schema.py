@@ -4,7 +4,15 @@ import itertools
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from offloom.core.errors import InputError, index_ids, require_known, shown
 from offloom.core.schema import (
@@ -68,6 +76,14 @@ class Executor(Record):
     coordinator: Name | None = None
     type: Name | None = None
 
+    @field_validator("stock")
+    @classmethod
+    def _within_capacity(cls, stock: float | None, info: ValidationInfo) -> float | None:
+        capacity = info.data.get("capacity")
+        if stock and capacity and stock > capacity:
+            raise ValueError(f"{stock:g} is more than the capacity of {capacity:g}; lower it")
+        return stock
+
 
 class Task(Record):
     id: Name
@@ -120,12 +136,6 @@ class DispatchInstance(Instance[Round]):
         self._check_size()
         index_ids((task.id for task in self.tasks), "tasks")
         self._check_links()
-        for place, executor in enumerate(self.executors):
-            if executor.capacity is not None and (executor.stock or 0) > executor.capacity:
-                raise InputError(
-                    f"executors[{place}].stock: {executor.stock:g} is more than the capacity of "
-                    f"{executor.capacity:g}; lower it or raise the capacity"
-                )
         return self
 
     def _check_links(self) -> None:

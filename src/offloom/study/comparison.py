@@ -150,7 +150,7 @@ def _play(
     except Exception as error:  # A user's function may raise anything.
         kind = "" if isinstance(error, OffloomError) else f"{type(error).__name__}: "
         return {}, {"decision_ms": None, "error": f"{kind}{error}"}
-    scores = {name: value for name, value in earned.items() if isinstance(value, numbers.Real)}
+    scores: dict[str, Any] = {k: v for k, v in earned.items() if isinstance(v, numbers.Real)}
     for name, measure in metrics.items():
         scores[name] = statistics.fmean(measure(plan.instance, plan) for plan in plans)
     return scores, {"decision_ms": 1e3 * statistics.median(seconds), "error": None}

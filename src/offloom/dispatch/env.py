@@ -1,0 +1,179 @@
+"""`offloom/Dispatch-v0`: pick a strategy each round. One kernel serves both forms."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from pydantic import Field
+
+from offloom.core.kernel import kernel
+from offloom.core.schema import Count, Flag, Index, NonNegative, Probability, Schema
+from offloom.dispatch.episodes import (
+    Episodes,
+    current_round,
+    episode_metrics,
+    overwrite,
+    play_round,
+)
+from offloom.dispatch.model import with_reserve
+from offloom.dispatch.observations import Graph, blank_graph, fill_graph
+from offloom.dispatch.strategies import DYNAMIC_CAP, STRATEGIES, scaled_budget, strategy_chains
+from offloom.dispatch.world import FleetLike, World, checked_actions
+
+Observation = dict[str, np.ndarray]
+ActionSet = Annotated[tuple[tuple[Index, Probability, NonNegative], ...], Field(min_length=1)]
+
+
+class Controls(Schema):
+    """What an action does."""
+
+    strategies: ActionSet = tuple(STRATEGIES.values())
+    """Each action's budget for 12 executors, p_min and λ."""
+    fixed_cap: Count | None = None
+    """Replaces both `max_executors` and the dynamic cap, as in Table 11."""
+    reserve: Flag = False
+
+
+@kernel
+def play_strategies(
+    episodes: Episodes, points: np.ndarray, fixed_cap: int, reserve: bool
+) -> np.ndarray:
+    """Play one round of each episode that is not over, under its (budget, p_min, λ)."""
+    rewards = np.zeros(len(points))
+    for e in range(len(points)):
+        if not episodes.course.over[e]:
+            round_ = current_round(episodes, e)
+            budget = scaled_budget(int(points[e, 0]), len(round_.stock))
+            chains = strategy_chains(round_, budget, points[e, 1], points[e, 2], fixed_cap)
+            chains = with_reserve(round_, chains) if reserve else chains
+            rewards[e] = play_round(episodes, e, round_, chains)
+    return rewards
+
+
+@kernel
+def _fill_graphs(episodes: Episodes, graph: Graph) -> None:
+    for e in range(len(graph.situation)):
+        fill_graph(current_round(episodes, e), graph, e)
+
+
+class _Game:
+    """What the single and the batched form share."""
+
+    stored = ()
+
+    def __init__(self, fleet: FleetLike | None, options: dict[str, Any]) -> None:
+        self.controls = Controls.parse(
+            {key: options.pop(key) for key in Controls.model_fields if key in options}
+        )
+        self.world = World(fleet, options)
+        self.points = np.array(self.controls.strategies, float)
+        self.sizes = len(self.world.executor_ids), self.world.scenario.tasks[1]
+        blank = blank_graph(1, *self.sizes)._asdict()
+        self.observation_space = spaces.Dict(
+            {name: spaces.Box(0, 1, part.shape[1:], np.float32) for name, part in blank.items()}
+        )
+        self.action_space: spaces.Discrete = spaces.Discrete(len(self.points))
+
+    def observe(self, episodes: Episodes) -> Observation:
+        graph = blank_graph(len(episodes.course.over), *self.sizes)
+        _fill_graphs(episodes, graph)
+        return graph._asdict()
+
+    def play(self, episodes: Episodes, actions: Any, shape: Sequence[int]) -> np.ndarray:
+        points = self.points[checked_actions(actions, shape, len(self.points)).reshape(-1)]
+        cap = self.controls.fixed_cap or DYNAMIC_CAP
+        return play_strategies(episodes, points, cap, self.controls.reserve)
+
+
+class DispatchEnv(gymnasium.Env):
+    """An episode of up to 8 rounds, in each of which the action picks a strategy.
+
+    Observation
+        A dict of float32 arrays in [0, 1]: the fields of `observations.Graph`.
+    Reward
+        The round's coverage, less the penalties for expired tasks and for depletion.
+    End
+        Terminated after the last round, on depletion, or when no task is left. The last info
+        holds the episode's `metrics`.
+    Arguments
+        `fleet`, the fields of `Controls`, and every option of the generator.
+    """
+
+    def __init__(self, fleet: FleetLike | None = None, render_mode: None = None, **options: Any):
+        self.game = _Game(fleet, options)
+        self.observation_space = self.game.observation_space
+        self.action_space = self.game.action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.episodes = self.game.world.draw(self.np_random, 1, seed)
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        reward = float(self.game.play(self.episodes, action, ())[0])
+        over, info = bool(self.episodes.course.over[0]), {}
+        if over:
+            info["metrics"] = {k: float(v[0]) for k, v in episode_metrics(self.episodes).items()}
+        return self._observe(), reward, over, False, info
+
+    def _observe(self) -> Observation:
+        return {name: part[0] for name, part in self.game.observe(self.episodes).items()}
+
+
+class DispatchVectorEnv(VectorEnv):
+    """Many `DispatchEnv`s in one call. An episode that ends is replaced in the same step."""
+
+    metadata: dict[str, Any] = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        fleet: FleetLike | None = None,
+        render_mode: None = None,
+        **options: Any,
+    ) -> None:
+        self.game, self.num_envs = _Game(fleet, options), num_envs
+        self.single_observation_space = self.game.observation_space
+        self.single_action_space = self.game.action_space
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.episodes = self.game.world.draw(self.np_random, self.num_envs, seed)
+        return self.game.observe(self.episodes), {}
+
+    def step(
+        self, actions: Any
+    ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        rewards = self.game.play(self.episodes, actions, (self.num_envs,))
+        observation, over = self.game.observe(self.episodes), self.episodes.course.over.copy()
+        info = self._restart(observation, over) if over.any() else {}
+        return observation, rewards, over, np.zeros_like(over), info
+
+    def _restart(self, observation: Observation, over: np.ndarray) -> dict[str, Any]:
+        """Start new episodes in place, and report the ended ones as Gymnasium's wrappers expect."""
+        ended = np.flatnonzero(over)
+        last = {name: part[ended] for name, part in observation.items()}
+        final_obs = np.full(self.num_envs, None, object)
+        final_obs[ended] = [{k: v[n] for k, v in last.items()} for n in range(len(ended))]
+        metrics = episode_metrics(self.episodes)
+        masked = metrics | {f"_{name}": over.copy() for name in metrics}
+        fresh = self.game.world.draw(self.np_random, len(ended))
+        overwrite(self.episodes, ended, fresh)
+        for name, part in self.game.observe(fresh).items():
+            observation[name][ended] = part
+        return {
+            "final_obs": final_obs,
+            "_final_obs": over.copy(),
+            "final_info": {"metrics": masked, "_metrics": over.copy()},
+            "_final_info": over.copy(),
+        }

@@ -1,0 +1,1 @@
+"""Dispatch instances from users' files."""

@@ -1,0 +1,61 @@
+"""Where an environment's episodes come from: the generator, or a user's own fleet."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from offloom.core.errors import InputError, naming
+from offloom.core.files import PathLike, read_json
+from offloom.dispatch.episodes import Episodes
+from offloom.dispatch.scenarios import Scenario, draw_episodes
+from offloom.dispatch.schema import DispatchInstance
+
+FleetLike = DispatchInstance | Mapping[str, Any] | PathLike
+
+
+class World:
+    """`options` are the generator's. A `fleet` is an instance, its dict or its path."""
+
+    stored = ()  # Nothing here changes, so a checkpoint needs none of it.
+
+    def __init__(self, fleet: FleetLike | None, options: Mapping[str, Any]) -> None:
+        self.scenario = Scenario.parse(options)
+        self.fleet = None if fleet is None else _load_fleet(fleet)
+        self.executor_ids = (
+            [executor.id for executor in self.fleet.executors]
+            if self.fleet
+            else [f"e{i}" for i in range(self.scenario.executors)]
+        )
+
+    def draw(self, rng: np.random.Generator, count: int, seed: int | None = None) -> Episodes:
+        """With a `seed`, the scenarios come in turn from there; otherwise at random."""
+        choices = len(self.scenario.scenario)
+        if seed is None:
+            kinds = rng.integers(choices, size=count)
+        else:
+            kinds = (seed % choices + np.arange(count)) % choices
+        return draw_episodes(rng, kinds, self.scenario, self.fleet.arrays if self.fleet else None)
+
+
+def _load_fleet(fleet: FleetLike) -> DispatchInstance:
+    if isinstance(fleet, Mapping):
+        fleet = DispatchInstance.parse({"tasks": (), **fleet})
+    elif isinstance(fleet, str | os.PathLike):
+        document = read_json(fleet)
+        with naming(fleet):
+            return _load_fleet(document)
+    if not isinstance(fleet, DispatchInstance) or not fleet.executors:
+        raise InputError("fleet: has no executors; give a dispatch instance with at least one")
+    return fleet
+
+
+def checked_actions(actions: Any, shape: Sequence[int], count: int) -> np.ndarray:
+    """Discrete actions as kernels take them."""
+    array = np.asarray(actions)
+    if array.dtype.kind in "iu" and array.shape == tuple(shape):
+        array = np.array(array, np.int64, order="C")
+        if array.view(np.uint64).max() < count:  # Negative ones wrap around.
+            return array
+    raise InputError(f"action: give whole numbers from 0 to {count - 1}, of shape {tuple(shape)}")
