@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from offloom.cli import check, compare, demo, generate, import_, methods, plan
+from offloom.cli import check, compare, demo, generate, import_, methods, plan, train
 from offloom.cli.terminal import new_app, printable
 from offloom.core.errors import InputError, NoPlanError
 
@@ -18,6 +18,7 @@ app.command()(plan.plan)
 app.command()(check.check)
 app.command()(compare.compare)
 app.command()(methods.methods)
+app.command()(train.train)
 
 
 class _Notices(logging.Handler):

@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offloom.cli.options import Seed, parse_settings
+from offloom.cli.terminal import printable
+from offloom.core.errors import InputError, OffloomError
+
+_INTERRUPTED = 130
+
+
+def train(
+    method: Annotated[str, typer.Argument(metavar="METHOD", help="A learned method's name.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The run's folder.")],
+    problem: Annotated[
+        str | None, typer.Option(help="Needed where two problems have this method.")
+    ] = None,
+    preset: Annotated[str, typer.Option(metavar="quick|paper", help="The settings.")] = "quick",
+    seed: Seed = 0,
+    device: Annotated[str, typer.Option(help="PyTorch's device, such as cuda:0.")] = "cpu",
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="TOML", help="Settings, under those of --set.")
+    ] = None,
+    instances: Annotated[
+        list[Path] | None,
+        typer.Option("--instance", metavar="FILE", help="Train on this, not on generated ones."),
+    ] = None,
+) -> None:
+    """Train a learned method. The same command resumes a run that was stopped."""
+    from offloom.study import training
+
+    try:
+        training.train(
+            method,
+            out,
+            problem=problem,
+            preset=preset,
+            seed=seed,
+            device=device,
+            settings=parse_settings(settings),
+            config=config,
+            instances=instances or (),
+            progress=True,
+        )
+    except InputError:
+        raise
+    except OffloomError as error:  # The run diverged, or its export was not faithful.
+        typer.echo(f"error: {printable(str(error))}", err=True)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        typer.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
+        raise typer.Exit(_INTERRUPTED) from None
+    typer.echo(printable(f"Trained. Use it with: offloom plan FILE --method {out}"), err=True)

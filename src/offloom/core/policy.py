@@ -1,0 +1,114 @@
+"""A trained policy at run time: a manifest and an ONNX model, without PyTorch."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from offloom.core.errors import InputError, naming, shown
+from offloom.core.files import PathLike, read_bytes, read_json, replacing, write_json
+from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Version
+
+MANIFEST = "policy.json"
+MODEL = "policy.onnx"
+
+_REMEDY = "restore it, or repeat the run's `offloom train` command"
+_FATAL_ONLY = 4
+
+
+class Manifest(Schema):
+    version: Version
+    problem: Name
+    method: Name
+    sha256: Name
+    details: Extra
+
+
+class Policy:
+    """An ONNX model on one thread. Several threads may call it at once."""
+
+    def __init__(self, model: bytes, method: str, details: Mapping[str, Any]) -> None:
+        self.method, self.details = method, details
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = _FATAL_ONLY
+        self._session = onnxruntime.InferenceSession(
+            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+        self._outputs = [output.name for output in self._session.get_outputs()]
+        self.shapes = {given.name: tuple(given.shape) for given in self._session.get_inputs()}
+        """Each input's shape, with a name for every axis that may take any size."""
+
+    def run(self, /, **inputs: np.ndarray) -> list[np.ndarray]:
+        """The outputs, in the order of their export."""
+        try:
+            return self._session.run(self._outputs, inputs)
+        except Exception as error:  # ONNX Runtime's errors share no other base.
+            raise InputError(
+                f"method: the {self.method} policy does not fit this input "
+                f"({' '.join(str(error).split())[:300]}); train one for it with `offloom train`"
+            ) from None
+
+
+def load_policy(folder: PathLike, problem: str) -> Policy:
+    """The policy in a run's folder, read again only when its manifest has changed."""
+    try:
+        # os.path is several times quicker than pathlib, and this precedes every decision.
+        stamp = os.stat(os.path.join(folder, MANIFEST))  # noqa: PTH116, PTH118
+    except OSError:
+        raise InputError(
+            f"{folder}: holds no {MANIFEST}; name the folder of a finished run, or finish this "
+            "one by repeating its `offloom train` command"
+        ) from None
+    return _cached_policy(
+        os.fspath(folder), problem, (stamp.st_dev, stamp.st_ino, stamp.st_mtime_ns)
+    )
+
+
+@functools.lru_cache(maxsize=32)
+def _cached_policy(folder: str, problem: str, stamp: tuple[int, ...]) -> Policy:
+    return read_policy(folder, problem)
+
+
+def read_policy(folder: PathLike, problem: str) -> Policy:
+    manifest_path, model_path = Path(folder, MANIFEST), Path(folder, MODEL)
+    document = read_json(manifest_path)
+    with naming(manifest_path):
+        manifest = Manifest.parse(document)
+        if manifest.problem != problem:
+            raise InputError(
+                f"problem: the policy is for {shown(manifest.problem)}; "
+                f"give one trained for {shown(problem)}"
+            )
+        if not isinstance(manifest.details, dict):
+            raise InputError(f"details: is not an object; {_REMEDY}")
+    model = read_bytes(model_path)
+    if hashlib.sha256(model).hexdigest() != manifest.sha256:
+        raise InputError(f"{model_path}: is damaged (its checksum differs); {_REMEDY}")
+    try:
+        return Policy(model, manifest.method, manifest.details)
+    except Exception:
+        raise InputError(
+            f"{model_path}: is not a model that ONNX Runtime runs; {_REMEDY}"
+        ) from None
+
+
+def write_policy(
+    folder: PathLike, model: bytes, problem: str, method: str, details: Mapping[str, Any]
+) -> None:
+    """The manifest comes last, so that a folder with one has a whole policy."""
+    with replacing(Path(folder, MODEL)) as scratch:
+        scratch.write_bytes(model)
+    manifest = Manifest(
+        version=FORMAT_VERSION,
+        problem=problem,
+        method=method,
+        sha256=hashlib.sha256(model).hexdigest(),
+        details=dict(details),
+    )
+    write_json(Path(folder, MANIFEST), manifest.model_dump())

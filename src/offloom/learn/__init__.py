@@ -1,0 +1,1 @@
+"""Learners in PyTorch, and the runs that train them. Nothing here knows a problem."""

@@ -1,0 +1,82 @@
+"""Distributional soft actor-critic with three refinements (Duan et al., arXiv:2310.05858)."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from offloom.core.schema import Count, Positive
+from offloom.learn.envs import PLAIN
+from offloom.learn.learner import Losses, Widths
+from offloom.learn.networks import Activation
+from offloom.learn.off_policy import Batch
+from offloom.learn.sac import SacSettings, SoftActor
+
+
+class DsacSettings(SacSettings):
+    hidden: Widths = (256, 256, 256)
+    activation: Activation = "gelu"
+    learning_rate: Positive = 1e-4
+    temperature_learning_rate: Positive | None = 3e-4
+    actor_every: Count = 2
+    clip_deviations: Positive = 3.0
+    """A drawn return, and its distance from the critic's mean, are cut at so many deviations."""
+    epsilon: Positive = 0.1
+    """Keeps the gradients finite where a deviation is tiny."""
+
+
+def mean_and_deviation(output: Tensor) -> tuple[Tensor, Tensor]:
+    mean, raw_deviation = output.unbind(-1)
+    return mean, functional.softplus(raw_deviation)
+
+
+class Dsac(SoftActor[DsacSettings]):
+    stored = (*SoftActor.stored, "running_deviation", "running_variance")
+    critic_outputs = 2
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.running_deviation = torch.zeros(self.critic_copies, 1, device=self.device)
+        self.running_variance = torch.zeros_like(self.running_deviation)
+
+    @torch.no_grad()
+    def targets(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The expected return and a drawn one, both from the critic with the smaller mean."""
+        if not batch.following:
+            return batch.reward, batch.reward
+        following, limit = batch.following[PLAIN], self.settings.clip_deviations
+        action, log_density = self.draw(self.actor.target, following)
+        first, second = self.critic.target(following, action)
+        q, deviation = mean_and_deviation(torch.where(first[:, :1] < second[:, :1], first, second))
+        expected = batch.reward + batch.discount * (q - self.temperature * log_density)
+        return expected, expected + batch.discount * deviation * self.normal(q).clamp(-limit, limit)
+
+    def critic_loss(self, q: Tensor, deviation: Tensor, expected: Tensor, drawn: Tensor) -> Tensor:
+        """A surrogate whose gradient is the paper's. `q` and `deviation` are [critics, batch]."""
+        settings, epsilon = self.settings, self.settings.epsilon
+        with torch.no_grad():
+            variance = deviation.square()
+            rate = settings.target_rate if self.updates > 1 else 1.0
+            self.running_deviation.lerp_(deviation.mean(1, keepdim=True), rate)
+            self.running_variance.lerp_(variance.mean(1, keepdim=True), rate)
+            bound = settings.clip_deviations * self.running_deviation
+            miss = (drawn - q).clamp(-bound, bound)
+            weight = self.running_variance + epsilon
+            mean_pull = weight * (expected - q) / (variance + epsilon)
+            deviation_pull = weight * (miss.square() - variance) / (variance * deviation + epsilon)
+        return -(mean_pull * q + deviation_pull * deviation).mean(1).sum()
+
+    def update(self, batch: Batch) -> Losses:
+        observation = batch.observation[PLAIN]
+        q, deviation = mean_and_deviation(self.critic.network(observation, batch.action))
+        expected, drawn = self.targets(batch)
+        self.critic.minimise(self.critic_loss(q, deviation, expected, drawn))
+        # The surrogate's value means nothing, so the log gets the squared error.
+        losses = {
+            "critic": (q.detach() - expected).square().mean(),
+            "deviation": self.running_deviation.mean(),
+        }
+        if self.updates % self.settings.actor_every == 0:
+            losses |= self.update_actor(observation)
+            self.actor.move_target(self.settings.target_rate)
+            self.critic.move_target(self.settings.target_rate)
+        return losses

@@ -1,0 +1,90 @@
+"""Writing a trained policy as ONNX, checked against PyTorch."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from offloom.core.errors import OffloomError
+from offloom.core.files import PathLike
+from offloom.core.policy import Policy, write_policy
+
+_TOLERANCE = 1e-3
+
+
+class ExportError(OffloomError):
+    """The exported policy does not compute what the trained one does."""
+
+
+@dataclass(frozen=True)
+class Export:
+    module: nn.Module
+    """It takes the inputs as keywords, and returns a tensor or a tuple of them."""
+    examples: Sequence[Mapping[str, np.ndarray]]
+    """Inputs by name. The first is traced, and needs 2 or more along every dynamic axis. The
+    exported policy must agree with `module` on all of them."""
+    outputs: Sequence[str]
+    axes: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    """For each input, the axes that may take any size, with names."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """JSON data that the policy's user needs, such as the sizes that it was trained for."""
+
+
+class _Positional(nn.Module):
+    def __init__(self, module: nn.Module, names: Sequence[str]) -> None:
+        super().__init__()
+        self.module, self.names = module, names
+
+    def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+        outputs = self.module(**dict(zip(self.names, inputs, strict=True)))
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+def export_policy(export: Export, folder: PathLike, problem: str, method: str) -> None:
+    """Write `policy.onnx` and `policy.json`, unless the policy would differ from its module."""
+    names = list(export.examples[0])
+    module = _Positional(copy.deepcopy(export.module), names).cpu().eval().requires_grad_(False)
+    examples = [[torch.tensor(example[name]) for name in names] for example in export.examples]
+    model = _to_onnx(module, examples[0], export)
+    exported = Policy(model, method, export.details)
+    for example, inputs in zip(export.examples, examples, strict=True):
+        for name, ours, theirs in zip(
+            export.outputs, module(inputs), exported.run(**example), strict=True
+        ):
+            if ours.shape != theirs.shape or not np.allclose(
+                ours.numpy(), theirs, _TOLERANCE, _TOLERANCE
+            ):
+                raise ExportError(
+                    f"{name}: differs between PyTorch and ONNX; keep sizes and branches that "
+                    "depend on the input out of the network's Python code"
+                )
+    write_policy(folder, model, problem, method, export.details)
+
+
+def _to_onnx(module: _Positional, inputs: list[Tensor], export: Export) -> bytes:
+    shapes = [dict(export.axes.get(name, {})) for name in module.names]
+    # The exporter chatters about its own internals, and the result is checked anyway.
+    silenced = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module,
+                (inputs,),
+                input_names=module.names,
+                output_names=export.outputs,
+                dynamic_shapes=(shapes,),
+                verbose=False,
+            )
+    finally:
+        logging.disable(silenced)
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with the paths of this machine.
+    return program.model_proto.SerializeToString()

@@ -1,0 +1,88 @@
+"""MADDPG (Lowe et al., 2017) for Discrete actions, by the straight-through Gumbel-softmax."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from offloom.core.schema import Count, NonNegative, Probability
+from offloom.learn.learner import BatchSize, Losses
+from offloom.learn.multi_agent import Episodes, MultiAgent, MultiAgentSettings, masked_mean
+from offloom.learn.teams import View
+
+
+class MaddpgSettings(MultiAgentSettings):
+    replay: Count = 1_000
+    """Episodes kept."""
+    batch: BatchSize = 6
+    """Episodes in an update."""
+    updates_per_round: BatchSize = 8
+    target_rate: Probability = 0.01
+    logit_weight: NonNegative = 1e-4
+    """The penalty on squared logits, which keeps the actor exploring."""
+
+
+def _side_by_side(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Episodes as [steps, envs, ...], padded with zeros wherever their sizes differ."""
+    largest = np.max([part.shape for part in parts], axis=0)
+    stacked = np.zeros((len(parts), *largest), parts[0].dtype)
+    for place, part in zip(stacked, parts, strict=True):
+        place[tuple(map(slice, part.shape))] = part
+    return stacked.swapaxes(0, 1)
+
+
+def _one_hot(action: Tensor, view: View[Tensor]) -> Tensor:
+    return (functional.one_hot(action, view.mask.shape[3]) * view.active[..., None]).float()
+
+
+class Maddpg(MultiAgent[MaddpgSettings]):
+    stored = (*MultiAgent.stored, "replay")
+    critic_sees_actions = True
+
+    def prepare(self) -> None:
+        self.replay: list[list[np.ndarray]] = []
+
+    def remember(self, episodes: Episodes) -> None:
+        for env in episodes.acting.any((0, 2)).nonzero():
+            view, *rest = episodes.select(env)
+            self.replay.append([part[:, 0].cpu().numpy() for part in (*view, *rest)])
+        del self.replay[: -self.settings.replay]
+
+    def sample(self) -> Episodes:
+        rows = self.rng.integers(len(self.replay), size=self.settings.batch)
+        columns = zip(*(self.replay[row] for row in rows), strict=True)
+        parts = [self.tensor(_side_by_side(column)) for column in columns]
+        seen = len(View._fields)
+        return Episodes(View(*parts[:seen]), *parts[seen:])
+
+    @torch.no_grad()
+    def targets(self, batch: Episodes) -> Tensor:
+        best = self.logits(self.actor.target, batch.view).argmax(3)
+        value = self.critic.target(batch.view, _one_hot(best, batch.view))
+        following = torch.where(batch.view.active[1:], value[1:], 0)
+        return batch.reward + self.settings.discount * following
+
+    def update(self, episodes: Episodes) -> Losses:
+        self.remember(episodes)
+        for _ in range(self.settings.updates_per_round):
+            losses = self._descend(self.sample())
+        return losses
+
+    def _descend(self, batch: Episodes) -> Losses:
+        self.updates += 1
+        view, acting = View(*(part[:-1] for part in batch.view)), batch.acting
+        error = self.critic.network(view, _one_hot(batch.action, view)) - self.targets(batch)
+        critic_loss = self.critic.minimise(masked_mean(error.square(), acting))
+
+        logits = self.logits(self.actor.network, view)
+        soft = (logits + self.tensor(self.rng.gumbel(size=logits.shape))).softmax(3)
+        drawn = _one_hot(soft.argmax(3), view) + (soft - soft.detach()) * acting[..., None]
+        gain = masked_mean(self.critic.network(view, drawn), acting)
+        size = masked_mean(logits.square(), view.mask & acting[..., None])
+        actor_loss = self.actor.minimise(self.settings.logit_weight * size - gain)
+
+        self.actor.move_target(self.settings.target_rate)
+        self.critic.move_target(self.settings.target_rate)
+        return {"actor": actor_loss, "critic": critic_loss}

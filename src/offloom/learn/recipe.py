@@ -1,0 +1,56 @@
+"""What a problem's `training.py` tells the trainer, as `RECIPES`: a `Recipe` for each method."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from offloom.core.errors import require_known
+from offloom.learn.export import Export
+from offloom.learn.learner import Learner, Settings
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Job(Generic[SettingsT]):
+    """What the user asked for."""
+
+    problem: str
+    method: str
+    settings: SettingsT
+    seed: int = 0
+    device: str = "cpu"
+    instances: tuple[Any, ...] = ()
+    """The user's own instances, validated and of this problem. Without any, use the generator."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: type[Settings]
+    """The learner's settings, extended with the options of the environment and the networks."""
+    presets: Mapping[str, Mapping[str, Any]]
+    """`quick` and `paper`: the settings that differ from the defaults."""
+    build: Callable[[Job], Learner]
+    """The learner in its environment. It raises `InputError` for instances that do not suit."""
+    export: Callable[[Any, Job], Export] = lambda learner, job: learner.export()
+    evaluate: Callable[[Any, Job], Mapping[str, float]] | None = None
+    """Scores for the log, taken 20 times in a run. It must leave the learner as it is."""
+
+    def configure(self, preset: str, *overrides: Mapping[str, Any]) -> Settings:
+        """The preset, with each of `overrides` on top. A key may be a path: `scenario.users`."""
+        require_known(preset, self.presets, "preset")
+        merged: dict[str, Any] = {}
+        for layer in (self.presets[preset], *overrides):
+            _merge(merged, layer)
+        return self.settings.parse(merged)
+
+
+def _merge(into: dict[str, Any], layer: Mapping[str, Any]) -> None:
+    for path, value in layer.items():
+        key, _, rest = str(path).partition(".")
+        if rest or isinstance(value, Mapping):
+            if not isinstance(into.get(key), dict):
+                into[key] = {}
+            _merge(into[key], {rest: value} if rest else value)
+        else:
+            into[key] = value

@@ -1,0 +1,98 @@
+"""Training a job to the end in a folder, from wherever it was last saved."""
+
+import logging
+import time
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress, TextColumn, TimeElapsedColumn
+from torch.utils.tensorboard import SummaryWriter
+
+from offloom.core.errors import InputError
+from offloom.core.files import PathLike
+from offloom.core.policy import read_policy
+from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
+from offloom.learn.export import export_policy
+from offloom.learn.folder import CHECKPOINT, claim
+from offloom.learn.learner import RETURN
+from offloom.learn.log import Log
+from offloom.learn.recipe import Job, Recipe
+
+LOG_ROWS = 200
+EVALUATIONS = 20
+SECONDS_BETWEEN_SAVES = 20.0
+# A large replay is saved more rarely, so that saving stays a small part of the time.
+WORK_PER_SAVE = 30
+
+_notices = logging.getLogger(__name__)
+
+
+class Run:
+    def __init__(self, recipe: Recipe, job: Job, folder: PathLike) -> None:
+        self.recipe, self.job, self.folder = recipe, job, Path(folder)
+        self.learner = recipe.build(job)
+        self.log = Log()
+        self.state = {"learner": self.learner, "log": self.log}
+
+    def finish(self, progress: bool = False) -> None:
+        """Start or resume, train for the rest of the budget, and export the policy."""
+        with claim(self.folder, self.job) as self.id:
+            if (self.folder / CHECKPOINT).exists():
+                load_checkpoint(self.folder / CHECKPOINT, self.state, self.id)
+                _notices.info("Resuming at %.0f%% of the run.", 100 * self.learner.progress)
+            if self.learner.progress < 1:
+                self._train(progress)
+            elif self._has_policy():
+                return
+            export = self.recipe.export(self.learner, self.job)
+            export_policy(export, self.folder, self.job.problem, self.job.method)
+
+    def _has_policy(self) -> bool:
+        try:
+            read_policy(self.folder, self.job.problem)
+        except InputError:
+            return False
+        return True
+
+    def _train(self, progress: bool) -> None:
+        learner = self.learner
+        columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+        bar = Progress(
+            *columns,
+            TextColumn("{task.fields[score]}"),
+            console=Console(stderr=True),
+            disable=not progress,
+            refresh_per_second=2,
+        )
+        # Events that were logged after the checkpoint will be logged again.
+        board = SummaryWriter(self.folder / "tensorboard", purge_step=learner.steps + 1)
+        due = time.monotonic() + SECONDS_BETWEEN_SAVES
+        with bar, board:
+            task = bar.add_task(self.job.method, total=1, score="")
+            bar.update(task, completed=learner.progress)
+            while (before := learner.progress) < 1:
+                self.log.include(learner.advance())
+                if self._passed(before, LOG_ROWS):
+                    self.log.end_row(learner, self._scores(before), board)
+                    score = self.log.latest(RETURN)
+                    shown = "" if score is None else f"return {score:.4g}"
+                    bar.update(task, completed=learner.progress, score=shown)
+                if learner.progress == 1 or time.monotonic() >= due:
+                    due = self._save()
+
+    def _passed(self, before: float, marks: int) -> bool:
+        """Whether the last round passed one of so many marks, spread evenly over the run."""
+        return int(self.learner.progress * marks) > int(before * marks)
+
+    def _scores(self, before: float) -> dict[str, float]:
+        if self.recipe.evaluate and self._passed(before, EVALUATIONS):
+            return dict(self.recipe.evaluate(self.learner, self.job))
+        return {}
+
+    def _save(self) -> float:
+        """Write the logs and the checkpoint, and return when the next save is due."""
+        self.log.write(self.folder)
+        start = time.monotonic()
+        save_checkpoint(self.folder / CHECKPOINT, self.state, self.id)
+        now = time.monotonic()
+        return now + max(SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (now - start))

@@ -1,0 +1,96 @@
+"""Soft actor-critic with a tuned temperature (Haarnoja et al., 2018)."""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from offloom.core.schema import Positive, Real
+from offloom.learn.continuous import Continuous, ContinuousSettings
+from offloom.learn.envs import PLAIN
+from offloom.learn.learner import Losses
+from offloom.learn.off_policy import Batch, Observation
+
+_LOG_DEVIATION_RANGE = (-20.0, 2.0)
+_LOG_DENSITY_OFFSET = 0.5 * math.log(2 * math.pi) + math.log(4)
+
+
+class SacSettings(ContinuousSettings):
+    temperature: Positive = 1.0
+    """The weight of entropy at the start."""
+    temperature_learning_rate: Positive | None = None
+    """By default `learning_rate`."""
+    entropy_per_action: Real = -1.0
+    """The temperature is tuned towards this entropy times the size of an action."""
+
+
+SettingsT = TypeVar("SettingsT", bound=SacSettings)
+
+
+def tanh_gaussian(output: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """An action and its log-density, from the means and log-deviations side by side."""
+    mean, log_deviation = output.chunk(2, 1)
+    log_deviation = log_deviation.clamp(*_LOG_DEVIATION_RANGE)
+    raw = torch.addcmul(mean, log_deviation.exp(), noise)
+    # log(1 - tanh²) = log 4 + 2 raw - 2 softplus(2 raw), which stays finite far from zero.
+    squeeze = functional.softplus(raw, beta=2).mul(4).sub(raw, alpha=2)
+    gaussian = log_deviation + (0.5 * noise.square() + _LOG_DENSITY_OFFSET)
+    return raw.tanh(), (squeeze - gaussian).sum(1)
+
+
+class SoftActor(Continuous[SettingsT]):
+    """The actor and the temperature, which SAC and DSAC-T train alike."""
+
+    stored = (*Continuous.stored, "log_temperature")
+    actor_outputs = 2
+
+    def prepare(self) -> None:
+        start = torch.tensor(math.log(self.settings.temperature))
+        self.log_temperature = self.trainable(
+            lambda: nn.ParameterList([start]), self.settings.temperature_learning_rate
+        )
+
+    @property
+    def temperature(self) -> Tensor:
+        return self.log_temperature.weights[0].exp()
+
+    def draw(self, actor: nn.Module, observation: Tensor) -> tuple[Tensor, Tensor]:
+        output = actor(observation)
+        return tanh_gaussian(output, self.normal(output[:, : self.actions]))
+
+    def explore(self, observation: Observation) -> np.ndarray:
+        return self.draw(self.actor.network, observation[PLAIN])[0].cpu().numpy()
+
+    def update_actor(self, observation: Tensor) -> Losses:
+        temperature = self.temperature
+        action, log_density = self.draw(self.actor.network, observation)
+        q = self.critic.network(observation, action)[..., 0].min(0).values
+        loss = self.actor.minimise((temperature * log_density - q).mean())
+        entropy = -log_density.detach().mean()
+        surplus = entropy - self.settings.entropy_per_action * self.actions
+        self.log_temperature.minimise(self.log_temperature.parameters[0] * surplus)
+        return {"actor": loss, "entropy": entropy, "temperature": temperature}
+
+
+class Sac(SoftActor[SacSettings]):
+    @torch.no_grad()
+    def targets(self, batch: Batch) -> Tensor:
+        if not batch.following:
+            return batch.reward
+        following = batch.following[PLAIN]
+        action, log_density = self.draw(self.actor.network, following)
+        value = self.critic.target(following, action).amin(0).squeeze(1)
+        return torch.addcmul(batch.reward, batch.discount, value - self.temperature * log_density)
+
+    def update(self, batch: Batch) -> Losses:
+        observation = batch.observation[PLAIN]
+        q = self.critic.network(observation, batch.action).squeeze(2)
+        error = functional.mse_loss(q, self.targets(batch).expand_as(q))
+        losses = {"critic": self.critic.minimise(error)}
+        if self.updates % self.settings.actor_every == 0:
+            losses |= self.update_actor(observation)
+            self.critic.move_target(self.settings.target_rate)
+        return losses

@@ -1,0 +1,62 @@
+"""TD3 (Fujimoto et al., 2018), and DDPG (Lillicrap et al., 2016) as TD3 without its additions."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from offloom.core.schema import Count, NonNegative
+from offloom.learn.continuous import Continuous, ContinuousSettings
+from offloom.learn.envs import PLAIN
+from offloom.learn.learner import Losses
+from offloom.learn.off_policy import Batch, Observation
+
+
+class Td3Settings(ContinuousSettings):
+    actor_every: Count = 2
+    noise: NonNegative = 0.1
+    """The deviation of exploration, where an action spans -1 to 1."""
+    target_noise: NonNegative = 0.2
+    """The deviation that smooths the target's action."""
+    target_noise_limit: NonNegative = 0.5
+
+
+class DdpgSettings(Td3Settings):
+    actor_every: Count = 1
+    target_noise: NonNegative = 0.0
+
+
+class Td3(Continuous[Td3Settings]):
+    def explore(self, observation: Observation) -> np.ndarray:
+        action = self.actor.network(observation[PLAIN]).tanh()
+        return (action + self.settings.noise * self.normal(action)).clamp(-1, 1).cpu().numpy()
+
+    @torch.no_grad()
+    def targets(self, batch: Batch) -> Tensor:
+        if not batch.following:
+            return batch.reward
+        following, limit = batch.following[PLAIN], self.settings.target_noise_limit
+        action = self.actor.target(following).tanh()
+        if self.settings.target_noise:
+            noise = (self.settings.target_noise * self.normal(action)).clamp(-limit, limit)
+            action = (action + noise).clamp(-1, 1)
+        value = self.critic.target(following, action).amin(0).squeeze(1)
+        return torch.addcmul(batch.reward, batch.discount, value)
+
+    def update(self, batch: Batch) -> Losses:
+        observation = batch.observation[PLAIN]
+        q = self.critic.network(observation, batch.action).squeeze(2)
+        error = functional.mse_loss(q, self.targets(batch).expand_as(q))
+        losses = {"critic": self.critic.minimise(error)}
+        if self.updates % self.settings.actor_every == 0:
+            action = self.actor.network(observation).tanh()
+            losses["actor"] = self.actor.minimise(
+                -self.critic.network(observation, action)[0].mean()
+            )
+            self.actor.move_target(self.settings.target_rate)
+            self.critic.move_target(self.settings.target_rate)
+        return losses
+
+
+class Ddpg(Td3):
+    critic_copies = 1

@@ -1,0 +1,85 @@
+"""Training a problem's method by name."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from offloom import api, catalog
+from offloom.core.errors import InputError, import_extra, naming, require_known, shown
+from offloom.core.files import PathLike, read_bytes
+from offloom.core.problem import Options
+from offloom.core.schema import Instance
+
+_TRAIN_EXTRA = ("torch", "onnxscript", "safetensors", "tensorboard", "filelock")
+_MAX_CONFIG_BYTES = 2**20
+
+
+def train(
+    method: str,
+    out: PathLike,
+    *,
+    problem: str | None = None,
+    preset: str = "quick",
+    seed: int = 0,
+    device: str = "cpu",
+    settings: Mapping[str, Any] | None = None,
+    config: PathLike | None = None,
+    instances: Iterable[api.InstanceLike] = (),
+    progress: bool = False,
+) -> Path:
+    """Train `method` in the folder `out`, which then works as a method. The same call resumes.
+
+    `config`, a TOML file, overrides the preset, and `settings` override both. With `instances`,
+    training uses them in place of the problem's generator.
+
+    Raises `InputError` for refused input, and `DivergedError` if a loss stops being finite.
+    """
+    seed = Options.parse({"seed": seed}).seed
+    layers = [] if config is None else [_read_config(config)]
+    if isinstance(instances, Instance | Mapping | str | Path):
+        instances = [instances]
+    loaded = tuple(map(api.load, instances))
+    for module in _TRAIN_EXTRA:
+        import_extra(module, "train")
+    from offloom.learn.recipe import Job
+    from offloom.learn.run import Run
+
+    method = str(method).lower()
+    problem = problem or (loaded[0].problem if loaded else _problem_of(method))
+    recipes = catalog.part(problem, "training:RECIPES")
+    require_known(method, recipes, "method")
+    for place, instance in enumerate(loaded):
+        if instance.problem != problem:
+            raise InputError(
+                f"instances[{place}]: is for {shown(instance.problem)}; "
+                f"give instances of {shown(problem)} alone"
+            )
+    recipe = recipes[method]
+    require_known(preset, recipe.presets, "preset")
+    # Settings are judged together, as one may be valid only beside another.
+    sources = [str(config)] * len(layers) + ["settings"] * bool(settings)
+    with naming(" or ".join(sources) or preset):
+        chosen = recipe.configure(preset, *layers, settings or {})
+    Run(recipe, Job(problem, method, chosen, seed, device, loaded), out).finish(progress)
+    return Path(out)
+
+
+def _problem_of(method: str) -> str:
+    known = {problem: catalog.part(problem, "training:RECIPES") for problem in catalog.PROBLEMS}
+    require_known(method, {name: None for recipes in known.values() for name in recipes}, "method")
+    first, *others = (problem for problem, recipes in known.items() if method in recipes)
+    if others:
+        raise InputError(
+            f"problem: {shown(method)} is a method of {' and '.join([first, *others])}; "
+            "choose one with --problem"
+        )
+    return first
+
+
+def _read_config(path: PathLike) -> dict[str, Any]:
+    content = read_bytes(path, _MAX_CONFIG_BYTES)
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML ({error}); mend the text there") from None
