@@ -27,7 +27,7 @@ class Relaxation(NamedTuple):
     s_per_bit: np.ndarray
     """[node]: the least over routes into it."""
     free_s: np.ndarray
-    """[node]: the time before which no open task starts there."""
+    """[node]: when a core is first free for open tasks."""
     finish_s: np.ndarray
     """[task, node]: the earliest possible."""
     soonest_s: np.ndarray
@@ -49,7 +49,9 @@ def new_relaxation(arrays: Arrays) -> Relaxation:
 
 
 @loop
-def relax(arrays: Arrays, schedule: Schedule, relaxed: Relaxation) -> tuple[int, float]:
+def relax(
+    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, now_s: float
+) -> tuple[int, float]:
     """The standing if every open task had its earliest finish and its cheapest node at once."""
     open_accounts(arrays, relaxed.accounts)
     for task in arrays.order:
@@ -58,7 +60,8 @@ def relax(arrays: Arrays, schedule: Schedule, relaxed: Relaxation) -> tuple[int,
             continue
         soonest_s = end_s = cheapest = np.inf
         for node in range(len(arrays.nodes)):
-            start_s = max(ready_s(arrays, schedule, task, node), relaxed.free_s[node])
+            free_s = relaxed.free_s[node] if arrays.run_s[task, node] > 0 else now_s
+            start_s = max(ready_s(arrays, schedule, task, node), free_s)
             for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
                 given = arrays.dependencies[row]
                 if schedule.node[given.parent] == NOBODY:
@@ -81,14 +84,14 @@ def relax(arrays: Arrays, schedule: Schedule, relaxed: Relaxation) -> tuple[int,
 def earliest_ends_s(arrays: Arrays) -> np.ndarray:
     """For each workflow, a time before which no plan ends it."""
     relaxed = new_relaxation(arrays)
-    relax(arrays, empty_schedule(len(arrays.tasks)), relaxed)
+    relax(arrays, empty_schedule(len(arrays.tasks)), relaxed, 0.0)
     return relaxed.accounts["end_s"]
 
 
 def lower_bound(arrays: Arrays) -> tuple[int, float]:
     """The fewest hard deadlines that any plan misses, and the least loss that any plan has."""
     relaxed = new_relaxation(arrays)
-    late, loss = relax(arrays, empty_schedule(len(arrays.tasks)), relaxed)
+    late, loss = relax(arrays, empty_schedule(len(arrays.tasks)), relaxed, 0.0)
     if arrays.goal.makespan and loss < np.inf:
         loss = max(loss, _workload_bound_s(arrays, relaxed))
     return late, loss

@@ -126,11 +126,11 @@ def overloads(instance: WorkflowInstance, schedule: Schedule) -> Iterator[str]:
 
 def late_workflows(instance: WorkflowInstance, schedule: Schedule, audit: Audit) -> Iterator[str]:
     """Who is late, by how much and why."""
-    if not audit.late.any():
+    if not audit.accounts["late"].any():
         return
     earliest_s = earliest_ends_s(instance.arrays)
     waits_s = schedule.start_s - audit.ready_s
-    for place in np.flatnonzero(audit.late).tolist():
+    for place in np.flatnonzero(audit.accounts["late"]).tolist():
         flow = instance.arrays.workflows[place]
         least_s = earliest_s[place] - flow.release_s
         task = flow.first_task + waits_s[flow.first_task : flow.end_task].argmax()

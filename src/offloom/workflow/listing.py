@@ -115,7 +115,7 @@ def _best_node(
         spent = spend(arrays, schedule, task, node) if rule.by_cost else 0.0
         # Waiting for a gap never lowers a score, so most nodes lose before the search for one.
         if (tier, _score(arrays, rule, task, node, start_s, spent)) < best:
-            start_s = first_gap_s(arrays, timeline, task, node, start_s)
+            start_s = first_gap_s(arrays, timeline, node, start_s, arrays.run_s[task, node])
             found = tier, _score(arrays, rule, task, node, start_s, spent)
             if found < best:
                 best, best_node, best_start_s = found, node, start_s

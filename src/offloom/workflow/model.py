@@ -10,7 +10,7 @@ from offloom.workflow.network import first_hop
 
 TOLERANCE_S = 1e-6
 
-ACCOUNT = record("end_s spend cost")
+ACCOUNT = record("end_s spend cost", flags="late")
 """A workflow's running totals: its latest finish or return, its `spend`s and its cost x_m."""
 
 
@@ -115,24 +115,21 @@ def time_cost(goal: Goal, flow: np.record, end_s: float) -> float:
     return flow.time_weight * (end_s - flow.release_s) + goal.late_weight * overrun(flow, end_s)
 
 
-@formula
-def is_late(flow: np.record, end_s: float) -> bool:
-    return end_s - flow.release_s > flow.deadline_s + TOLERANCE_S
-
-
 @part
 def open_accounts(arrays: Arrays, accounts: np.ndarray) -> None:
     for flow in range(len(accounts)):
         account = accounts[flow]
-        account.end_s, account.spend, account.cost = arrays.workflows[flow].release_s, 0.0, 0.0
+        account.end_s = arrays.workflows[flow].release_s
+        account.spend, account.cost, account.late = 0.0, 0.0, False
 
 
 @formula
 def charge(arrays: Arrays, accounts: np.ndarray, flow: int, end_s: float, spent: float) -> None:
-    account = accounts[flow]
+    account, row = accounts[flow], arrays.workflows[flow]
     account.end_s = max(account.end_s, end_s)
     account.spend += spent
-    account.cost = account.spend + time_cost(arrays.goal, arrays.workflows[flow], account.end_s)
+    account.cost = account.spend + time_cost(arrays.goal, row, account.end_s)
+    account.late = account.end_s - row.release_s > row.deadline_s + TOLERANCE_S
 
 
 @part
@@ -164,8 +161,8 @@ def standing(arrays: Arrays, accounts: np.ndarray) -> tuple[int, float]:
     """What searches minimise: first the hard deadlines missed, then the loss."""
     late = 0
     if arrays.goal.hard_deadlines:
-        for flow in range(len(accounts)):
-            late += is_late(arrays.workflows[flow], accounts[flow].end_s)
+        for account in accounts:
+            late += account.late
     return late, loss(arrays.goal, accounts)
 
 

@@ -14,6 +14,9 @@ PROBLEM = Problem(
     generate=generate,
     example=example,
     methods={
+        "planner": Method(
+            "Annealing over nodes and order, from the best list schedule.", planner, PlannerOptions
+        ),
         "local": Method("Every task on its workflow's owner.", baselines.local),
         "edge": Method("Every task on its owner's home edge server.", baselines.edge),
         "cloud": Method("Every task in the cloud.", baselines.cloud),

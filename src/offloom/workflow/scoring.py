@@ -15,7 +15,6 @@ from offloom.workflow.forecast import forecast_m
 from offloom.workflow.listing import order_by
 from offloom.workflow.model import (
     ACCOUNT,
-    TOLERANCE_S,
     Schedule,
     audit,
     empty_schedule,
@@ -94,7 +93,7 @@ def _time(
         start_s = max(ready_s(arrays, schedule, task, host), last_start_s[host])
         if start_s == np.inf:
             return _INFEASIBLE, len(accounts), np.inf
-        last_start_s[host] = first_gap_s(arrays, timeline, task, host, start_s)
+        last_start_s[host] = first_gap_s(arrays, timeline, host, start_s, arrays.run_s[task, host])
         occupy(arrays, timeline, schedule, task, host, last_start_s[host])
     late, loss = judge(arrays, schedule, accounts)
     return _TIMED, late, loss
@@ -104,8 +103,6 @@ class Audit(NamedTuple):
     accounts: np.ndarray
     ready_s: np.ndarray
     """[task]: the earliest start that its data and its node's `available_s` allow."""
-    late: np.ndarray
-    """[workflow]"""
     metrics: dict[str, Any]
 
 
@@ -117,20 +114,18 @@ def measure(instance: WorkflowInstance, arrays: Arrays, schedule: Schedule) -> A
     _, loss = judge(arrays, schedule, accounts)
     risk = audit(arrays, schedule, earliest_s, energy_j)
     latency_s = accounts["end_s"] - flows["release_s"]
-    late = latency_s > flows["deadline_s"] + TOLERANCE_S
-    with np.errstate(invalid="ignore"):  # A foreign plan may lack a route.
-        cost_std = float(accounts["cost"].std())
+    deadlines = int(np.isfinite(flows["deadline_s"]).sum())
     metrics = {
         "loss": loss,
         "makespan_s": float(accounts["end_s"].max()),
         "mean_latency_s": float(latency_s.sum()) / len(flows),
         "mean_energy_j": float(energy_j.sum()) / len(flows),
-        "miss_rate": int(late.sum()) / max(int(np.isfinite(flows["deadline_s"]).sum()), 1),
+        "miss_rate": int(accounts["late"].sum()) / max(deadlines, 1),
         "reliability": 1 - risk,
-        "cost_std": cost_std,
+        "cost_std": float(accounts["cost"].std()),
         "node_energy_j": dict(zip((n.id for n in instance.nodes), energy_j.tolist(), strict=True)),
     }
-    return Audit(accounts, earliest_s, late, metrics)
+    return Audit(accounts, earliest_s, metrics)
 
 
 def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:

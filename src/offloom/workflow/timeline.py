@@ -51,9 +51,11 @@ def _step_at(timeline: Timeline, node: int, time_s: float) -> int:
 
 
 @formula
-def first_gap_s(arrays: Arrays, timeline: Timeline, task: int, node: int, from_s: float) -> float:
+def first_gap_s(
+    arrays: Arrays, timeline: Timeline, node: int, from_s: float, run_s: float
+) -> float:
     """The earliest start from `from_s` with a core free throughout. An instant task needs none."""
-    start_s, run_s = from_s, arrays.run_s[task, node]
+    start_s = from_s
     if run_s == 0:
         return start_s
     for step in range(_step_at(timeline, node, from_s), timeline.size[node] - 1):
