@@ -2,8 +2,10 @@
 
 from offloom.core.problem import Method, Problem
 from offloom.workflow import baselines
+from offloom.workflow.exact import exact
 from offloom.workflow.example import example
 from offloom.workflow.plan import WorkflowPlan
+from offloom.workflow.planner import PlannerOptions, planner
 from offloom.workflow.scenarios import Scenario, generate
 from offloom.workflow.schema import WorkflowInstance
 
@@ -25,6 +27,7 @@ PROBLEM = Problem(
         "greedy": Method(
             "Workflows by deadline, each task where it costs least.", baselines.greedy
         ),
+        "exact": Method("Branch and bound, for about ten tasks.", exact, PlannerOptions),
     },
     baselines=("heft", "greedy", "local", "edge", "cloud"),
     headline=("loss", "makespan_s", "mean_latency_s", "mean_energy_j", "miss_rate"),
