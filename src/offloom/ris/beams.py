@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from offloom.ris.arrays import Arrays
-from offloom.ris.linalg import energy, matched_beam, vector_kernel, weighted_gram
+from offloom.ris.linalg import energy, matched_beam, vector_kernel, vector_part, weighted_gram
 
 
 @vector_kernel
@@ -34,7 +34,7 @@ def modes_of(arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
     return values[0], vectors[0]
 
 
-@vector_kernel
+@vector_part
 def add_beam(
     arrays: Arrays, user: int, direction: np.ndarray, weight: float, theta: np.ndarray
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from offloom.ris.arrays import Arrays
 from offloom.ris.linalg import vector_kernel, vector_part
 from offloom.ris.model import amplifier_inputs, amplifier_output, list_senders
-from offloom.ris.surrogate import Goal, Radio, power_span, surrogate
+from offloom.ris.surrogate import OVERFULL, Goal, Radio, power_span, surrogate
 
 _MEMORY = 6
 _SUFFICIENT_DECREASE = 1e-4
@@ -26,6 +26,7 @@ class Schedule(NamedTuple):
     """The length of the first step. The pattern has length 1."""
     inset: float
     """How far the powers' angles and the level start from their bounds, where slopes vanish."""
+    hope: float = 0.15
 
 
 @vector_part
@@ -130,10 +131,14 @@ def descend(
     excused: np.ndarray,
     steer: bool,
     schedule: Schedule,
+    allowance: float,
     radio: Radio,
     urgency: np.ndarray,
 ) -> None:
-    """Improve `radio` and `urgency` in place, ending on the best merit seen."""
+    """Improve `radio` and `urgency` in place, ending on the best merit seen.
+
+    It gives up once the senders' cost is further above `allowance` than later rounds tend to gain.
+    """
     stretch = np.empty((2, radio.theta.shape[2]))
     goal = Goal(list_senders(offload), excused, urgency, stretch, steer)
     point = encode(arrays, goal, radio, schedule)
@@ -141,8 +146,9 @@ def descend(
     best, trial, direction = np.empty(size), np.empty(size), np.empty(size)
     gradient, trial_gradient = np.empty(size), np.empty(size)
     steps, changes = np.empty((_MEMORY, size)), np.empty((_MEMORY, size))
-    curvatures, reached_s = np.empty(_MEMORY), np.empty(len(offload))
+    curvatures, reached_s = np.empty(_MEMORY), np.zeros(len(offload))
     _copy(point, best)
+    _shift_urgency(goal, reached_s, 0.0)
     rise = (schedule.last_sharpness - schedule.first_sharpness) / max(schedule.rounds - 1, 1)
     for finished in range(schedule.rounds):
         sharpness = schedule.first_sharpness + rise * finished
@@ -174,4 +180,7 @@ def descend(
                     break
             _add(point, -length, direction, trial)
         _shift_urgency(goal, reached_s, sharpness)
+        within_reach = allowance * (1.0 + schedule.hope / (finished + 1) ** 2)
+        if best_merit < OVERFULL / 2 and math.exp(best_merit) > within_reach:
+            break
     surrogate(arrays, goal, schedule.last_sharpness, best, radio, gradient)

@@ -16,7 +16,7 @@ from offloom.ris.descent import Schedule
 from offloom.ris.plan import Outcome, RisPlan, read_surface
 from offloom.ris.pricing import best_set, first_quote
 from offloom.ris.schema import RisInstance, RisPlanFile
-from offloom.ris.screening import least_loss, screen
+from offloom.ris.screening import least_rank, screen
 from offloom.ris.search import Effort, Search, better
 from offloom.ris.trials import Bench, Trial
 
@@ -59,7 +59,7 @@ def search(bench: Bench, effort: Effort, options: Options, start: Trial | None =
     """The best of the search, of the same with the surface off, and of everyone local."""
     stop_at, off = stop_time(options), bench.arrays.without_surface()
     best = Search(bench, effort, stop_at).run(options.seed, start)
-    if least_loss(screen(off, 0.0)) < best.rank:
+    if least_rank(screen(off, 0.0)) < best.rank:
         best = better(best, search_direct(off, effort, options.seed, stop_at))
     return with_cells(best.outcome, bench.cells)
 
@@ -85,12 +85,14 @@ def _carry_over(instance: RisInstance, bench: Bench, previous: Any) -> Trial | N
     with naming("start"):
         powers, theta = _read_start(previous, bench.cells)
     proposed = best_set(bench, first_quote(bench))
-    guess_w = instance.arrays.users["power_max_w"] * proposed
+    users = instance.arrays.users
+    guess_w = users["power_max_w"] * proposed
     power_w = np.array(
         [powers.get(name, guess) for name, guess in zip(instance.ids, guess_w, strict=True)]
     )
     offload = (power_w > 0) & bench.prospects["can_offload"]
-    carried = bench.as_is(offload, bench.within_range(power_w) * offload, theta)
+    power_w = power_w.clip(users["power_min_w"], users["power_max_w"]) * offload
+    carried = bench.as_is(offload, power_w, theta)
     unimproved = bench.cold(proposed, FAST.first._replace(rounds=0))
     return carried if carried.rank < unimproved.rank else None
 

@@ -1,81 +1,126 @@
 """Who should offload: each user's saving in computing against its price in airtime."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from offloom.ris.arrays import Arrays
 from offloom.ris.knapsack import pack
+from offloom.ris.linalg import vector_kernel, vector_part
+from offloom.ris.model import surface_draw, upload_time
 from offloom.ris.trials import Bench, Trial
 
+TUNE = [1.9, 1.8]
+_LEAST_MARKUP, _MOST_MARKUP = 0.6, 1.7
 _PRICE_OF_SHARE = 0.85
 """A user's price over its share of the bits times the cost of all uploads."""
 _FIRST_PRICE = 1.2
-"""Likewise before any descent, when the cost comes from the optimistic capacity of the link."""
+"""Likewise before any descent, when that cost comes from the optimistic capacity of the link."""
 
 
 class Quote(NamedTuple):
     price: np.ndarray
     gain: np.ndarray
-    """Of offloading over running locally; huge for a user who must offload."""
+    """Of offloading over running locally; above all others for a user who must offload."""
     needed_hz: np.ndarray
+    crowded: bool
+    """Whether those who gain would overfill a pool."""
+
+
+@vector_part
+def _price_per_s(arrays: Arrays) -> float:
+    site, has_cells = arrays.site, arrays.to_surface.shape[2] > 0
+    return has_cells * site.surface_price * surface_draw(site, site.surface_power_max_w)
+
+
+@vector_part
+def _weigh(arrays: Arrays, prospects: np.ndarray, price: np.ndarray, upload_s: np.ndarray) -> tuple:
+    gain, needed_hz, loads = np.empty(len(price)), np.empty(len(price)), np.zeros(2)
+    priority = 1.0
+    for k in range(len(price)):
+        user, row = arrays.users[k], prospects[k]
+        gain[k] = min(row.saving - price[k], row.local_loss - row.least_edge_loss)
+        gain[k] = gain[k] if row.can_offload else -1.0
+        needed_hz[k] = user.cycles / max(user.deadline_s - upload_s[k], 1e-100)
+        priority += 2.0 * abs(gain[k])
+    for k in range(len(price)):
+        gain[k] += priority * (prospects[k].must_offload and prospects[k].can_offload)
+        loads[arrays.users[k].task] += needed_hz[k] * (gain[k] > 0.0)
+    site = arrays.site
+    crowded = loads[0] > site.pool_hz[0] or loads[1] > site.pool_hz[1]
+    return price, gain, needed_hz, crowded
+
+
+@vector_kernel
+def _first_quote(arrays: Arrays, prospects: np.ndarray, gains: np.ndarray, tune: float) -> tuple:
+    site, users = arrays.site, len(prospects)
+    capacity = 0.0  # Of the best number of eigenmodes, with the budget split evenly.
+    for used in range(1, min(len(gains), (users + 1) // 2) + 1):
+        nats = 0.0
+        for mode in range(used):
+            nats += math.log1p(gains[mode] * site.surface_power_max_w / (used * site.noise_w))
+        capacity = max(capacity, nats)
+    price, upload_s = np.empty(users), np.empty(users)
+    for k in range(users):
+        user, upload_s[k] = arrays.users[k], prospects[k].least_upload_s
+        share_s = upload_time(user.data_bits, site.bandwidth_hz, capacity)
+        price[k] = tune * _price_per_s(arrays) * min(share_s, upload_s[k])
+    return _weigh(arrays, prospects, price, upload_s)
+
+
+@vector_kernel
+def _quote(
+    arrays: Arrays,
+    prospects: np.ndarray,
+    offload: np.ndarray,
+    radio: tuple[np.ndarray, np.ndarray, np.ndarray],
+    loss: float,
+    tune: float,
+) -> tuple:
+    (power_w, measured_s, urgency), users = radio, len(prospects)
+    # The cost of all uploads: whatever is lost beyond what would be if they took no time.
+    airtime_s = sent_bits = 0.0
+    for k in range(users):
+        loss -= prospects[k].local_loss - offload[k] * prospects[k].saving
+        airtime_s = max(airtime_s, measured_s[k])
+        sent_bits += offload[k] * arrays.users[k].data_bits
+    price, upload_s = np.empty(users), np.empty(users)
+    for k in range(users):
+        user, least_s = arrays.users[k], prospects[k].least_upload_s
+        if offload[k]:
+            upload_s[k], share = measured_s[k], max(user.data_bits / sent_bits, urgency[k])
+        else:
+            upload_s[k] = max(least_s, airtime_s)
+            # The nearer one user's rate alone is to the sum rate, the less room for one more.
+            crowding = (user.data_bits / least_s) * airtime_s / max(sent_bits, 1e-100)
+            share = user.data_bits / (sent_bits + user.data_bits)
+            share *= min(max(tune * crowding, _LEAST_MARKUP), _MOST_MARKUP)
+        alone = _price_per_s(arrays) * max(least_s - airtime_s, 0.0)
+        price[k] = max(share * max(loss, 0.0), alone)
+        if arrays.to_surface.shape[2] == 0:  # With no surface to pay for, each pays for itself.
+            upload_s[k] = max(measured_s[k], least_s)
+            sending_w = power_w[k] if offload[k] else user.power_min_w
+            price[k] = 2.0 * arrays.site.offload_price * sending_w * upload_s[k]
+    return _weigh(arrays, prospects, price, upload_s)
 
 
 def first_quote(bench: Bench) -> Quote:
-    site, least_s = bench.arrays.site, bench.prospects["least_upload_s"]
-    snr = bench.gains[: (bench.users + 1) // 2] * (site.surface_power_max_w / site.noise_w)
-    if not snr[0] > 0:
-        return _quote(bench, np.zeros(bench.users), least_s)
-    # The capacity of the best number of eigenmodes, with the budget split evenly between them.
-    modes = np.arange(1, len(snr) + 1)[:, None]
-    bits_per_hz = (np.log1p(snr / modes) * (modes >= modes.T)).sum(axis=1).max() / np.log(2)
-    share_s = bench.bits * (_FIRST_PRICE / (site.bandwidth_hz * bits_per_hz))
-    return _quote(bench, _price_per_s(bench) * share_s, least_s)
+    return Quote(*_first_quote(bench.arrays, bench.prospects, bench.gains, TUNE[1]))
 
 
 def quote(bench: Bench, trial: Trial) -> Quote:
     """Prices at the margin of a trial."""
-    outcome, prospects, offload = trial.outcome, bench.prospects, trial.offload
-    airtime_s, sent_bits = outcome.upload_s.max(), bench.bits @ offload
-    # Whatever the trial loses beyond what it would if uploads took no time.
-    unavoidable = prospects["local_loss"].sum() - prospects["saving"] @ offload
-    upload_loss = max(trial.rank[1] - unavoidable, 0.0)
-    share = bench.bits / (sent_bits + bench.bits * ~offload)
-    share = np.maximum(share, trial.urgency * offload)
-    least_s = prospects["least_upload_s"]
-    alone = _price_per_s(bench) * np.maximum(least_s - airtime_s, 0.0)
-    price = np.maximum(_PRICE_OF_SHARE * upload_loss * share, alone)
-    expected_s = np.maximum(least_s, airtime_s) if bench.cells else least_s
-    return _quote(bench, price, np.where(offload, outcome.upload_s, expected_s))
+    radio = trial.outcome.power_w, trial.outcome.upload_s, trial.urgency
+    return Quote(
+        *_quote(bench.arrays, bench.prospects, trial.offload, radio, trial.rank[1], TUNE[0])
+    )
 
 
 def best_set(bench: Bench, quoted: Quote) -> np.ndarray:
     """The users of most gain that the pools hold."""
-    site, task = bench.arrays.site, bench.arrays.users["task"]
-    wanted = quoted.gain > 0
-    if not site.hard_deadlines or fits(bench, quoted, wanted):
-        return wanted
-    cpu, gpu = (pack(quoted.gain * (task == t), quoted.needed_hz, site.pool_hz[t]) for t in (0, 1))
+    if not quoted.crowded:
+        return quoted.gain > 0
+    pool_hz, task = bench.arrays.site.pool_hz, bench.arrays.users["task"]
+    cpu, gpu = (pack(quoted.gain * (task == t), quoted.needed_hz, pool_hz[t]) for t in (0, 1))
     return cpu | gpu
-
-
-def fits(bench: Bench, quoted: Quote, offload: np.ndarray) -> bool:
-    cpu_hz, gpu_hz = np.bincount(bench.arrays.users["task"], quoted.needed_hz * offload, 2).tolist()
-    return cpu_hz <= bench.arrays.site.pool_hz[0] and gpu_hz <= bench.arrays.site.pool_hz[1]
-
-
-def _price_per_s(bench: Bench) -> float:
-    site = bench.arrays.site
-    draw_w = site.static_power_w + site.surface_power_max_w / site.efficiency
-    return site.surface_price * draw_w if bench.cells else 0.0
-
-
-def _quote(bench: Bench, price: np.ndarray, upload_s: np.ndarray) -> Quote:
-    prospects, users = bench.prospects, bench.arrays.users
-    can, must = prospects["can_offload"], prospects["must_offload"]
-    gain = np.minimum(
-        prospects["saving"] - price, prospects["local_loss"] - prospects["least_edge_loss"]
-    )
-    gain = np.where(can, gain, -1.0)
-    gain += (must & can) * (2 * np.abs(gain).sum() + 1)
-    needed_hz = users["cycles"] / np.maximum(users["deadline_s"] - upload_s, 1e-100)
-    return Quote(price, gain, needed_hz)

@@ -16,7 +16,6 @@ PROSPECT = np.dtype(
         ("least_upload_s", float),
         ("least_edge_loss", float),  # Likewise at the edge, without the surface's energy.
         ("saving", float),  # Of the edge over running locally, if uploads took no time.
-        ("near_gain", float),  # ‖g‖².
         ("must_offload", bool),  # To meet a hard deadline.
         ("reachable", bool),
         ("can_offload", bool),  # Reachable, and not sure to miss a hard deadline there.
@@ -49,7 +48,6 @@ def _screen(arrays: Arrays, strongest: float, out: np.ndarray) -> None:
         row.local_loss += site.latency_weight * excess / users if excess > TOLERANCE else 0.0
         nats = math.log1p(_best_sinr(arrays, k, strongest))
         upload_s = row.least_upload_s = upload_time(user.data_bits, site.bandwidth_hz, nats)
-        row.near_gain = energy(arrays.to_surface[k])
         row.reachable = upload_s < NEVER_S and site.pool_hz[user.task] > 0.0
         fits = timely_rate(user, upload_s) <= site.pool_hz[user.task] * (1.0 + TOLERANCE)
         row.can_offload = row.reachable and (soft or fits)
@@ -67,11 +65,13 @@ def screen(arrays: Arrays, strongest: float) -> np.ndarray:
     return prospects
 
 
-def least_loss(prospects: np.ndarray) -> tuple[int, float]:
+@vector_kernel
+def least_rank(prospects: np.ndarray) -> tuple[int, float]:
     """A bound on the rank of any plan: its late users, and then its -reward."""
-    must, can = prospects["must_offload"], prospects["can_offload"]
-    doomed = int(np.count_nonzero(must & ~can))
-    if doomed:  # A late user may still be offloaded, at a loss that is not bounded here.
-        return doomed, 0.0
-    local = np.where(must, np.inf, prospects["local_loss"])
-    return 0, np.minimum(local, prospects["least_edge_loss"]).sum()
+    doomed, loss = 0, 0.0
+    for k in range(len(prospects)):
+        row = prospects[k]
+        doomed += row.must_offload and not row.can_offload
+        loss += min(math.inf if row.must_offload else row.local_loss, row.least_edge_loss)
+    # A late user may still be offloaded, at a loss that is not bounded here.
+    return doomed, 0.0 if doomed else loss

@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offloom.ris.arrays import TOLERANCE
 from offloom.ris.descent import Schedule
-from offloom.ris.pricing import best_set, first_quote, fits, quote
-from offloom.ris.trials import Bench, Trial
+from offloom.ris.model import account
+from offloom.ris.pricing import best_set, first_quote, quote
+from offloom.ris.rates import best_rates
+from offloom.ris.trials import Bench, Rank, Trial
 
 _THOROUGH = Schedule(8, 25, 2.0, 12.0, 0.3, 0.3)
 _MOST_MOVES = 30
 _REPAIRS = 3
+_FEW_FLIPS = 3
+_MOST_TRADES = 300
 
 
 class Effort(NamedTuple):
@@ -24,7 +29,7 @@ class Effort(NamedTuple):
     failures: int
     """The moves that may fail before the search ends."""
     doubt: float
-    """A move is tried if it would pay at a price wrong by this fraction."""
+    """A flip is tried if it would pay at a price wrong by this fraction."""
 
 
 def better(first: Trial, second: Trial) -> Trial:
@@ -36,9 +41,6 @@ class Search:
         self.bench, self.effort, self.stop_at = bench, effort, stop_at
         self.tried: set[bytes] = set()
 
-    def has_time(self) -> bool:
-        return time.perf_counter() < self.stop_at
-
     def run(self, seed: int, start: Trial | None = None) -> Trial:
         bench, effort = self.bench, self.effort
         if start is None:
@@ -46,34 +48,40 @@ class Search:
         else:
             best = better(start, bench.warm(start, start.offload, effort.first))
         self.tried.add(best.offload.tobytes())
-        if self._late_senders(best).any():
-            best = better(self._repair(best), self._rescue(best))
+        if best.rank[0] and self._late_senders(best).any():
+            repaired = self._repair(best)
+            best = better(repaired, self._rescue(best)) if repaired.rank[0] else repaired
         best = self._move(best)
-        if effort.restarts and best.offload.any():
+        if effort.restarts:
             rng = np.random.default_rng(seed)
             for _ in range(effort.restarts):
-                if self.has_time():
+                if self._has_time():
                     best = better(best, bench.cold(best.offload, effort.first, rng))
-        if best.rank[0]:
-            best = self._offload_the_late(best)
-        if effort.polish and self.has_time():
+        if best.outcome.score.late_users:
+            best = self._trade(best)
+        if effort.polish and self._has_time():
             best = better(best, bench.warm(best, best.offload, effort.polish))
         return best
 
+    def _has_time(self) -> bool:
+        return time.perf_counter() < self.stop_at
+
+    def _late(self, latency_s: np.ndarray) -> np.ndarray:
+        return latency_s > self.bench.arrays.users["deadline_s"] * (1 + TOLERANCE)
+
     def _late_senders(self, trial: Trial) -> np.ndarray:
-        deadline_s = self.bench.arrays.users["deadline_s"]
-        late = trial.outcome.latency_s > deadline_s * (1 + 1e-6)
-        return late & trial.offload & ~trial.excused
+        return self._late(trial.outcome.latency_s) & trial.offload & ~trial.excused
 
     def _try(self, start: Trial, offload: np.ndarray) -> Trial:
         self.tried.add(offload.tobytes())
-        return self.bench.warm(start, offload, self.effort.move)
+        to_beat = math.inf if start.rank[0] else start.rank[1]
+        return self.bench.warm(start, offload, self.effort.move, to_beat)
 
     def _repair(self, trial: Trial) -> Trial:
         """Choose again while senders are late, now that their uploads are known."""
         best = trial
         for _ in range(_REPAIRS):
-            if not self._late_senders(trial).any() or not self.has_time():
+            if not trial.rank[0] or not self._late_senders(trial).any() or not self._has_time():
                 break
             offload = best_set(self.bench, quote(self.bench, trial))
             if offload.tobytes() in self.tried:
@@ -85,9 +93,8 @@ class Search:
     def _rescue(self, failed: Trial) -> Trial:
         """Silence all who can run locally in time; then give up the neediest until the rest fit."""
         bench = self.bench
-        trial = bench.cold(failed.offload & bench.prospects["must_offload"], _THOROUGH)
-        best = trial
-        while (late := self._late_senders(trial)).any() and self.has_time():
+        best = trial = bench.cold(failed.offload & bench.prospects["must_offload"], _THOROUGH)
+        while (late := self._late_senders(trial)).any() and self._has_time():
             needed_hz, offload = quote(bench, trial).needed_hz, trial.offload.copy()
             # Of users whose uploads alone are too long, the slowest goes first.
             slowness = trial.outcome.upload_s / bench.arrays.users["deadline_s"]
@@ -101,7 +108,7 @@ class Search:
         failures = self.effort.failures
         for _ in range(_MOST_MOVES):
             for offload in self._proposals(best):
-                if not self.has_time():
+                if not self._has_time():
                     return best
                 if offload.tobytes() in self.tried:
                     continue
@@ -117,42 +124,66 @@ class Search:
         return best
 
     def _proposals(self, best: Trial) -> Iterator[np.ndarray]:
-        """The set that the prices favour, and then single flips, the most promising first."""
+        """The set that the prices favour, if it is far off; then flips, the most hopeful first."""
         bench, offload = self.bench, best.offload
         quoted = quote(bench, best)
-        promise = np.where(offload, -quoted.gain, quoted.gain)
-        hope = promise + self.effort.doubt * quoted.price
-        if hope.max() > 0 or not fits(bench, quoted, quoted.gain > 0):
+        if quoted.crowded or np.count_nonzero((quoted.gain > 0) != offload) > _FEW_FLIPS:
             yield best_set(bench, quoted)
-        for k in (-hope).argsort().tolist():
+        hope = np.where(offload, -quoted.gain, quoted.gain) + self.effort.doubt * quoted.price
+        for k in (-hope).argsort(kind="stable").tolist():
             if hope[k] <= 0:
                 return
             flipped = offload.copy()
             flipped[k] = not offload[k]
-            if offload[k] or (bench.prospects["can_offload"][k] and self._may_fit(best, k)):
+            if offload[k] or self._may_fit(flipped, k):
                 yield flipped
 
-    def _may_fit(self, best: Trial, k: int) -> bool:
-        """Whether the pool could take one more, if all uploads got faster."""
-        arrays = self.bench.arrays
-        users, task = arrays.users, arrays.users["task"][k]
-        pooled = best.offload & (users["task"] == task)
-        pooled[k] = True
-        slack_s = (users["deadline_s"] - self.bench.prospects["least_upload_s"])[pooled]
-        least_hz = (users["cycles"][pooled] / slack_s).sum()
-        return not arrays.site.hard_deadlines or least_hz <= arrays.site.pool_hz[task]
+    def _may_fit(self, offload: np.ndarray, newcomer: int) -> bool:
+        """Whether the newcomer's pool could hold everyone, if all uploads got faster."""
+        arrays, prospects = self.bench.arrays, self.bench.prospects
+        if not arrays.site.hard_deadlines or not prospects["can_offload"][newcomer]:
+            return prospects["can_offload"][newcomer]
+        users, task = arrays.users, arrays.users["task"][newcomer]
+        pooled = offload & (users["task"] == task)
+        slack_s = (users["deadline_s"] - prospects["least_upload_s"])[pooled]
+        return (users["cycles"][pooled] / slack_s).sum() <= arrays.site.pool_hz[task]
 
-    def _offload_the_late(self, best: Trial) -> Trial:
-        """A user who is late anyway may be less so, and cheaper, in what is left of its pool."""
-        bench = self.bench
-        late = bench.prospects["must_offload"] & bench.prospects["reachable"] & ~best.offload
-        failures = self.effort.failures
-        for k in late.nonzero()[0][bench.prospects["least_upload_s"][late].argsort()]:
-            if not failures or not self.has_time():
+    def _trade(self, best: Trial) -> Trial:
+        """A user who is late anyway may be less so, and cheaper, in a share of its pool."""
+        failures, refused = self.effort.failures, {best.offload.tobytes()}
+        for _ in range(_MOST_MOVES):
+            guesses = [
+                (*self._guess(best, offload), offload)
+                for offload, _ in zip(self._trades(best), range(_MOST_TRADES), strict=False)
+                if offload.tobytes() not in refused
+            ]
+            if not guesses or not failures or not self._has_time():
                 break
-            offload, excused = best.offload.copy(), best.excused.copy()
-            offload[k] = excused[k] = True
-            trial = bench.warm(best, offload, self.effort.first, excused)
+            guess, late, offload = min(guesses, key=lambda each: each[0])
+            if guess >= best.rank:
+                break
+            refused.add(offload.tobytes())
+            excused = late | self.bench.excused
+            trial = self.bench.warm(best, offload, self.effort.first, excused=excused)
             failures -= not trial.rank < best.rank
             best = better(best, trial)
         return best
+
+    def _trades(self, best: Trial) -> Iterator[np.ndarray]:
+        """Each set that differs by one user; then those where a late one takes another's place."""
+        reachable, task = self.bench.prospects["reachable"], self.bench.arrays.users["task"]
+        flips = np.eye(len(task), dtype=bool)
+        yield from best.offload ^ flips[reachable]
+        for k in (self._late(best.outcome.latency_s) & reachable).nonzero()[0]:
+            others = reachable & (task == task[k]) & (best.offload != best.offload[k])
+            yield from best.offload ^ flips[k] ^ flips[others]
+
+    def _guess(self, best: Trial, offload: np.ndarray) -> tuple[Rank, np.ndarray]:
+        """A set's rank and late users, if no upload got slower and newcomers kept pace."""
+        arrays, outcome = self.bench.arrays, best.outcome
+        expected_s = np.maximum(self.bench.prospects["least_upload_s"], outcome.upload_s.max())
+        upload_s = np.where(outcome.offload, outcome.upload_s, expected_s) * offload
+        power_w = np.where(outcome.offload, outcome.power_w, arrays.users["power_min_w"]) * offload
+        rates = best_rates(arrays, offload, upload_s)
+        score, latency_s = account(arrays, offload, power_w, rates, outcome.theta, upload_s)
+        return (score.late_users * arrays.site.hard_deadlines, -score.reward), self._late(latency_s)

@@ -30,7 +30,7 @@ from offloom.ris.rates import late_rate
 
 _POOL_MARGIN = 0.002
 _POOL_STIFFNESS = 2000.0
-_OVERFULL = 1e4
+OVERFULL = 1e4
 """More than the logarithm of any cost."""
 
 
@@ -135,7 +135,7 @@ def _time_cost(
         if loads[task] > site.pool_hz[task] * math.exp(-_POOL_MARGIN):
             excess = math.log(loads[task] / site.pool_hz[task])
             value += _POOL_STIFFNESS * (excess + _POOL_MARGIN) ** 2
-            merit += _OVERFULL * (1.0 + excess) if excess > 0.0 else 0.0
+            merit += OVERFULL * (1.0 + excess) if excess > 0.0 else 0.0
             pressure = 2.0 * _POOL_STIFFNESS * (excess + _POOL_MARGIN) / loads[task]
             for a in range(count):
                 slopes[a] += pressure * growths[a] * (arrays.users[goal.senders[a]].task == task)

@@ -1,5 +1,6 @@
 """Trying an offload set: a start for the surface and the powers, a descent, and a verdict."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from offloom.ris.arrays import Arrays, surface_off
 from offloom.ris.beams import add_beam, modes_of
 from offloom.ris.descent import Schedule, descend
+from offloom.ris.linalg import energy, vector_kernel
 from offloom.ris.model import NEVER_S, amplifier_inputs, amplifier_output, rescale
 from offloom.ris.plan import Outcome, judge
 from offloom.ris.screening import screen
@@ -14,15 +16,16 @@ from offloom.ris.surrogate import Radio
 
 Rank = tuple[int, float]
 
-# Of p_max. Reflected users leak through θ12 and load the amplifiers, so they start quieter.
-_FIRST_POWER = np.array([0.2, 0.8])
+# Of p_max, by sector. Reflected users leak through θ12 and load the amplifiers, so start quieter.
+_FIRST_POWER = (0.2, 0.8)
 _NEW_BEAM = 0.5
+"""A newcomer's beam, against those already there."""
 
 
 def rank(arrays: Arrays, outcome: Outcome) -> Rank:
     """Lower is better: the users who miss a hard deadline, and then -reward."""
-    if not outcome.upload_s.max() < NEVER_S or not outcome.score.reward > -np.inf:
-        return len(arrays.users) + 1, np.inf
+    if not max(outcome.upload_s.tolist()) < NEVER_S or not outcome.score.reward > -math.inf:
+        return len(arrays.users) + 1, math.inf
     return outcome.score.late_users * arrays.site.hard_deadlines, -outcome.score.reward
 
 
@@ -37,21 +40,63 @@ class Trial(NamedTuple):
         return self.outcome.offload
 
 
+@vector_kernel
+def _admit(
+    arrays: Arrays,
+    offload: np.ndarray,
+    order: np.ndarray,
+    directions: np.ndarray,
+    loudness: np.ndarray,
+    radio: Radio,
+    urgency: np.ndarray,
+) -> None:
+    """Silence who left, and give each newcomer a power, an urgency and the next direction.
+
+    A newcomer who is far from the surface starts louder. The surface ends at its budget.
+    """
+    kept, senders, typical, kept_bits, kept_urgency = 0, 0, 0.0, 0.0, 0.0
+    for k in range(len(offload)):
+        radio.power_w[k] *= offload[k]
+        urgency[k] *= offload[k]
+        senders += offload[k]
+        typical += offload[k] * math.sqrt(energy(arrays.to_surface[k]))
+        if radio.power_w[k] > 0.0:
+            kept += 1
+            kept_bits += arrays.users[k].data_bits
+            kept_urgency += urgency[k]
+    if kept == senders:
+        return
+    present = energy(radio.theta[0]) + energy(radio.theta[1])
+    weight = _NEW_BEAM * math.sqrt(present / kept) if kept else 1.0
+    for k in order:
+        if offload[k] and radio.power_w[k] == 0.0:
+            user, near = arrays.users[k], math.sqrt(energy(arrays.to_surface[k]))
+            share = _FIRST_POWER[user.sector] * (typical / senders / near if near else 1.0)
+            wanted_w = user.power_max_w * share * loudness[k]
+            radio.power_w[k] = min(max(wanted_w, user.power_min_w), user.power_max_w)
+            urgency[k] = user.data_bits * (kept_urgency / kept_bits if kept_bits else 1.0)
+            if len(directions):
+                add_beam(arrays, k, directions[kept % len(directions)], weight, radio.theta)
+            kept += 1
+    rescale(amplifier_inputs(arrays, radio.power_w), radio.theta, arrays.site.surface_power_max_w)
+
+
 class Bench:
     """Tries offload sets on one instance. Given a `pattern`, only the surface's gain is free."""
 
     def __init__(self, arrays: Arrays, pattern: np.ndarray | None = None) -> None:
         self.arrays, self.pattern = arrays, pattern
-        self.users, _, self.cells = arrays.sizes
-        self.gains, self.modes = modes_of(arrays) if self.cells else (np.zeros(1), np.empty(0))
-        self.prospects = screen(arrays, self.gains[0])
-        self.excused = np.full(self.users, not arrays.site.hard_deadlines)
-        self.bits = arrays.users["data_bits"]
+        self.users, antennas, self.cells = arrays.sizes
         self.steer = pattern is None and self.cells > 0
+        self.gains, modes = modes_of(arrays) if self.cells else (np.zeros(1), np.empty(0))
+        self.modes = modes if self.steer else np.empty((0, antennas), complex)
+        self.prospects = screen(arrays, self.gains[0])
+        self.excused = np.array([not arrays.site.hard_deadlines] * self.users)
+        self._order = (-arrays.users["data_bits"]).argsort(kind="stable")
+        self._even = np.array([1.0] * self.users)
 
     def nobody(self) -> Trial:
-        none = np.zeros(self.users)
-        return self.as_is(np.zeros(self.users, bool), none, surface_off(self.cells))
+        return self.as_is(np.zeros(self.users, bool), np.zeros(self.users), surface_off(self.cells))
 
     def as_is(self, offload: np.ndarray, power_w: np.ndarray, theta: np.ndarray) -> Trial:
         """No descent. The surface is turned down if it is over budget."""
@@ -65,72 +110,52 @@ class Bench:
     def cold(
         self, offload: np.ndarray, schedule: Schedule, rng: np.random.Generator | None = None
     ) -> Trial:
-        """Start from one matched beam a user, each on its own eigenmode; with `rng`, at random."""
-        senders = offload.nonzero()[0]
-        if not len(senders):
+        """Start from one matched beam a user, each on its own eigenmode; with `rng`, on a mix."""
+        senders = np.count_nonzero(offload)
+        if not senders:
             return self.nobody()
-        power_w = self._first_powers(offload)
         theta = surface_off(self.cells) if self.pattern is None else self.pattern.copy()
+        radio = Radio(theta, np.zeros(self.users), np.zeros(self.users))
+        directions, loudness, urgency = self.modes[:senders], self._even, np.zeros(self.users)
         if rng is not None:
-            shaken = power_w * np.exp(rng.normal(0, 0.7, self.users))
-            power_w = self.within_range(shaken) * offload
-        if self.steer:
-            directions = self.modes[: len(senders)]
-            if rng is not None:
-                mixing = rng.normal(size=(len(senders), 2 * len(directions))).view(complex)
-                directions = mixing @ (
-                    directions * (self.gains[: len(directions), None] + 1e-300) ** -0.5
-                )
-            for place, k in enumerate(senders[self.bits[senders].argsort()[::-1]].tolist()):
-                add_beam(self.arrays, k, directions[place % len(directions)], 1.0, theta)
-        rescale(amplifier_inputs(self.arrays, power_w), theta, self.arrays.site.surface_power_max_w)
-        urgency = self.bits * offload
-        return self._descend(offload, self.excused, power_w, theta, urgency, schedule)
+            loudness = np.exp(rng.normal(0, 0.7, self.users))
+        if rng is not None and self.steer:
+            gains = self.gains[: len(directions)] + 1e-6 * self.gains[0] + 1e-100
+            mixing = rng.normal(size=(senders, 2 * len(directions))).view(complex)
+            directions = (mixing / np.sqrt(gains)) @ directions
+        _admit(self.arrays, offload, self._order, directions, loudness, radio, urgency)
+        return self._descend(offload, self.excused, radio, urgency, schedule, math.inf)
 
     def warm(
         self,
         start: Trial,
         offload: np.ndarray,
         schedule: Schedule,
+        to_beat: float = math.inf,
         excused: np.ndarray | None = None,
     ) -> Trial:
-        """Start from another trial. Each newcomer gets a beam on one of the weaker eigenmodes."""
-        kept, theta = offload & start.offload, start.outcome.theta.copy()
-        if not kept.any() or (self.cells and not start.outcome.score.surface_power_w):
+        """Start from another trial, and give up early on a loss that stays far above `to_beat`."""
+        was_off = self.cells and not start.outcome.score.surface_power_w
+        if was_off or not np.count_nonzero(offload & start.offload):
             return self.cold(offload, schedule)
-        power_w, urgency = start.outcome.power_w * kept, start.urgency * kept
-        newcomers = (offload & ~kept).nonzero()[0]
-        if len(newcomers):
-            count = np.count_nonzero(kept)
-            power_w[newcomers] = self._first_powers(offload)[newcomers]
-            urgency[newcomers] = urgency.sum() * self.bits[newcomers] / self.bits[kept].sum()
-            weight = _NEW_BEAM * np.sqrt(np.square(theta).sum() / count)
-            for place, k in enumerate(newcomers.tolist() if self.steer else [], count):
-                add_beam(self.arrays, k, self.modes[place % len(self.modes)], weight, theta)
+        radio = Radio(
+            start.outcome.theta.copy(), start.outcome.power_w.copy(), np.zeros(self.users)
+        )
+        urgency = start.urgency.copy()
+        _admit(self.arrays, offload, self._order, self.modes, self._even, radio, urgency)
+        allowance = to_beat - self.prospects["local_loss"] @ ~offload
         excused = start.excused if excused is None else excused
-        return self._descend(offload, excused, power_w, theta, urgency, schedule)
-
-    def within_range(self, power_w: np.ndarray) -> np.ndarray:
-        users = self.arrays.users
-        return np.minimum(np.maximum(power_w, users["power_min_w"]), users["power_max_w"])
-
-    def _first_powers(self, offload: np.ndarray) -> np.ndarray:
-        """Louder for users who are far from the surface."""
-        users, near = self.arrays.users, np.sqrt(self.prospects["near_gain"]) + 1e-100
-        typical = near @ offload / np.count_nonzero(offload)
-        wanted_w = users["power_max_w"] * _FIRST_POWER[users["sector"]] * (typical / near)
-        return self.within_range(wanted_w) * offload
+        return self._descend(offload, excused, radio, urgency, schedule, allowance)
 
     def _descend(
         self,
         offload: np.ndarray,
         excused: np.ndarray,
-        power_w: np.ndarray,
-        theta: np.ndarray,
+        radio: Radio,
         urgency: np.ndarray,
         schedule: Schedule,
+        allowance: float,
     ) -> Trial:
-        radio, urgency = Radio(theta, power_w, np.zeros(self.users)), urgency / urgency.sum()
-        descend(self.arrays, offload, excused, self.steer, schedule, radio, urgency)
-        outcome = judge(self.arrays, offload, power_w, theta)
+        descend(self.arrays, offload, excused, self.steer, schedule, allowance, radio, urgency)
+        outcome = judge(self.arrays, offload, radio.power_w, radio.theta)
         return Trial(rank(self.arrays, outcome), outcome, excused, urgency)
