@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.compiled import loop
+from offloom.workflow.compiled import formula, loop, record
 from offloom.workflow.model import (
     ACCOUNT,
     Schedule,
@@ -20,6 +20,9 @@ from offloom.workflow.model import (
 )
 from offloom.workflow.packing import usable_nodes
 
+REACH = record("finish_s priced")
+"""The least finish of a task, and the least of finish x time weight + spend beyond the cheapest."""
+
 
 class Relaxation(NamedTuple):
     latency_s: np.ndarray
@@ -28,10 +31,12 @@ class Relaxation(NamedTuple):
     """[node]: the least over routes into it."""
     free_s: np.ndarray
     """[node]: when a core is first free for open tasks."""
-    finish_s: np.ndarray
-    """[task, node]: the earliest possible."""
-    soonest_s: np.ndarray
-    """[task]: the least of its row of `finish_s`."""
+    on_node: np.ndarray
+    """[task, node] of `REACH`."""
+    anywhere: np.ndarray
+    """[task] of `REACH`."""
+    priced_end: np.ndarray
+    """[workflow]"""
     accounts: np.ndarray
 
 
@@ -42,43 +47,85 @@ def new_relaxation(arrays: Arrays) -> Relaxation:
         arrays.routes["latency_s"].min(axis=0, where=incoming, initial=np.inf),
         arrays.routes["s_per_bit"].min(axis=0, where=incoming, initial=np.inf),
         np.zeros(nodes),
-        np.empty((tasks, nodes)),
-        np.empty(tasks),
+        np.empty((tasks, nodes), REACH),
+        np.empty(tasks, REACH),
+        np.empty(len(arrays.workflows)),
         np.empty(len(arrays.workflows), ACCOUNT),
     )
+
+
+@formula
+def _least_start(
+    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, task: int, node: int, now_s: float
+) -> tuple[float, float]:
+    """In seconds and priced. Each open parent is on this node, or has the best route into it."""
+    free_s = relaxed.free_s[node] if arrays.run_s[task, node] > 0 else now_s
+    start_s = max(ready_s(arrays, schedule, task, node), free_s)
+    if start_s == np.inf:
+        return np.inf, np.inf
+    weight = arrays.workflows[arrays.tasks[task].workflow].time_weight
+    priced = weight * start_s
+    for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
+        parent, bits = arrays.dependencies[row].parent, arrays.dependencies[row].bits
+        if schedule.node[parent] == NOBODY:
+            here, anywhere = relaxed.on_node[parent, node], relaxed.anywhere[parent]
+            sent_s = relaxed.latency_s[node] + bits * relaxed.s_per_bit[node] if bits > 0 else 0.0
+            sent = weight * sent_s if sent_s < np.inf else np.inf
+            start_s = max(start_s, min(here.finish_s, anywhere.finish_s + sent_s))
+            priced = max(priced, min(here.priced, anywhere.priced + sent))
+    return start_s, priced
+
+
+@formula
+def _relax_task(
+    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, task: int, now_s: float
+) -> bool:
+    """Charge an open task its earliest end and its least spend. False if it has no node."""
+    flow, anywhere = arrays.tasks[task].workflow, relaxed.anywhere[task]
+    weight = arrays.workflows[flow].time_weight
+    anywhere.finish_s = anywhere.priced = end_s = priced_end = cheapest = np.inf
+    for node in range(len(arrays.nodes)):
+        here = relaxed.on_node[task, node]
+        here.finish_s, here.priced = _least_start(arrays, schedule, relaxed, task, node, now_s)
+        if here.finish_s < np.inf:
+            spent, back_s = spend(arrays, schedule, task, node), return_s(arrays, task, node)
+            here.finish_s += arrays.run_s[task, node]
+            here.priced += weight * arrays.run_s[task, node] + spent
+            anywhere.finish_s = min(anywhere.finish_s, here.finish_s)
+            anywhere.priced, cheapest = min(anywhere.priced, here.priced), min(cheapest, spent)
+            end_s = min(end_s, here.finish_s + back_s)
+            priced_end = min(priced_end, here.priced + weight * back_s)
+    if end_s == np.inf:
+        return False
+    for here in relaxed.on_node[task]:
+        here.priced -= cheapest
+    anywhere.priced -= cheapest
+    relaxed.priced_end[flow] = max(relaxed.priced_end[flow], priced_end - cheapest)
+    charge(arrays, relaxed.accounts, flow, end_s, cheapest)
+    return True
 
 
 @loop
 def relax(
     arrays: Arrays, schedule: Schedule, relaxed: Relaxation, now_s: float
 ) -> tuple[int, float]:
-    """The standing if every open task had its earliest finish and its cheapest node at once."""
-    open_accounts(arrays, relaxed.accounts)
+    """The standing if every open task had its earliest finish and its cheapest node at once.
+
+    Along one path it cannot have both, and the least that this adds is charged too.
+    """
+    accounts = relaxed.accounts
+    open_accounts(arrays, accounts)
+    for flow in range(len(accounts)):
+        relaxed.priced_end[flow] = 0.0
     for task in arrays.order:
         if schedule.node[task] != NOBODY:
-            book(arrays, schedule, relaxed.accounts, task)
-            continue
-        soonest_s = end_s = cheapest = np.inf
-        for node in range(len(arrays.nodes)):
-            free_s = relaxed.free_s[node] if arrays.run_s[task, node] > 0 else now_s
-            start_s = max(ready_s(arrays, schedule, task, node), free_s)
-            for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
-                given = arrays.dependencies[row]
-                if schedule.node[given.parent] == NOBODY:
-                    sent_s = relaxed.soonest_s[given.parent]
-                    if given.bits > 0:
-                        sent_s += relaxed.latency_s[node] + given.bits * relaxed.s_per_bit[node]
-                    start_s = max(start_s, min(sent_s, relaxed.finish_s[given.parent, node]))
-            finish_s = relaxed.finish_s[task, node] = start_s + arrays.run_s[task, node]
-            if finish_s < np.inf:
-                soonest_s = min(soonest_s, finish_s)
-                end_s = min(end_s, finish_s + return_s(arrays, task, node))
-                cheapest = min(cheapest, spend(arrays, schedule, task, node))
-        if soonest_s == np.inf:
-            return len(arrays.workflows) + 1, np.inf
-        relaxed.soonest_s[task] = soonest_s
-        charge(arrays, relaxed.accounts, arrays.tasks[task].workflow, end_s, cheapest)
-    return standing(arrays, relaxed.accounts)
+            book(arrays, schedule, accounts, task)
+        elif not _relax_task(arrays, schedule, relaxed, task, now_s):
+            return len(accounts) + 1, np.inf
+    for flow in range(len(accounts)):
+        priced = arrays.workflows[flow].time_weight * accounts[flow].end_s
+        accounts[flow].cost += max(relaxed.priced_end[flow] - priced, 0.0)
+    return standing(arrays, accounts)
 
 
 def earliest_ends_s(arrays: Arrays) -> np.ndarray:
@@ -111,7 +158,7 @@ def _workload_bound_s(arrays: Arrays, relaxed: Relaxation) -> float:
     work = (run_s * speed).min(axis=1, where=usable, initial=np.inf).sum()
     if work == 0:
         return 0.0
-    starts_s = relaxed.finish_s - run_s
+    starts_s = relaxed.on_node["finish_s"] - run_s
     opens_s = starts_s.min(axis=0, where=usable, initial=np.inf)
     open_nodes = np.flatnonzero((speed > 0) & (opens_s < np.inf))
     by_opening = open_nodes[opens_s[open_nodes].argsort()]

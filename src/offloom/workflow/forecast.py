@@ -71,9 +71,9 @@ def state_now(node: Node) -> tuple[np.ndarray, np.ndarray]:
 def extrapolate_m(
     position_m: np.ndarray, velocity_mps: np.ndarray, horizon_s: float, samples: int
 ) -> np.ndarray:
-    """Positions [nodes, samples, 2] at the sample times, from states [nodes, 2]."""
+    """Positions [..., samples, 2] at the sample times, from states [..., 2]."""
     time_s = np.arange(1, samples + 1)[:, None] * (horizon_s / samples)
-    return position_m[:, None] + time_s * velocity_mps[:, None]
+    return position_m[..., None, :] + time_s * velocity_mps[..., None, :]
 
 
 def forecast_m(instance: WorkflowInstance) -> np.ndarray:

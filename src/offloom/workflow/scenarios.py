@@ -1,6 +1,7 @@
 """Seeded factory floors: moving robots with a workflow each, edge servers and a cloud."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -101,7 +102,7 @@ class Scenario(Radio, Objective):
 
 
 class Motion(NamedTuple):
-    """Readings and true positions to come, each [time, robot, 2]."""
+    """Readings and true positions to come, each [time, case, robot, 2]."""
 
     time_s: np.ndarray
     position_m: np.ndarray
@@ -111,46 +112,79 @@ class Motion(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """A scenario's arrays, and the rest that its instance file holds."""
+    """Each case's arrays, and the rest that its instance file holds, as [case, ...]."""
 
-    arrays: Arrays
+    arrays: list[Arrays]
     motion: Motion
     cpu_hz: np.ndarray
     battery: np.ndarray
     cycles: np.ndarray
 
 
-def draw(seed: int, scenario: Scenario) -> Draw:
-    """What `generate` makes, without building or validating an instance: quick enough to train."""
-    rng = np.random.default_rng(seed)
-    motion = _move(rng, scenario)
-    nodes, cpu_hz = _nodes(rng, scenario)
-    battery = rng.uniform(*scenario.battery, scenario.robots)
-    cycles = rng.uniform(*scenario.cycles, (scenario.robots, scenario.tasks))
-    workflows = _workflows(rng, scenario, cycles, battery)
-    tasks = np.zeros(cycles.size, TASK)
-    tasks["workflow"] = np.arange(cycles.size) // scenario.tasks
-    tasks["input_bits"] = rng.uniform(*scenario.input_bits, cycles.size)
-    tasks["output_bits"] = rng.uniform(*scenario.output_bits, cycles.size)
-    graph = index_dependencies(tasks, _dependencies(rng, scenario, tasks))
-    links = _wires(scenario, len(nodes))
-    routes = connect(nodes, links, _forecast_m(scenario, motion, len(nodes)), scenario)
-    run_s = cycles.reshape(-1, 1) / cpu_hz
-    arrays = Arrays(nodes, workflows, tasks, run_s, *graph, links, routes, pack_goal(scenario))
-    return Draw(read_only(arrays), motion, cpu_hz, battery, cycles.ravel())
+class _Dice:
+    """Random numbers as [shape[0], case, *shape[1:]]. A case's depend on its own seed alone."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self._rngs = [np.random.default_rng(seed) for seed in seeds]
+
+    def uniform(self, *shape: int) -> np.ndarray:
+        return np.stack([rng.random(shape) for rng in self._rngs], axis=1)
+
+    def normal(self, *shape: int) -> np.ndarray:
+        return np.stack([rng.standard_normal(shape) for rng in self._rngs], axis=1)
 
 
-def _move(rng: np.random.Generator, scenario: Scenario) -> Motion:
-    robots, readings = scenario.robots, scenario.readings
-    steps_s = np.full((readings + scenario.samples, 1, 1), scenario.reading_interval_s)
+def _within(span: tuple[float, float], share: np.ndarray) -> np.ndarray:
+    return span[0] + (span[1] - span[0]) * share
+
+
+def draw(seeds: Sequence[int], scenario: Scenario) -> Draw:
+    """What `generate` makes, for many seeds at once and without building instances."""
+    dice = _Dice(seeds)
+    *places, cpu, charge, pace = dice.uniform(7, scenario.robots)
+    work, inputs, outputs, *parents = dice.uniform(6, scenario.robots * scenario.tasks)
+    [edge_cpu] = dice.uniform(1, len(scenario.edge_positions_m))
+
+    motion = _move(scenario, dice, *places)
+    nodes, cpu_hz = _nodes(scenario, cpu, edge_cpu)
+    battery, cycles = _within(scenario.battery, charge), _within(scenario.cycles, work)
+    workflows = _workflows(scenario, pace, cycles, battery)
+    tasks = np.zeros(cycles.shape, TASK)
+    tasks["workflow"] = np.arange(cycles.shape[1]) // scenario.tasks
+    tasks["input_bits"] = _within(scenario.input_bits, inputs)
+    tasks["output_bits"] = _within(scenario.output_bits, outputs)
+    listed = _dependencies(scenario, tasks, *parents)
+    links, path_m = _wires(scenario, *nodes.shape), _forecast_m(scenario, motion, *nodes.shape)
+    run_s, goal = cycles[..., None] / cpu_hz[:, None], pack_goal(scenario)
+
+    def pack(case: int) -> Arrays:
+        tables = nodes[case], workflows[case], tasks[case], run_s[case]
+        graph = index_dependencies(tasks[case], listed[case])
+        routes = connect(nodes[case], links[case], path_m[case], scenario)
+        return read_only(Arrays(*tables, *graph, links[case], routes, goal))
+
+    return Draw([pack(case) for case in range(len(seeds))], motion, cpu_hz, battery, cycles)
+
+
+def _move(
+    scenario: Scenario,
+    dice: _Dice,
+    x: np.ndarray,
+    y: np.ndarray,
+    speed: np.ndarray,
+    turn: np.ndarray,
+) -> Motion:
+    readings, moments = scenario.readings, scenario.readings + scenario.samples
+    steps_s = np.full((moments, 1, 1, 1), scenario.reading_interval_s)
     steps_s[0], steps_s[readings:] = 0, scenario.horizon_s / scenario.samples
-    heading = rng.uniform(0, 2 * np.pi, robots)
-    first_mps = rng.uniform(*scenario.speed_mps, robots) * [np.cos(heading), np.sin(heading)]
-    acceleration = rng.normal(0, scenario.acceleration_mps2, (len(steps_s), robots, 2))
-    velocity = first_mps.T + (acceleration * steps_s).cumsum(axis=0)
-    position = (velocity * steps_s - acceleration * steps_s**2 / 2).cumsum(axis=0)
-    position += rng.uniform(0, scenario.floor_m, (robots, 2)) - position[readings - 1]
-    noise = rng.standard_normal((3, readings, robots, 2))
+    normal = dice.normal(moments + 3 * readings, scenario.robots, 2)
+    acceleration = scenario.acceleration_mps2 * normal[:moments]
+    noise = np.split(normal[moments:], 3)
+    heading = np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], axis=-1)
+    change = acceleration * steps_s
+    velocity = _within(scenario.speed_mps, speed)[..., None] * heading + change.cumsum(axis=0)
+    position = ((velocity - change / 2) * steps_s).cumsum(axis=0)
+    position += scenario.floor_m * np.stack([x, y], axis=-1) - position[readings - 1]
     return Motion(
         np.arange(1 - readings, 1) * scenario.reading_interval_s,
         position[:readings] + scenario.position_noise_m * noise[0],
@@ -160,86 +194,89 @@ def _move(rng: np.random.Generator, scenario: Scenario) -> Motion:
     )
 
 
-def _forecast_m(scenario: Scenario, motion: Motion, nodes: int) -> np.ndarray:
+def _forecast_m(scenario: Scenario, motion: Motion, cases: int, nodes: int) -> np.ndarray:
     position_m, velocity_mps = kalman_filter(
         *motion[:4],
         scenario.position_noise_m,
         scenario.velocity_noise_mps,
         scenario.acceleration_noise_mps2,
     )
-    now = np.zeros((2, nodes, 2))
-    now[:, : scenario.robots] = position_m[-1], velocity_mps[-1]
-    now[0, scenario.robots : -1] = scenario.edge_positions_m
+    now = np.zeros((2, cases, nodes, 2))
+    now[:, :, : scenario.robots] = position_m[-1], velocity_mps[-1]
+    now[0, :, scenario.robots : -1] = scenario.edge_positions_m
     return extrapolate_m(now[0], now[1], scenario.horizon_s, scenario.samples)
 
 
-def _nodes(rng: np.random.Generator, scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
-    robot_hz = rng.uniform(*scenario.robot_cpu_hz, scenario.robots)
-    edge_hz = rng.uniform(*scenario.edge_cpu_hz, len(scenario.edge_positions_m))
-    nodes = np.zeros(len(robot_hz) + len(edge_hz) + 1, NODE)
-    nodes["kind"] = [ROBOT] * len(robot_hz) + [EDGE] * len(edge_hz) + [CLOUD]
+def _nodes(
+    scenario: Scenario, robot: np.ndarray, edge: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    robot_hz, edge_hz = _within(scenario.robot_cpu_hz, robot), _within(scenario.edge_cpu_hz, edge)
+    cloud = np.ones((len(robot), 1))
+    cpu_hz = np.hstack([robot_hz, edge_hz, scenario.cloud_cpu_hz * cloud])
+    nodes = np.zeros(cpu_hz.shape, NODE)
+    nodes["kind"] = [ROBOT] * robot.shape[1] + [EDGE] * edge.shape[1] + [CLOUD]
     robot_w, edge_w = scenario.robot_w_per_hz3 * robot_hz**3, scenario.edge_w_per_hz3 * edge_hz**3
-    nodes["power_w"] = np.concatenate([robot_w, edge_w, [scenario.cloud_power_w]])
+    nodes["power_w"] = np.hstack([robot_w, edge_w, scenario.cloud_power_w * cloud])
     nodes["cores"], nodes["energy_weight"] = 1, scenario.energy_weight
-    nodes["positioned"][:-1] = True
-    return nodes, np.concatenate([robot_hz, edge_hz, [scenario.cloud_cpu_hz]])
+    nodes["positioned"][:, :-1] = True
+    return nodes, cpu_hz
 
 
-def _wires(scenario: Scenario, nodes: int) -> np.ndarray:
-    links = np.zeros((nodes, nodes), LINK)
-    wired = links[scenario.robots :, scenario.robots :]
-    wired[:] = scenario.cloud_rate_bps, scenario.cloud_latency_s, scenario.link_power_w, 1, False
-    wired[:-1, :-1] = (
-        scenario.mesh_rate_bps,
-        scenario.mesh_latency_s,
-        scenario.link_power_w,
-        1,
-        False,
-    )
-    np.fill_diagonal(links, np.zeros((), LINK))
+def _wires(scenario: Scenario, cases: int, nodes: int) -> np.ndarray:
+    links = np.zeros((cases, nodes, nodes), LINK)
+    wired, power_w = links[:, scenario.robots :, scenario.robots :], scenario.link_power_w
+    wired[:] = scenario.cloud_rate_bps, scenario.cloud_latency_s, power_w, 1, False
+    wired[:, :-1, :-1] = scenario.mesh_rate_bps, scenario.mesh_latency_s, power_w, 1, False
+    links[:, range(nodes), range(nodes)] = np.zeros((), LINK)
     return links
 
 
 def _workflows(
-    rng: np.random.Generator, scenario: Scenario, cycles: np.ndarray, battery: np.ndarray
+    scenario: Scenario, pace: np.ndarray, cycles: np.ndarray, battery: np.ndarray
 ) -> np.ndarray:
-    workflows = np.zeros(scenario.robots, WORKFLOW)
-    pace = rng.uniform(*scenario.deadline_s_per_gigacycle, scenario.robots)
-    workflows["deadline_s"] = deadline_s = pace * cycles.sum(axis=1) / 1e9
-    workflows["time_weight"] = scenario.most_time_weight * battery * (deadline_s / deadline_s.max())
+    workflows = np.zeros(pace.shape, WORKFLOW)
+    gigacycles = cycles.reshape(*pace.shape, -1).sum(axis=2) / 1e9
+    deadline_s = _within(scenario.deadline_s_per_gigacycle, pace) * gigacycles
+    leeway = deadline_s / deadline_s.max(axis=1, keepdims=True)
+    workflows["deadline_s"] = deadline_s
+    workflows["time_weight"] = scenario.most_time_weight * battery * leeway
     workflows["owner"] = np.arange(scenario.robots)
     workflows["first_task"] = workflows["owner"] * scenario.tasks
     workflows["end_task"] = workflows["first_task"] + scenario.tasks
     return workflows
 
 
-def _dependencies(rng: np.random.Generator, scenario: Scenario, tasks: np.ndarray) -> np.ndarray:
+def _dependencies(
+    scenario: Scenario, tasks: np.ndarray, first: np.ndarray, second: np.ndarray, coin: np.ndarray
+) -> list[np.ndarray]:
     """Inner tasks take one or two earlier parents, and the last joins all that are childless."""
-    numbers = np.arange(len(tasks))
+    numbers = np.arange(tasks.size)
     place = numbers % scenario.tasks
     inner = numbers[(place > 0) & (place < scenario.tasks - 1)]
     earlier = place[inner]
-    first, second, coin = rng.random((3, len(inner)))
-    one = (first * earlier).astype(np.int64)
-    other = (one + 1 + (second * (earlier - 1)).astype(np.int64)) % earlier
-    twice = (coin < scenario.second_parent_share) & (earlier > 1)
+    one = (first.flat[inner] * earlier).astype(np.int64)
+    other = (one + 1 + (second.flat[inner] * (earlier - 1)).astype(np.int64)) % earlier
+    twice = (coin.flat[inner] < scenario.second_parent_share) & (earlier > 1)
     parents = np.concatenate([inner - earlier + one, (inner - earlier + other)[twice]])
     childless = place < scenario.tasks - 1
     childless[parents] = False
     last = numbers - place + scenario.tasks - 1
-    listed = np.zeros(len(parents) + childless.sum(), DEPENDENCY)
-    listed["parent"] = np.concatenate([parents, numbers[childless]])
-    listed["child"] = np.concatenate([inner, inner[twice], last[childless]])
-    listed["bits"] = tasks["output_bits"][listed["parent"]]
-    return listed
+    children = np.concatenate([inner, inner[twice], last[childless]])
+    by_child = children.argsort(kind="stable")
+    parents = np.concatenate([parents, numbers[childless]])[by_child]
+    listed = np.zeros(len(parents), DEPENDENCY)
+    case, listed["child"] = np.divmod(children[by_child], tasks.shape[1])
+    listed["parent"], listed["bits"] = parents % tasks.shape[1], tasks["output_bits"].flat[parents]
+    return np.split(listed, np.searchsorted(case, range(1, len(tasks))))
 
 
 def generate(seed: int, scenario: Scenario) -> WorkflowInstance:
-    drawn = draw(seed, scenario)
+    drawn = draw([seed], scenario)
+    [arrays] = drawn.arrays
     nodes = _node_entries(scenario, drawn)
     links = [
         {"from": nodes[a]["id"], "to": nodes[b]["id"]}
-        | {key: drawn.arrays.links[a, b][key] for key in ("rate_bps", "latency_s", "power_w")}
+        | {key: arrays.links[a, b][key] for key in ("rate_bps", "latency_s", "power_w")}
         for a, b in itertools.combinations(range(scenario.robots, len(nodes)), 2)
     ]
     return WorkflowInstance.parse(
@@ -248,7 +285,7 @@ def generate(seed: int, scenario: Scenario) -> WorkflowInstance:
             "links": links,
             "radio": scenario.model_dump(include=set(Radio.model_fields)),
             "objective": scenario.model_dump(include=set(Objective.model_fields)),
-            "workflows": [_workflow_entry(drawn, flow) for flow in drawn.arrays.workflows],
+            "workflows": [_workflow_entry(drawn, flow) for flow in arrays.workflows],
         }
     )
 
@@ -259,21 +296,21 @@ def _node_entries(scenario: Scenario, drawn: Draw) -> list[dict[str, Any]]:
     robots = [
         {
             "id": f"robot{robot}",
-            "battery": drawn.battery[robot],
+            "battery": drawn.battery[0, robot],
             "track": {
                 "time_s": motion.time_s.tolist(),
-                "position_m": motion.position_m[:, robot].tolist(),
-                "velocity_mps": motion.velocity_mps[:, robot].tolist(),
-                "acceleration_mps2": motion.acceleration_mps2[:, robot].tolist(),
+                "position_m": motion.position_m[:, 0, robot].tolist(),
+                "velocity_mps": motion.velocity_mps[:, 0, robot].tolist(),
+                "acceleration_mps2": motion.acceleration_mps2[:, 0, robot].tolist(),
                 **scenario.model_dump(include=noise),
             },
-            "future_m": motion.future_m[:, robot].tolist(),
+            "future_m": motion.future_m[:, 0, robot].tolist(),
         }
         for robot in range(scenario.robots)
     ]
     edges = [{"id": f"edge{k}", "position_m": at} for k, at in enumerate(scenario.edge_positions_m)]
     entries: list[dict[str, Any]] = [*robots, *edges, {"id": "cloud"}]
-    for entry, node, cpu_hz in zip(entries, drawn.arrays.nodes, drawn.cpu_hz, strict=True):
+    for entry, node, cpu_hz in zip(entries, drawn.arrays[0].nodes, drawn.cpu_hz[0], strict=True):
         entry.update(kind=KINDS[node.kind], cpu_hz=cpu_hz)
         entry.update(power_w=node.power_w, energy_weight=node.energy_weight)
     return entries
@@ -281,9 +318,9 @@ def _node_entries(scenario: Scenario, drawn: Draw) -> list[dict[str, Any]]:
 
 def _workflow_entry(drawn: Draw, flow: np.record) -> dict[str, Any]:
     first, end = int(flow.first_task), int(flow.end_task)
-    tasks = drawn.arrays.tasks[first:end]
-    rows = drawn.arrays.dependencies[tasks[0].first_in : tasks[-1].end_in].tolist()
-    sizes = zip(drawn.cycles[first:end], tasks["input_bits"], tasks["output_bits"], strict=True)
+    tasks = drawn.arrays[0].tasks[first:end]
+    rows = drawn.arrays[0].dependencies[tasks[0].first_in : tasks[-1].end_in].tolist()
+    sizes = zip(drawn.cycles[0, first:end], tasks["input_bits"], tasks["output_bits"], strict=True)
     return {
         "id": f"job{flow.owner}",
         "owner": f"robot{flow.owner}",
