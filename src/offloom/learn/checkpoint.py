@@ -1,8 +1,8 @@
 """A learner's whole state in one safetensors file: arrays, and JSON in the header.
 
 The JSON mirrors the state. Numbers, text and lists stand for themselves, and every object has one
-of the keys `array` (a name in the file), `generator`, `fields` or `omitted`. Loading fills in
-objects that the code has built; a file never names a class or a function.
+of the keys `array` (a name in the file), `records`, `generator`, `fields` or `omitted`. Loading
+fills in objects that the code has built; a file never names a class or a function.
 """
 
 import json
@@ -103,6 +103,9 @@ def _members(value: Any) -> Mapping[str, Any] | None:
 def _capture(value: Any, path: str, arrays: Arrays, parents: tuple[int, ...]) -> Any:
     if isinstance(value, Tensor):
         value = value.detach().cpu().numpy()
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        columns = {name: value[name] for name in value.dtype.names}
+        return {"records": _capture(columns, path, arrays, parents), "shape": value.shape}
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind not in "biufc":
             return _OMITTED
@@ -134,6 +137,11 @@ def _restore(current: Any, saved: Any, arrays: Arrays) -> Any:
         array = arrays[name]
         array = array[0] + 1j * array[1] if saved["complex"] else array
         return array[()] if saved["scalar"] else _restore_array(current, array, name, arrays)
+    if "records" in saved:
+        records = np.zeros(saved["shape"], current.dtype)
+        for name, column in _restore(None, saved["records"], arrays).items():
+            records[name] = column
+        return _restore_array(current, records, f"records {len(arrays)}", arrays)
     if "generator" in saved:
         generator = np.random.default_rng(current)
         generator.bit_generator.state = _restore(None, saved["generator"], arrays)

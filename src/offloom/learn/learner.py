@@ -74,6 +74,8 @@ class Learner(ABC, Generic[SettingsT]):
 
     def __init__(self, settings: SettingsT, seed: int, device: str) -> None:
         torch.set_num_threads(settings.threads)
+        # Having freed one large block, glibc stops handing memory back after every update.
+        np.empty(30 * 2**20, np.uint8)
         self.settings = settings
         self.device = find_device(device)
         # The one source of randomness, so that a checkpoint is the same for every device.
