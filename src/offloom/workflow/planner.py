@@ -1,6 +1,6 @@
 """Our method: the best of many list schedules, improved by annealing."""
 
-import math
+import itertools
 import os
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -42,7 +42,7 @@ K = dict(
     rl=1000,
     share=0.05,
     gap=1e9,
-    x=0,
+    x=1,
     y=0,
     z=0,
 )
@@ -64,7 +64,7 @@ class PlannerOptions(Options):
 
 
 def default_steps(tasks: int) -> int:
-    return int(min(4e3 * tasks**2, 1.1e7 * (tasks / 100) ** 0.55, 1e8))
+    return int(min(500 * tasks**3, 1.1e7 * (tasks / 100) ** 0.55, 1e8))
 
 
 def planner(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
@@ -95,6 +95,7 @@ def search(
         starts.try_earlier(options.start)
     starts.try_baselines()
     if not reaches(starts.best, bound):
+        starts.try_one_node()
         starts.try_variations(np.random.default_rng(options.seed), K["share"])
         _improve(instance.arrays, starts.best, budget, bound, new_stream(options.seed))
     return starts.best
@@ -108,11 +109,14 @@ def _improve(
     round_steps = K["rl"] * len(arrays.tasks) ** 2
     stage_steps = int(max(min(min(round_steps, budget.steps) / _STAGES, _LONGEST_STAGE), 500))
     P = np.array(list(K.values()), float)
+    warmth = itertools.cycle([K["x"] ** e for e in (0, 1, -1, 2, -2)])
     while (used := budget.used) < 1:
         state = new_sequencing(arrays, best.schedule, order_by(arrays, best.schedule.start_s))
         loss, taken, progress = float(best.standing[0].loss), budget.taken, 0.0
+        w = next(warmth)
         while progress < 1:
             heat = _heat(arrays, loss, bound, progress)
+            heat = heat._replace(temperature=heat.temperature * w)
             budget.taken += anneal(
                 arrays, state, ledger, choices, best, stream, heat, stage_steps, P, S
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from offloom.core.errors import naming
 from offloom.core.files import PathLike, read_json
+from offloom.core.limits import LARGEST
 from offloom.core.plan import Plan
 from offloom.workflow.annealing import Incumbent, new_incumbent, offer
 from offloom.workflow.arrays import NOBODY
@@ -14,6 +15,7 @@ from offloom.workflow.baselines import greedy_recipe, heft_recipe
 from offloom.workflow.budget import Budget
 from offloom.workflow.listing import Rule, list_schedule, order_by, plain_rule, ranks_s
 from offloom.workflow.model import ACCOUNT, empty_schedule, judge
+from offloom.workflow.packing import usable_nodes
 from offloom.workflow.reach import routable_nodes
 from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
 from offloom.workflow.timeline import new_timeline
@@ -48,6 +50,15 @@ class Starts:
     def try_baselines(self) -> None:
         self.attempt(*heft_recipe(self._arrays))
         self.attempt(*greedy_recipe(self._arrays))
+
+    def try_one_node(self) -> None:
+        """Each workflow whole on its quickest node: where transfers are dear, far from HEFT."""
+        arrays = self._arrays
+        rule, order = greedy_recipe(arrays)
+        run_s = np.where(usable_nodes(arrays), np.minimum(arrays.run_s, LARGEST), LARGEST)
+        quickest = np.add.reduceat(run_s, arrays.workflows["first_task"]).argmin(axis=1)
+        rule.tier[np.arange(len(order)), quickest[arrays.tasks["workflow"]]] = -1
+        self.attempt(rule, order)
 
     def try_earlier(self, earlier: Plan | Mapping[str, Any] | PathLike) -> None:
         """Keep the nodes and the order of every task that is still there, and fit in the rest."""
