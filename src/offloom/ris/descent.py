@@ -142,13 +142,13 @@ def descend(
     stretch = np.empty((2, radio.theta.shape[2]))
     goal = Goal(list_senders(offload), excused, urgency, stretch, steer)
     point = encode(arrays, goal, radio, schedule)
-    size, pairs, best_merit = len(point), np.int64(0), math.inf
+    size, pairs, best_merit = len(point), int(np.int64(0)), math.inf
     best, trial, direction = np.empty(size), np.empty(size), np.empty(size)
     gradient, trial_gradient = np.empty(size), np.empty(size)
     steps, changes = np.empty((_MEMORY, size)), np.empty((_MEMORY, size))
     curvatures, reached_s = np.empty(_MEMORY), np.zeros(len(offload))
     _copy(point, best)
-    _shift_urgency(goal, reached_s, 0.0)
+    _shift_urgency(goal, reached_s, 0.0)  # At a sharpness of 0, this only normalises.
     rise = (schedule.last_sharpness - schedule.first_sharpness) / max(schedule.rounds - 1, 1)
     for finished in range(schedule.rounds):
         sharpness = schedule.first_sharpness + rise * finished

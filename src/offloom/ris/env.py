@@ -76,12 +76,10 @@ def _source(
 
 
 class RisVectorEnv(VectorEnv):
-    """`num_envs` scenarios a step, with same-step autoreset. See `RisEnv` for the arguments.
+    """`num_envs` scenarios a step, with same-step autoreset. See `RisEnv` for the arguments."""
 
-    All that changes is in `np_random` and the arrays `users`, `direct`, `to_surface`,
-    `surface_to_bs` and `steps`.
-    """
-
+    stored = ("np_random", "users", "direct", "to_surface", "surface_to_bs", "steps")
+    """All that changes, and so all that a checkpoint needs."""
     metadata: ClassVar = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": []}  # type: ignore[misc]
 
     def __init__(

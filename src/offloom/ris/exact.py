@@ -64,4 +64,4 @@ def _refine(bench: Bench, found: list[Trial], options: ReferenceOptions, stop_at
 
 
 def _hopeless(bench: Bench, trial: Trial) -> int:
-    return np.count_nonzero(bench.prospects["must_offload"] & ~trial.offload)
+    return int((bench.prospects["must_offload"] & ~trial.offload).sum())

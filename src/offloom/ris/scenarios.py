@@ -4,24 +4,16 @@ import math
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from offloom.core.schema import NonNegative, Positive, Probability, Real, read_only, whole
+from offloom.core.schema import NonNegative, Positive, Probability, Real, Span, read_only, whole
 from offloom.ris.arrays import SECTORS, TASKS, USER, Arrays
 from offloom.ris.constants import Constants
 from offloom.ris.fading import draw_links
 from offloom.ris.schema import MAX_ANTENNAS, MAX_CELLS, MAX_USERS, RisInstance, require_size
 
-
-def _in_order(bounds: tuple[float, float]) -> tuple[float, float]:
-    if bounds[0] > bounds[1]:
-        raise ValueError(f"{list(bounds)} runs backwards; write the smaller end first")
-    return bounds
-
-
-Range = Annotated[tuple[Positive, Positive], AfterValidator(_in_order)]
-Distance = Annotated[Positive, Field(ge=0.01)]
-Distances = Annotated[tuple[Distance, Distance], AfterValidator(_in_order)]
+Range = Span[Positive]
+Distances = Span[Annotated[Positive, Field(ge=0.01)]]
 Exponent = Annotated[NonNegative, Field(le=10)]
 Decibels = Annotated[Real, Field(ge=-300, le=300)]
 

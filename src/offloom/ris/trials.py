@@ -88,7 +88,8 @@ class Bench:
         self.arrays, self.pattern = arrays, pattern
         self.users, antennas, self.cells = arrays.sizes
         self.steer = pattern is None and self.cells > 0
-        self.gains, modes = modes_of(arrays) if self.cells else (np.zeros(1), np.empty(0))
+        gains, modes = modes_of(arrays) if self.cells else (np.zeros(1), np.empty(0))
+        self.gains: np.ndarray = gains
         self.modes = modes if self.steer else np.empty((0, antennas), complex)
         self.prospects = screen(arrays, self.gains[0])
         self.excused = np.array([not arrays.site.hard_deadlines] * self.users)

@@ -1,0 +1,195 @@
+"""Alternating optimisation by successive convex approximation, the paper's optimiser.
+
+With the MMSE combiners fixed, a sender's SINR is |a|² / b, where a is linear in the step's
+variables and b is a sum of squares of linear terms. At the current point, marked 0,
+
+    ln(1 + SINR) ≥ ln(1 + SINR0) + q0 (1 - (b / b0) / (2 Re(a / a0) - 1)),  q = SINR / (1 + SINR).
+
+This concave bound is tight there, and allows far longer steps than the weighted-MSE bound does.
+"""
+
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from offloom.core.errors import InputError
+from offloom.core.problem import Options
+from offloom.ris.arrays import REFLECT, TOLERANCE, from_planes, to_planes
+from offloom.ris.baselines import offload_everyone
+from offloom.ris.model import amplifier_inputs, receive
+from offloom.ris.plan import Outcome, RisPlan
+from offloom.ris.planner import stop_time
+from offloom.ris.schema import RisInstance
+from offloom.ris.search import better
+from offloom.ris.trials import Bench, Trial
+
+_MOST_ROUNDS = 60
+_SETTLED = 2e-4
+_STEP_LENGTHS = (1.0, 2.0, 4.0, 0.5, 0.2)
+_MOST_COEFFICIENTS = 200_000
+
+
+def ao_sca(instance: RisInstance, options: Options) -> RisPlan:
+    users, _, cells = instance.arrays.sizes
+    if users**2 * cells > _MOST_COEFFICIENTS:
+        raise InputError(
+            f"ao-sca: {users} users and {cells} cells would take too long; keep users² x cells to "
+            f"{_MOST_COEFFICIENTS:,}, or use the planner"
+        )
+    bench, stop_at = Bench(instance.arrays), stop_time(options)
+    first = offload_everyone(instance.arrays, options.seed)
+    best = bench.as_is(first.offload, first.power_w, first.theta)
+    for _ in range(_MOST_ROUNDS):
+        late, loss = best.rank
+        for step in (_power_step, _surface_step):
+            if best.offload.any() and time.perf_counter() < stop_at:
+                best = step(bench, best)
+        best = _best_flip(bench, best)
+        if best.rank >= (late, loss * (1 - _SETTLED)) or time.perf_counter() > stop_at:
+            break
+    return RisPlan(instance, best.outcome)
+
+
+class _Expansion:
+    """The senders' combiners and signal terms at the current point."""
+
+    def __init__(self, bench: Bench, outcome: Outcome) -> None:
+        arrays = self.arrays = bench.arrays
+        self.outcome, self.senders = outcome, outcome.offload.nonzero()[0]
+        self.power_w, self.upload_s = outcome.power_w[self.senders], outcome.upload_s[self.senders]
+        self.direct, self.near, link = arrays.channels()
+        channels, combiners, self.q = receive(arrays, self.senders, outcome.power_w, outcome.theta)
+        self.theta = from_planes(outcome.theta)[:2]
+        self.combiners = combiners.conj()
+        self.signals = self.combiners @ channels.T * np.sqrt(self.power_w)
+        self.cascade = self.combiners @ link
+        self.station_noise = np.sqrt(arrays.site.noise_w) * np.linalg.norm(combiners, axis=1)
+        self.cell_noise = np.sqrt(arrays.site.surface_noise_w) * abs(self.cascade)
+        self.root_b = abs(self.signals.diagonal()) * np.sqrt((1 - self.q) / self.q)
+
+    def time_prices(self) -> np.ndarray:
+        """The cost of a second more of each upload. A late sender's is raised until it leads."""
+        site, users = self.arrays.site, self.arrays.users[self.senders]
+        rates = self.outcome.compute_hz[self.senders]
+        late = self.outcome.latency_s[self.senders] > users["deadline_s"] * (1 + TOLERANCE)
+        lateness = site.latency_weight / len(self.arrays.users)
+        if site.hard_deadlines:
+            lateness += -self.outcome.score.reward
+        computing = 2 * site.offload_price * site.edge_kappa * rates**3
+        return site.offload_price * self.power_w + np.where(
+            late, lateness / users["deadline_s"], computing
+        )
+
+    def solve(self, own: Any, others: Sequence[Any], output: Any, cost: Any, limits: list) -> bool:
+        """Minimise the cost. `own` is Re(a / a0), and |others[k]|² is b / b0.
+
+        `output` is the share of the amplifiers' budget in use.
+        """
+        site, score = self.arrays.site, self.outcome.score
+        spoiled = cp.hstack([cp.quad_over_lin(b, 2 * own[k] - 1) for k, b in enumerate(others)])
+        rate = 1 + cp.multiply(self.q / -np.log1p(-self.q), 1 - spoiled)
+        stretch, airtime_s = cp.Variable(len(self.q)), self.upload_s.max()
+        surface = site.surface_price * score.surface_energy_j
+        amplifying = site.surface_price * airtime_s * site.surface_power_max_w / site.efficiency
+        cost += (self.time_prices() * self.upload_s) @ stretch + amplifying * output
+        cost += surface * cp.max(cp.multiply(self.upload_s / airtime_s, stretch))
+        limits = [*limits, cp.inv_pos(rate) <= stretch, output <= 1]
+        problem = cp.Problem(cp.Minimize(cost / (1e-100 - score.reward)), limits)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # A rough answer is judged like any other.
+            try:
+                problem.solve(cp.CLARABEL, tol_gap_abs=1e-5, tol_gap_rel=1e-5, tol_feas=1e-6)
+            except cp.SolverError:
+                return False
+        return stretch.value is not None
+
+
+def _power_step(bench: Bench, best: Trial) -> Trial:
+    at, site = _Expansion(bench, best.outcome), bench.arrays.site
+    users, gains = bench.arrays.users[at.senders], abs(at.theta) ** 2
+    amplitude = cp.Variable(len(users))  # √(p / p0).
+    noise = np.sqrt(at.station_noise**2 + at.cell_noise**2 @ gains.sum(axis=0)) / at.root_b
+    leaks = abs(at.signals) * (1 - np.eye(len(users))) / at.root_b[:, None]
+    others = [cp.hstack([cp.multiply(leaks[k], amplitude), noise[k]]) for k in range(len(users))]
+    gain = gains[1] + gains[0] * (users["sector"] == REFLECT)[:, None]
+    sent_w = at.power_w * (abs(at.near[at.senders]) ** 2 * gain).sum(axis=1)
+    output_w = sent_w @ cp.square(amplitude) + best.outcome.score.surface_power_w - sent_w.sum()
+    lowest, highest = users["power_min_w"], users["power_max_w"]
+    if not at.solve(
+        amplitude,
+        others,
+        output_w / max(site.surface_power_max_w, 1e-100),
+        (site.offload_price * at.power_w * at.upload_s) @ cp.square(amplitude),
+        [amplitude >= np.sqrt(lowest / at.power_w), amplitude <= np.sqrt(highest / at.power_w)],
+    ):
+        return best
+
+    def moved(length: float) -> Trial:
+        power_w = best.outcome.power_w.copy()
+        factor = np.maximum(np.asarray(amplitude.value), 1e-9) ** (2 * length)
+        power_w[at.senders] = (at.power_w * factor).clip(lowest, highest)
+        return bench.as_is(best.offload, power_w, best.outcome.theta.copy())
+
+    return _line_search(best, moved)
+
+
+def _surface_step(bench: Bench, best: Trial) -> Trial:
+    if not best.outcome.score.surface_power_w:
+        return best
+    at, arrays = _Expansion(bench, best.outcome), bench.arrays
+    count, sector = len(at.senders), arrays.users["sector"][at.senders]
+    inputs_w = amplifier_inputs(arrays, best.outcome.power_w)[:2]
+    # θ = unit x, so that the budget is |x| ≤ 1; x holds the real parts, then the imaginary.
+    unit = np.sqrt(arrays.site.surface_power_max_w / np.where(inputs_w > 0, inputs_w, np.inf))
+    x = cp.Variable(2 * unit.size)
+    feeds = np.zeros((count, *unit.shape), complex)
+    feeds[np.arange(count), sector] = at.near[at.senders] * unit[sector]
+    feeds *= np.sqrt(at.power_w)[:, None, None]
+    fixed = at.combiners @ at.direct[at.senders].T * np.sqrt(at.power_w)
+    own, others = [], []
+    for k in range(count):
+        slopes, rest = (feeds * at.cascade[k]).reshape(count, -1), np.arange(count) != k
+        own.append(_real(fixed[k, k] / at.signals[k, k], slopes[k] / at.signals[k, k], x))
+        leaks = [_real(turn * fixed[k, rest], turn * slopes[rest], x) for turn in (1, 1j)]
+        noise = cp.multiply(np.tile((at.cell_noise[k] * unit).ravel(), 2), x)
+        others.append(cp.hstack([*leaks * (count > 1), noise, at.station_noise[k]]) / at.root_b[k])
+    if not at.solve(cp.hstack(own), others, cp.sum_squares(x), 0, []):
+        return best
+    real, imaginary = np.asarray(x.value).reshape(2, *unit.shape)
+    change = (real + 1j * imaginary) * unit - at.theta
+
+    def moved(length: float) -> Trial:
+        theta = best.outcome.theta.copy()
+        theta[:2] += length * to_planes(change)
+        return bench.as_is(best.offload, best.outcome.power_w, theta)
+
+    return _line_search(best, moved)
+
+
+def _real(constant: Any, slopes: np.ndarray, x: cp.Variable) -> Any:
+    """Re(constant + slopes z), for the complex z whose parts x holds."""
+    return constant.real + np.concatenate((slopes.real, -slopes.imag), axis=-1) @ x
+
+
+def _line_search(best: Trial, moved: Callable[[float], Trial]) -> Trial:
+    """The bound is cautious, so a longer step is often better."""
+    for length in _STEP_LENGTHS:
+        best = better(best, moved(length))
+    return best
+
+
+def _best_flip(bench: Bench, current: Trial) -> Trial:
+    best, users = current, bench.arrays.users
+    for k in bench.prospects["reachable"].nonzero()[0]:
+        for power_w in (
+            [0.0] if current.offload[k] else [users["power_min_w"][k], users["power_max_w"][k]]
+        ):
+            powers = current.outcome.power_w.copy()
+            powers[k] = power_w
+            theta = current.outcome.theta * powers.any()
+            best = better(best, bench.as_is(powers > 0, powers, theta))
+    return best

@@ -1,0 +1,142 @@
+"""An instance from NumPy arrays."""
+
+import itertools
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from offloom.core.errors import InputError, require_known
+from offloom.core.files import PathLike
+from offloom.core.limits import LARGEST
+from offloom.core.schema import Seed
+from offloom.ris.arrays import USER, to_planes
+from offloom.ris.scenarios import Workload, draw_tasks, spell_tasks
+from offloom.ris.schema import RisInstance, require_size
+
+_log = logging.getLogger(__name__)
+
+Tasks = PathLike | Sequence[Mapping[str, Any]] | None
+
+AXES = {
+    "direct": ("user", "antenna"),
+    "to_surface": ("user", "cell"),
+    "surface_to_bs": ("antenna", "cell"),
+}
+_REQUIRED = ("noise_w", "surface_noise_w", "surface_power_max_w")
+
+
+class Setup(Workload):
+    """The constants of an import, and how tasks are drawn if none are given."""
+
+    seed: Seed = 0
+    transmit: tuple[str, ...] = ()
+    """The ids of the users behind the surface."""
+
+    @classmethod
+    def given(cls, options: Mapping[str, Any]) -> "Setup":
+        setup = cls.parse(options)
+        if missing := [name for name in _REQUIRED if name not in options]:
+            raise InputError(
+                f"{', '.join(missing)}: must be given, on the scale of the channels; if those are "
+                "divided by the noise amplitude, noise_w is 1"
+            )
+        return setup
+
+
+def from_arrays(
+    direct: Any, to_surface: Any, surface_to_bs: Any, *, tasks: Tasks = None, **options: Any
+) -> RisInstance:
+    """Build an instance whose channels are h = d + H(θ ∘ g), with nothing conjugated.
+
+    `direct` is d (users, antennas), or None where there is no direct path; `to_surface` is g
+    (users, cells), and `surface_to_bs` is H (antennas, cells). `tasks` is a CSV file or a list of
+    dicts, one for each user in order; without it, tasks are drawn from `seed`.
+
+    `noise_w`, `surface_noise_w` and `surface_power_max_w` are required. `transmit` lists the ids of
+    the users behind the surface. The other options are the generator's constants.
+    """
+    setup = Setup.given(options)
+    channels = checked_channels(direct, to_surface, surface_to_bs)
+    return setup.instance(find_tasks(tasks, len(channels[0]), setup), *channels)
+
+
+def checked_channels(direct: Any, to_surface: Any, surface_to_bs: Any) -> list[np.ndarray]:
+    """The three channels as planes."""
+    given = {"surface_to_bs": surface_to_bs, "to_surface": to_surface}
+    given |= {} if direct is None else {"direct": direct}
+    found = {name: _matrix(name, values) for name, values in given.items()}
+    sizes = {
+        f"{name} of shape {x.shape}": dict(zip(AXES[name], x.shape, strict=True))
+        for name, x in found.items()
+    }
+    if mismatch := first_mismatch(sizes):
+        raise InputError(mismatch)
+    users, (antennas, cells) = len(found["to_surface"]), found["surface_to_bs"].shape
+    require_size(users, antennas, cells)
+    return [to_planes(found.get(name, np.zeros((users, antennas)))) for name in AXES]
+
+
+def first_mismatch(sizes: Mapping[str, Mapping[str, int]]) -> str | None:
+    """A sentence about the first two arrays that disagree on the length of an axis."""
+    for (first, ours), (second, theirs) in itertools.combinations(sizes.items(), 2):
+        for axis in ours:
+            if ours[axis] != theirs.get(axis, ours[axis]):
+                return (
+                    f"{first} has {ours[axis]} {axis}s, but {second} has {theirs[axis]}; "
+                    "check the order of their axes"
+                )
+    return None
+
+
+def _matrix(name: str, values: Any) -> np.ndarray:
+    wanted = f"give a complex array of shape ({AXES[name][0]}s, {AXES[name][1]}s)"
+    try:
+        matrix = np.asarray(values, complex)
+    except (TypeError, ValueError):
+        raise InputError(f"{name}: is not an array of numbers; {wanted}") from None
+    if matrix.ndim != 2:
+        raise InputError(f"{name}: has shape {matrix.shape}; {wanted}")
+    if len(bad := np.argwhere(~(abs(matrix) <= LARGEST))):
+        row, column = bad[0]
+        raise InputError(
+            f"{name}: holds {matrix[row, column]} at {AXES[name][0]} {row}, {AXES[name][1]} "
+            f"{column}, counted from 0; give finite amplitudes, below {LARGEST:g}"
+        )
+    return matrix
+
+
+def find_tasks(tasks: Tasks, users: int, setup: Setup) -> list[dict[str, Any]]:
+    if tasks is None:
+        drawn = np.zeros((1, users), USER)
+        draw_tasks(np.random.default_rng(setup.seed), setup, drawn)
+        rows = [{k: v for k, v in row.items() if k != "sector"} for row in spell_tasks(drawn[0])]
+        _log.info("No tasks were given, so they are generated, from seed %d.", setup.seed)
+    elif unused := sorted(setup.model_fields_set & Workload.task_options()):
+        raise InputError(f"{unused[0]}: shapes generated tasks, and tasks were given; remove it")
+    elif isinstance(tasks, str | os.PathLike):
+        from offloom.ris.importers.tasks import read_tasks
+
+        rows = read_tasks(tasks, users, setup.device())
+    elif isinstance(tasks, list | tuple) and all(isinstance(task, Mapping) for task in tasks):
+        rows = [{"id": f"u{place}", **task} for place, task in enumerate(tasks, 1)]
+    else:
+        raise InputError("tasks: give the path of a CSV file, or a list with a dict for each user")
+    if len(rows) != users:
+        raise InputError(f"tasks: there are {len(rows)} for {users} users; give one for each")
+    return _with_sectors(rows, setup.transmit)
+
+
+def _with_sectors(rows: list[dict[str, Any]], transmit: Sequence[str]) -> list[dict[str, Any]]:
+    by_id = {str(row["id"]): row for row in rows}
+    for name in transmit:
+        require_known(name, by_id, "transmit")
+        if by_id[name].setdefault("sector", "transmit") != "transmit":
+            raise InputError(
+                f"transmit: the tasks put {name} in another sector; change one of them"
+            )
+    if not any("sector" in row for row in rows):
+        _log.info("No sectors were given, so every user is on the station's side of the surface.")
+    return [{"sector": "reflect", **row} for row in rows]

@@ -1,0 +1,101 @@
+"""Instances from a `.mat` or `.npz` file of channels."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from offloom.core.errors import InputError, naming, shown
+from offloom.core.files import PathLike
+from offloom.ris.importers.channels import AXES, Setup, Tasks, checked_channels, find_tasks
+from offloom.ris.importers.layout import find_channels
+from offloom.ris.importers.variables import listing, survey
+from offloom.ris.schema import RisInstance
+
+_log = logging.getLogger(__name__)
+
+_NO_DIRECT_PATH = "none"
+_PLAUSIBLE_SNR_DB = (-30, 70)
+
+
+def import_channels(
+    path: PathLike, *, draw: int | None = None, tasks: Tasks = None, **options: Any
+) -> RisInstance:
+    """Build an instance from one draw, counted from 0, of a file's channels.
+
+    `direct`, `to_surface` and `surface_to_bs` each name a variable, as in `"H:cell,antenna:conj"`;
+    `direct` may be `"none"`. `tasks` and the other options are those of `from_arrays`.
+    Without the three, the `InputError` lists the file's variables.
+    """
+    setup, draws = _read(path, options)
+    if draw is None and len(draws) > 1:
+        _log.info("The file holds %d draws; this is draw 0.", len(draws))
+    if not isinstance(draw or 0, int | np.integer) or not 0 <= (draw or 0) < len(draws):
+        raise InputError(f"{path}: draw: {shown(draw)} is not there; use 0 to {len(draws) - 1}")
+    [instance] = _build(path, setup, [draws[draw or 0]], tasks)
+    _describe(instance)
+    return instance
+
+
+def import_channel_set(path: PathLike, *, tasks: Tasks = None, **options: Any) -> list[RisInstance]:
+    """An instance for each draw, all with the same tasks. See `import_channels`."""
+    setup, draws = _read(path, options)
+    return _build(path, setup, draws, tasks)
+
+
+def _read(path: PathLike, options: dict[str, Any]) -> tuple[Setup, list[list[Any]]]:
+    """The setup, and d, g and H for each draw."""
+    variables = survey(path)
+    mappings = {channel: options.pop(channel, None) for channel in AXES}
+    with naming(path):
+        if missing := [channel for channel, mapping in mappings.items() if mapping is None]:
+            found = [x for x in variables.values() if np.iscomplexobj(x)]
+            advice = (
+                f"say which is {', which is '.join(missing)}, as in "
+                f"--{missing[0].replace('_', '-')} NAME:{','.join(AXES[missing[0]])}"
+                if found
+                else "none is a complex array, so it has no channels to and from a surface"
+            )
+            raise InputError(f"holds {listing(variables)}; {advice}")
+        if mappings["direct"] == _NO_DIRECT_PATH:
+            del mappings["direct"]
+        channels = find_channels(variables, mappings)
+    draws = [
+        [x[at % len(x)] if (x := channels.get(name)) is not None else None for name in AXES]
+        for at in range(max(map(len, channels.values())))
+    ]
+    return Setup.given(options), draws
+
+
+def _build(path: PathLike, setup: Setup, draws: list[list[Any]], tasks: Tasks) -> list[RisInstance]:
+    with naming(path):
+        channels = [checked_channels(*each) for each in draws]
+    rows = find_tasks(tasks, len(channels[0][0]), setup)
+    with naming(path):
+        return [setup.instance(rows, *each) for each in channels]
+
+
+def _describe(instance: RisInstance) -> None:
+    """Each link's signal-to-noise ratio at full power, which shows a wrong scale at a glance."""
+    arrays, site = instance.arrays, instance.arrays.site
+    direct, near, onward = (np.mean(abs(channel) ** 2, axis=1) for channel in arrays.channels())
+    power_w = arrays.users["power_max_w"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        direct_db = 10 * np.log10(power_w * direct / site.noise_w)
+        near_db = 10 * np.log10(np.where(near > 0, power_w * near / site.surface_noise_w, 0))
+        onward_db = 10 * np.log10(site.surface_power_max_w * onward.mean() / site.noise_w)
+    _log.info("Read %d users, %d antennas and %d cells. SNR at full power:", *arrays.sizes)
+    for user, at_station, at_surface in zip(instance.users, direct_db, near_db, strict=True):
+        _log.info(
+            "  %s (%s): %.1f dB at an antenna, directly; %.1f dB at a cell",
+            *(user.id, user.sector, at_station, at_surface),
+        )
+    _log.info("  the surface, unsteered: %.1f dB at an antenna", onward_db)
+    # The path through the surface is no better than either of its hops.
+    best_db = max(direct_db.max(), min(near_db.max(), onward_db))
+    if not _PLAUSIBLE_SNR_DB[0] <= best_db <= _PLAUSIBLE_SNR_DB[1]:
+        _log.warning(
+            "The best path has an SNR of %.0f dB; check that the noise and the powers are on the "
+            "scale of the channels.",
+            best_db,
+        )
