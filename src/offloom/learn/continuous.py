@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
+from torch.nn import functional
 
 from offloom.core.errors import InputError
 from offloom.core.schema import Count, Positive, Probability
 from offloom.learn.envs import PLAIN, EnvLike, require_space
 from offloom.learn.learner import Widths
 from offloom.learn.networks import Activation, mlp
-from offloom.learn.off_policy import OffPolicy, OffPolicySettings
+from offloom.learn.off_policy import Batch, OffPolicy, OffPolicySettings
 
 
 class ContinuousSettings(OffPolicySettings):
@@ -40,10 +41,9 @@ class Critics(nn.Module):
         self.copies = copies
         self.layers = mlp(sizes, activation, copies)
 
-    def forward(self, observation: Tensor, action: Tensor) -> Tensor:
-        return self.layers(
-            torch.cat([observation.flatten(1), action], 1).expand(self.copies, -1, -1)
-        )
+    def forward(self, observation: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
+        rows = torch.cat([observation.flatten(1), action], 1)
+        return self.layers(rows.expand(1 if first_only else self.copies, -1, -1))
 
 
 class Deterministic(nn.Module):
@@ -63,8 +63,8 @@ class Continuous(OffPolicy[SettingsT]):
     """For Box observations and bounded Box actions.
 
     `actor(outputs)` builds a module from observations to [batch, outputs x actions], the means
-    first. `critic(copies, outputs)` builds one from (observations, actions) to
-    [copies, batch, outputs].
+    first. `critic(copies, outputs)` builds one from (observations, actions, first_only=False) to
+    [copies, batch, outputs]; with `first_only`, it may leave out all copies but the first.
     """
 
     stored = (*OffPolicy.stored, "actor", "critic")
@@ -120,6 +120,10 @@ class Continuous(OffPolicy[SettingsT]):
     def to_env(self, actions: np.ndarray) -> np.ndarray:
         box = self.envs.action_space
         return (self.centre + self.reach * actions.reshape(-1, *box.shape)).clip(box.low, box.high)
+
+    def fit_critics(self, batch: Batch, targets: Tensor) -> Tensor:
+        q = self.critic.network(batch.observation[PLAIN], batch.action).squeeze(2)
+        return self.critic.minimise(functional.mse_loss(q, targets.expand_as(q)))
 
     def decide(self, observations: Any) -> np.ndarray:
         """The actions without noise for a batch of observations."""

@@ -29,6 +29,8 @@ class StackedLinear(nn.Module):
         self.bias = nn.Parameter(torch.empty(copies, 1, outputs).uniform_(-bound, bound))
 
     def forward(self, rows: Tensor) -> Tensor:
+        if len(rows) < len(self.weight):  # The first copy alone.
+            return torch.baddbmm(self.bias[:1], rows, self.weight[:1])
         return torch.baddbmm(self.bias, rows, self.weight)
 
 

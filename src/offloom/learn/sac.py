@@ -87,9 +87,7 @@ class Sac(SoftActor[SacSettings]):
 
     def update(self, batch: Batch) -> Losses:
         observation = batch.observation[PLAIN]
-        q = self.critic.network(observation, batch.action).squeeze(2)
-        error = functional.mse_loss(q, self.targets(batch).expand_as(q))
-        losses = {"critic": self.critic.minimise(error)}
+        losses = {"critic": self.fit_critics(batch, self.targets(batch))}
         if self.updates % self.settings.actor_every == 0:
             losses |= self.update_actor(observation)
             self.critic.move_target(self.settings.target_rate)

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from offloom.core.schema import Count, NonNegative
 from offloom.learn.continuous import Continuous, ContinuousSettings
@@ -45,14 +44,11 @@ class Td3(Continuous[Td3Settings]):
 
     def update(self, batch: Batch) -> Losses:
         observation = batch.observation[PLAIN]
-        q = self.critic.network(observation, batch.action).squeeze(2)
-        error = functional.mse_loss(q, self.targets(batch).expand_as(q))
-        losses = {"critic": self.critic.minimise(error)}
+        losses = {"critic": self.fit_critics(batch, self.targets(batch))}
         if self.updates % self.settings.actor_every == 0:
             action = self.actor.network(observation).tanh()
-            losses["actor"] = self.actor.minimise(
-                -self.critic.network(observation, action)[0].mean()
-            )
+            q = self.critic.network(observation, action, first_only=True)[0]
+            losses["actor"] = self.actor.minimise(-q.mean())
             self.actor.move_target(self.settings.target_rate)
             self.critic.move_target(self.settings.target_rate)
         return losses
