@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import chardet
-import clevercsv
 
 from offloom.core.errors import InputError, shown
 from offloom.core.files import PathLike, read_bytes
@@ -148,6 +147,8 @@ def read_text(path: PathLike, limit: int = MAX_TABLE_BYTES) -> str:
 
 def read_rows(path: PathLike) -> list[list[str]]:
     """Every row of a delimited text file that need not have a header, its cells stripped."""
+    import clevercsv  # Slow to load, and tables with a header do without it.
+
     text = read_text(path)
     dialect = clevercsv.Detector().detect(text[: _SAMPLE_CHARS // 5], delimiters=_SEPARATORS)
     if dialect is None:

@@ -6,7 +6,7 @@ from offloom.workflow.forecast import kalman_filter
 from offloom.workflow.schema import Track
 
 _DEFAULT_NOISE_M: float = Track.model_fields["position_noise_m"].default
-# Only the ratio of position noise to acceleration noise matters, so one of them is searched.
+# The ratio of position noise to acceleration noise sets the gains, so one of them is searched.
 _NOISES_M = (_DEFAULT_NOISE_M, 20.0, 6.0, 0.6, 0.2, 0.06, 0.02, 0.006, 0.002, 0.0006, 0.0002)
 _LEAST_READINGS = 6
 _MOST_TRIALS = 200
