@@ -10,3 +10,4 @@ from .api import plan as plan
 from .core.errors import InputError as InputError
 from .core.errors import NoPlanError as NoPlanError
 from .study.comparison import compare as compare
+from .study.training import train as train

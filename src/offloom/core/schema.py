@@ -14,10 +14,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     ValidationError,
     WithJsonSchema,
 )
-from pydantic_core import ErrorDetails
+from pydantic_core import CoreSchema, ErrorDetails
 
 from offloom.core.errors import InputError, shown, suggestion
 from offloom.core.files import PathLike, write_json
@@ -98,6 +99,17 @@ Seed = Annotated[int, *whole(0, MAX_SEED)]
 Version = Annotated[Count, AfterValidator(_known_version)]
 
 
+def _failing_fast(schema: Any) -> Any:
+    """Stop at a list's first bad entry: errors for a million more would only fill memory."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "tuple", "dict"):
+            schema["fail_fast"] = True
+        for key, part in schema.items():
+            if key != "default":
+                _failing_fast(part)
+    return schema
+
+
 class Schema(BaseModel):
     """Frozen data that refuses unknown keys."""
 
@@ -107,6 +119,10 @@ class Schema(BaseModel):
         defer_build=True,
         serialize_by_alias=True,
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return _failing_fast(handler(source))
 
     @classmethod
     def parse(cls, data: Mapping[str, Any]) -> Self:

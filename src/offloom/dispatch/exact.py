@@ -35,7 +35,8 @@ def exact(instance: DispatchInstance, options: PricedOptions) -> DispatchPlan:
             _refuse_above_limit(len(teams), "use the planner")
     uses = [[("task", j), *(("executor", i) for i in team)] for j, team in teams]
     task_of = np.full(len(price), IDLE, np.int64)
-    for chosen in _best_packing(values, uses, defaultdict(lambda: 1), options.time_limit_s):
+    limits: dict[Hashable, float] = defaultdict(lambda: 1)
+    for chosen in _best_packing(values, uses, limits, options.time_limit_s, tight=True):
         task_of[list(teams[chosen][1])] = teams[chosen][0]
     return DispatchPlan(instance, chains_of(pairs, task_of))
 
@@ -98,13 +99,21 @@ def _best_packing(
     uses: Sequence[Sequence[Hashable]],
     limits: Mapping[Hashable, float],
     time_limit_s: float | None,
+    tight: bool = False,
 ) -> list[int]:
-    """The most valuable items, where item n takes one unit of each resource in `uses[n]`."""
+    """The most valuable items, where item n takes one unit of each resource in `uses[n]`.
+
+    `tight` says that the relaxation is nearly integral, so that all but branching wastes time.
+    """
     scip = import_extra("pyscipopt", "exact")
     if (scale := max(values, default=0.0)) <= 0:
         return []
     program = scip.Model()
     program.hideOutput()
+    if tight:
+        for switch in (program.setPresolve, program.setSeparating):
+            switch(scip.SCIP_PARAMSETTING.OFF)
+        program.setHeuristics(scip.SCIP_PARAMSETTING.FAST)
     if time_limit_s:
         program.setParam("limits/time", min(time_limit_s, 1e20))
     # SCIP's tolerances are absolute.

@@ -29,10 +29,12 @@ def objective(market: Market, task_of: np.ndarray) -> float:
 
 
 @kernel
-def anneal(market: Market, task_of: np.ndarray, steps: int, width: int, stream: np.ndarray) -> None:
-    """Take `steps` steps of `width` tasks each, the last of them without noise."""
-    for step in range(steps):
-        noise = _FIRST_NOISE * max(0.0, 1 - step / (steps * (1 - _QUIET_SHARE))) ** 2
+def anneal(
+    market: Market, task_of: np.ndarray, progress: np.ndarray, width: int, stream: np.ndarray
+) -> None:
+    """Take a step for each share of a run in `progress`. The run's last steps have no noise."""
+    for share in progress:
+        noise = _FIRST_NOISE * max(0.0, 1 - share / (1 - _QUIET_SHARE)) ** 2
         exchange(market, task_of, width, _FREEING_CHANCE, noise, stream)
 
 

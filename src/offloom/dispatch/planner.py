@@ -13,10 +13,10 @@ from offloom.dispatch.plan import DispatchOptions, DispatchPlan
 from offloom.dispatch.schema import DispatchInstance
 from offloom.dispatch.teams import Market, market_of
 
-_WIDTH = 32
-_STEPS_PER_RUN = 30
-_MOST_STEPS = 12_000
-_RUNS = 12
+_WIDTH = 32  # Tasks in one step.
+_BURST = 30  # Steps between looks at the clock.
+_MOST_BURSTS = 200
+_MOST_RUNS = 8
 
 
 class PricedOptions(DispatchOptions):
@@ -37,24 +37,39 @@ def planner(instance: DispatchInstance, options: PricedOptions) -> DispatchPlan:
 def _search(market: Market, options: PricedOptions) -> np.ndarray:
     """The best of several annealing runs, each from the best plan so far."""
     stop = time.perf_counter() + (options.time_limit_s or np.inf)
-    stream = new_stream(options.seed)
-    size = max(market.chance.shape)
-    steps = min(_STEPS_PER_RUN * max(1, size // _WIDTH) ** 2, _MOST_STEPS)
-    runs = range(min(_RUNS, _MOST_STEPS // steps))
+    stream, size = new_stream(options.seed), max(market.chance.shape)
+    bursts = min(max(1, size // _WIDTH) ** 2, _MOST_BURSTS)
+    runs = range(min(_MOST_RUNS, _MOST_BURSTS // bursts))
     best = np.full(len(market.chance), IDLE, np.int64)
-    _settle(market, best, stream, stop)
+    _fill(market, best, stream)
     for _ in itertools.count() if options.time_limit_s else runs:
-        if time.perf_counter() > stop:
+        if time.perf_counter() >= stop:
             break
         trial = best.copy()
-        exchanges.anneal(market, trial, steps, _WIDTH, stream)
-        _settle(market, trial, stream, stop)
+        _anneal(market, trial, bursts, stream, stop)
         if exchanges.objective(market, trial) > exchanges.objective(market, best):
             best = trial
     return best
 
 
-def _settle(market: Market, task_of: np.ndarray, stream: np.ndarray, stop: float) -> None:
-    """Steps over the whole field, which find the long chains and the least travel."""
-    for freeing_chance in (0.0, 0.0, 1.0, 1.0):
-        exchanges.exchange(market, task_of, max(market.chance.shape), freeing_chance, 0.0, stream)
+def _fill(market: Market, task_of: np.ndarray, stream: np.ndarray) -> None:
+    """Give every task one more executor, as well as can be done, until none is wanted."""
+    placed = -1
+    while placed < (placed := np.count_nonzero(task_of != IDLE)) < len(task_of):
+        exchanges.exchange(market, task_of, max(market.chance.shape), 0.0, 0.0, stream)
+
+
+def _anneal(
+    market: Market, task_of: np.ndarray, bursts: int, stream: np.ndarray, stop: float
+) -> None:
+    """One run, which skips ahead in its schedule when it would overrun `stop`."""
+    start, schedule = time.perf_counter(), np.linspace(0, 1, bursts * _BURST).reshape(bursts, -1)
+    for progress in schedule:
+        if progress[-1] * (stop - start) >= time.perf_counter() - start:
+            exchanges.anneal(market, task_of, progress, _WIDTH, stream)
+    # Steps over the whole field find the long chains of moves, and the least travel.
+    for freeing_chance in (0.0, 1.0, 1.0):
+        if time.perf_counter() < stop:
+            exchanges.exchange(
+                market, task_of, max(market.chance.shape), freeing_chance, 0.0, stream
+            )

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from offloom.core import figures
 from offloom.dispatch.model import EXECUTOR, SENSOR, TASK
@@ -37,7 +38,7 @@ def draw(plan: DispatchPlan, figure: Figure) -> None:
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
     if points:
-        figure.legend(loc="outside lower center", ncols=3)
+        figure.legend(loc="outside lower center", ncols=2)
     if points <= _MOST_LABELS:
         _label(axes, plan)
 
@@ -46,8 +47,7 @@ def _title(plan: DispatchPlan) -> str:
     served, tasks = len(set(plan.chains[:, TASK].tolist())), len(plan.instance.tasks)
     return (
         f"{plan.method}: {len(plan.chains):,} executors serve {served:,} of {tasks:,} tasks, "
-        f"with {plan.metrics['coverage']:.1%} of the weight expected and "
-        f"{plan.metrics['travel_m']:,.0f} m travelled"
+        f"coverage {plan.metrics['coverage']:.1%}, travel {plan.metrics['travel_m']:,.0f} m"
     )
 
 
@@ -116,4 +116,5 @@ def _label(axes: Axes, plan: DispatchPlan) -> None:
                 va=side,
                 color=colour,
                 fontsize=8,
+                path_effects=[withStroke(linewidth=2.5, foreground="white")],
             )
