@@ -1,11 +1,14 @@
-"""Simulated annealing on a `Sequencing`, at one temperature."""
+"""Simulated annealing on a `Sequencing`, at one temperature.
+
+A step is a unit of work that takes about as long as re-timing one task.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from offloom.core.stream import uniform
+from offloom.core.stream import below, uniform
 from offloom.workflow.arrays import Arrays
 from offloom.workflow.compiled import formula, loop, part, record
 from offloom.workflow.model import (
@@ -16,9 +19,7 @@ from offloom.workflow.model import (
     judge,
     overrun,
     return_s,
-    spend,
     standing,
-    transfer_spend,
 )
 from offloom.workflow.moves import Choices, propose
 from offloom.workflow.sequencing import (
@@ -28,11 +29,17 @@ from offloom.workflow.sequencing import (
     move,
     sort_by_start,
     undo,
-    window,
 )
-from offloom.workflow.slack import MARGIN, SLACK, fill_margins, fill_slacks, likely_rise, TRIAL
+from offloom.workflow.slack import MARGIN, SLACK, TRIAL, fill_margins, fill_slacks, likely_rise
 
 STANDING = record("loss", "late")
+
+# Slacks are found afresh once this share of the tasks has moved; each sweep counts for some more.
+_MOST_STALENESS, _STALENESS_A_SWEEP = 0.3, 0.04
+# The share of tasks off the critical path that a sweep passes over, when only the makespan counts.
+_SKIPPED = 0.6
+# A rise of this many temperatures is accepted too seldom to be worth a draw.
+_HOPELESS = 12
 
 
 class Heat(NamedTuple):
@@ -125,6 +132,12 @@ def _fines(arrays: Arrays, accounts: np.ndarray, heat: Heat) -> float:
 
 
 @formula
+def _arcs(arrays: Arrays, task: int) -> int:
+    row = arrays.tasks[task]
+    return row.end_in - row.first_in + row.end_out - row.first_out
+
+
+@formula
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for flow in range(len(source)):
         target[flow] = source[flow]
@@ -142,6 +155,24 @@ def _review(arrays: Arrays, state: Sequencing, ledger: Ledger, heat: Heat) -> fl
     return loss + _fines(arrays, ledger.accounts, heat)
 
 
+@formula
+def _try(
+    arrays: Arrays,
+    state: Sequencing,
+    ledger: Ledger,
+    best: Incumbent,
+    wishes: np.ndarray,
+    heat: Heat,
+) -> float:
+    """Make the moves, and give the value that results."""
+    move(arrays, state, wishes)
+    _settle_trial(arrays, state, ledger)
+    late, loss = standing(arrays, ledger.trial)
+    if loss < np.inf:
+        offer(best, state.schedule, late, loss)
+    return loss + _fines(arrays, ledger.trial, heat)
+
+
 @loop
 def anneal(
     arrays: Arrays,
@@ -152,46 +183,34 @@ def anneal(
     stream: np.ndarray,
     heat: Heat,
     steps: int,
-    P: np.ndarray,
-    S: np.ndarray,
 ) -> int:
-    """Sweep the list, trying a move at each task, for about `steps` steps. Gives the steps taken."""
+    """Sweep the list with a move for each task, for about `steps` steps. Gives those taken."""
     counts, tasks = state.counts[0], len(state.order)
     counts.steps = 0
-    place, value, kept = int(uniform(stream) * tasks), 0.0, tasks
+    place, value, staleness = below(stream, tasks), 0.0, np.inf
     while counts.steps < steps:
-        if kept > P[8] * tasks:
-            value, kept = _review(arrays, state, ledger, heat), 0
+        if staleness > _MOST_STALENESS:
+            value, staleness = _review(arrays, state, ledger, heat), 0.0
         place = place + 1 if place + 1 < tasks else 0
-        if place == 0 and kept > 0:
-            kept += int(P[9] * tasks) + 1
+        staleness += _STALENESS_A_SWEEP * (place == 0 and staleness > 0)
         task = state.order[place]
         counts.steps += 1
-        if ledger.slacks[task].relief == 0 and uniform(stream) < P[10]:
+        if arrays.goal.makespan and ledger.slacks[task].relief == 0 and uniform(stream) < _SKIPPED:
             continue
-        wishes = ledger.wishes[: propose(arrays, state, choices, task, stream, ledger.wishes, P)]
+        wishes = ledger.wishes[: propose(arrays, state, choices, task, stream, ledger.wishes)]
         counts.steps += 2 + 4 * len(wishes)
         if len(wishes) == 0:
             continue
-        S[0] += 1
+        counts.steps += _arcs(arrays, wishes[0].task) + _arcs(arrays, wishes[-1].task) >> 3
         rise = likely_rise(arrays, state, ledger.margins, ledger.slacks, wishes, ledger.trials)
-        if not rise < 12 * heat.temperature:
+        if not rise <= _HOPELESS * heat.temperature:
             continue
         allowed = -heat.temperature * math.log(1 - uniform(stream))
-        if rise > allowed * P[11]:
+        if rise > allowed:
             continue
-        S[1] += 1
-        move(arrays, state, wishes)
-        _settle_trial(arrays, state, ledger)
-        late, loss = standing(arrays, ledger.trial)
-        tried = loss + _fines(arrays, ledger.trial, heat)
-        if loss < np.inf:
-            offer(best, state.schedule, late, loss)
+        tried = _try(arrays, state, ledger, best, wishes, heat)
         if tried <= value + allowed:
-            S[2] += 1
-            S[3] += tried == value
-            kept += 1
-            value = tried
+            value, staleness = tried, staleness + 1 / tasks
             _copy(ledger.trial, ledger.accounts)
         else:
             _copy(ledger.accounts, ledger.trial)

@@ -119,8 +119,8 @@ def overloads(instance: WorkflowInstance, schedule: Schedule) -> Iterator[str]:
         running = np.arange(1, len(tasks) + 1) - ended
         for at in np.flatnonzero(running > node.cores).tolist():
             yield (
-                f"{task_name(instance, tasks[at])} starts at {schedule.start_s[tasks[at]]:.9g} s on "
-                f"{shown(node.id)}, which then runs {running[at]} tasks on {node.cores} core(s)"
+                f"{task_name(instance, tasks[at])} starts at {schedule.start_s[tasks[at]]:.9g} s "
+                f"on {shown(node.id)}, which then runs {running[at]} tasks on {node.cores} core(s)"
             )
 
 

@@ -21,8 +21,6 @@ class Rule(NamedTuple):
     """The task's own share of x_m, or else its finish."""
     tier: np.ndarray
     """[task, node]. Only the lowest tier with a feasible node is scored."""
-    price: np.ndarray
-    """[node]: what a second of its time is charged, for the sake of tasks to come."""
     haste: np.ndarray
     """[workflow]: what a second of delay is charged, beyond the model's cost."""
     tail_s: np.ndarray
@@ -32,7 +30,7 @@ class Rule(NamedTuple):
 def plain_rule(arrays: Arrays, by_cost: bool = False) -> Rule:
     tasks, nodes = arrays.run_s.shape
     tier = np.zeros((tasks, nodes), np.float32)
-    return Rule(by_cost, tier, np.zeros(nodes), np.zeros(len(arrays.workflows)), np.zeros(tasks))
+    return Rule(by_cost, tier, np.zeros(len(arrays.workflows)), np.zeros(tasks))
 
 
 def ranks_s(arrays: Arrays) -> np.ndarray:
@@ -93,13 +91,12 @@ def _ready_first(arrays: Arrays, wanted: np.ndarray) -> np.ndarray:
 
 @formula
 def _score(arrays: Arrays, rule: Rule, task: int, node: int, start_s: float, spent: float) -> float:
-    run_s = arrays.run_s[task, node]
-    score = start_s + run_s
+    score = start_s + arrays.run_s[task, node]
     if rule.by_cost:
         flow = arrays.tasks[task].workflow
         end_s = score + return_s(arrays, task, node) + rule.tail_s[task]
         score = time_cost(arrays.goal, arrays.workflows[flow], end_s) + rule.haste[flow] * end_s
-    return np.rint((score + spent + rule.price[node] * run_s) * 10.0**_PLACES)
+    return np.rint((score + spent) * 10.0**_PLACES)
 
 
 @part

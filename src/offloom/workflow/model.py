@@ -112,6 +112,8 @@ def overrun(flow: np.record, end_s: float) -> float:
 @formula
 def time_cost(goal: Goal, flow: np.record, end_s: float) -> float:
     """The part of x_m that depends on when the workflow ends."""
+    if end_s == np.inf:  # Even under weights of zero.
+        return np.inf
     return flow.time_weight * (end_s - flow.release_s) + goal.late_weight * overrun(flow, end_s)
 
 
@@ -148,7 +150,7 @@ def loss(goal: Goal, accounts: np.ndarray) -> float:
     largest = 0.0
     for account in accounts:
         largest = max(largest, account.end_s if goal.makespan else account.cost)
-    if goal.makespan or largest == 0 or len(accounts) == 1:
+    if goal.makespan or not 0 < largest < np.inf or len(accounts) == 1:
         return largest
     total = 0.0
     for account in accounts:

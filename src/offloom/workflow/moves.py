@@ -1,4 +1,6 @@
-"""The planner's random moves."""
+"""The planner's random moves: a task goes to another core or time, alone, with a parent or child,
+or in exchange for a task there.
+"""
 
 from typing import NamedTuple
 
@@ -6,9 +8,15 @@ import numpy as np
 
 from offloom.core.stream import below, uniform
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.compiled import formula, loop, record
+from offloom.workflow.compiled import formula, loop
 from offloom.workflow.model import input_arrival_s, own_spend, return_s
-from offloom.workflow.sequencing import MOST_MOVES, Sequencing, neighbours, window
+from offloom.workflow.sequencing import Sequencing, neighbours, window
+
+# The chances of each choice.
+_OVERTAKE = 0.05
+_TO_ANOTHER_TIME = 0.65
+_TO_A_RELATIVE, _TO_A_CHEAP_NODE = 0.35, 0.5
+_ALONE, _WITH_A_RELATIVE = 0.25, 0.15
 
 
 class Choices(NamedTuple):
@@ -51,22 +59,44 @@ def _relative(arrays: Arrays, task: int, stream: np.ndarray) -> int:
 
 
 @formula
-def _some_node(choices: Choices, task: int, stream: np.ndarray, P: np.ndarray) -> int:
+def _some_node(
+    arrays: Arrays, state: Sequencing, choices: Choices, task: int, stream: np.ndarray
+) -> int:
+    if uniform(stream) < _TO_A_RELATIVE:
+        return state.schedule.node[_relative(arrays, task, stream)]
     draw = uniform(stream)
-    if uniform(stream) < P[0]:
-        draw *= draw * draw
+    draw *= draw * draw if uniform(stream) < _TO_A_CHEAP_NODE else 1.0
     return np.int64(choices.nodes[task, int(draw * choices.count[task])])
-
-
-@formula
-def _some_core(state: Sequencing, node: int, stream: np.ndarray) -> int:
-    first, cores = state.first_core[node], state.first_core[node + 1] - state.first_core[node]
-    return first if cores == 1 else first + below(stream, cores)
 
 
 @formula
 def _wish(wish: np.record, task: int, node: int, core: int, place: int) -> None:
     wish.task, wish.node, wish.core, wish.place = task, node, core, place
+
+
+@formula
+def _overtake(arrays: Arrays, state: Sequencing, task: int, wishes: np.ndarray) -> int:
+    """Let the next task on the core go first."""
+    slot, node = state.slots[task], state.schedule.node[task]
+    if slot.after == NOBODY:
+        return 0
+    first, last = window(arrays, state, slot.after)[0], window(arrays, state, task)[1]
+    _wish(wishes[0], slot.after, node, slot.core, max(first, slot.place))
+    _wish(wishes[1], task, node, slot.core, min(last + 1, state.slots[slot.after].place))
+    return 2 if first <= last else 0
+
+
+@formula
+def _add_partner(
+    state: Sequencing, wishes: np.ndarray, other: int, node: int, core: int, place: int
+) -> int:
+    """Add a second move, and keep the two in the order of the list."""
+    own, turn = wishes[0], 1
+    if state.slots[other].place < state.slots[own.task].place:
+        _wish(wishes[1], own.task, own.node, own.core, own.place)
+        turn = 0
+    _wish(wishes[turn], other, node, core, place)
+    return 2
 
 
 @formula
@@ -77,55 +107,37 @@ def propose(
     task: int,
     stream: np.ndarray,
     wishes: np.ndarray,
-    P: np.ndarray,
 ) -> int:
-    """Fill in moves that start from this task, and say how many."""
+    """Fill in a move of this task, perhaps with a second one's, and say how many there are."""
+    if uniform(stream) < _OVERTAKE:
+        return _overtake(arrays, state, task, wishes)
     slot, home = state.slots[task], state.schedule.node[task]
-    home_core = state.first_core[home] if slot.core == NOBODY else slot.core
-    if uniform(stream) < P[1]:
-        other = slot.after
-        if other == NOBODY:
-            return 0
-        first, last = window(arrays, state, other)[0], window(arrays, state, task)[1]
-        _wish(wishes[0], other, home, home_core, max(first, slot.place))
-        _wish(wishes[1], task, home, home_core, min(last + 1, state.slots[other].place))
-        return 2 if first <= last else 0
-
     place = slot.place
-    first, last = window(arrays, state, task)
-    if uniform(stream) < P[2]:
+    if uniform(stream) < _TO_ANOTHER_TIME:
+        first, last = window(arrays, state, task)
         place = first + below(stream, last - first + 1)
-    if uniform(stream) < P[3]:
-        node = state.schedule.node[_relative(arrays, task, stream)]
-    else:
-        node = _some_node(choices, task, stream, P)
-    core = _some_core(state, node, stream)
-    _wish(wishes[0], task, node, core, place)
+    node = _some_node(arrays, state, choices, task, stream)
+    core = state.first_core[node] + below(
+        stream, state.first_core[node + 1] - state.first_core[node]
+    )
     before, after = neighbours(state, core, place + (place > slot.place))
     if before == task or after == task or (node == home and slot.core == NOBODY):
         return 0
+    _wish(wishes[0], task, node, core, place)
+
     kind = uniform(stream)
-    if kind < P[4] or core == home_core:
+    if kind < _ALONE or core == slot.core:
         return 1
-    if kind < P[4] + P[5]:
+    if kind < _ALONE + _WITH_A_RELATIVE:
         other = _relative(arrays, task, stream)
         if other == task or state.schedule.node[other] == node:
             return 1
-        turn = np.int64(state.slots[other].place > slot.place)
-        _wish(wishes[1 - turn], task, node, core, place)
-        _wish(wishes[turn], other, node, core, state.slots[other].place)
-        return 2
+        return _add_partner(state, wishes, other, node, core, state.slots[other].place)
     other = before if after == NOBODY or (before != NOBODY and uniform(stream) < 0.5) else after
     if other == NOBODY:
         return 1
     place = state.slots[other].place
-    if uniform(stream) < P[7]:
-        home = _some_node(choices, other, stream, P)
-        home_core = _some_core(state, home, stream)
-    elif uniform(stream) < P[6]:
+    if uniform(stream) < _TO_ANOTHER_TIME:
         first, last = window(arrays, state, other)
         place = min(max(slot.place, first), last)
-    turn = np.int64(state.slots[other].place > slot.place)
-    _wish(wishes[1 - turn], task, node, core, wishes[0].place)
-    _wish(wishes[turn], other, home, home_core, place)
-    return 2
+    return _add_partner(state, wishes, other, home, max(slot.core, state.first_core[home]), place)

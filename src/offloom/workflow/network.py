@@ -80,7 +80,10 @@ def _reliability(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float
 
 
 @part
-def _tune(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> None:
+def _link(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> None:
+    """Make the pair's radio link, or rate it anew. A listed link stays."""
+    if links[a, b].rate_bps > 0 and not links[a, b].radio:
+        return
     rate_bps, reliability = _rate_bps(channel, path_m, a, b), _reliability(channel, path_m, a, b)
     for link in (links[a, b], links[b, a]):
         link.rate_bps, link.reliability = rate_bps, reliability
@@ -103,12 +106,10 @@ def _add_radio_links(
                 rate_bps = _rate_bps(channel, path_m, robot, other)
                 if rate_bps > best_bps:
                     best_bps, nodes[robot].home = rate_bps, other
-            elif other < robot and links[robot, other].rate_bps == 0:
-                if _reliability(channel, path_m, robot, other) > 0:
-                    _tune(links, path_m, channel, robot, other)
-        home = nodes[robot].home
-        if home != NOBODY and links[robot, home].rate_bps == 0:
-            _tune(links, path_m, channel, robot, home)
+            elif other < robot and _reliability(channel, path_m, robot, other) > 0:
+                _link(links, path_m, channel, robot, other)
+        if nodes[robot].home != NOBODY:
+            _link(links, path_m, channel, robot, nodes[robot].home)
 
 
 @loop
@@ -116,7 +117,7 @@ def _rate_again(links: np.ndarray, path_m: np.ndarray, channel: _Channel) -> Non
     for a in range(len(links)):
         for b in range(a):
             if links[a, b].radio:
-                _tune(links, path_m, channel, a, b)
+                _link(links, path_m, channel, a, b)
 
 
 @loop

@@ -1,5 +1,6 @@
 """Our method: the best of many list schedules, improved by annealing."""
 
+import copy
 import itertools
 import os
 from collections.abc import Mapping
@@ -24,31 +25,12 @@ from offloom.workflow.schema import WorkflowInstance
 from offloom.workflow.sequencing import new_sequencing
 from offloom.workflow.starts import Starts
 
-K = dict(
-    cube=0.5,
-    pas=0.05,
-    shift=0.7,
-    rel=0.4,
-    one=0.25,
-    pair=0.15,
-    xplace=0.6,
-    eject=0.05,
-    rev=0.3,
-    rev2=0.03,
-    skip=0,
-    filt=0.7,
-    t0=0.15,
-    cool=15,
-    rl=1000,
-    share=0.05,
-    gap=1e9,
-    x=1,
-    y=0,
-    z=0,
-)
-S = np.zeros(8)
-_STAGES = 40
-_LONGEST_STAGE = 500_000
+_SHARE_OF_STARTS = 0.05
+_STAGES, _SHORTEST_STAGE, _LONGEST_STAGE = 40, 1_000, 500_000
+# First and last temperatures, in loss per task. Makespans have wider plateaus and deeper wells.
+_COOLING, _MAKESPAN_COOLING = (0.13, 0.01), (0.5, 0.004)
+# Later rounds start hotter or cooler, since how high the barriers are is not known.
+_WARMTH = (1, 4, 0.3, 20, 1, 100)
 _CLOSE = 1e-9
 
 
@@ -64,7 +46,7 @@ class PlannerOptions(Options):
 
 
 def default_steps(tasks: int) -> int:
-    return int(min(500 * tasks**3, 1.1e7 * (tasks / 100) ** 0.55, 1e8))
+    return int(min(500 * tasks**3, 1.1e7 * (tasks / 100) ** 0.55, 8e7))
 
 
 def planner(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
@@ -96,39 +78,39 @@ def search(
     starts.try_baselines()
     if not reaches(starts.best, bound):
         starts.try_one_node()
-        starts.try_variations(np.random.default_rng(options.seed), K["share"])
-        _improve(instance.arrays, starts.best, budget, bound, new_stream(options.seed))
+        starts.try_variations(np.random.default_rng(options.seed), _SHARE_OF_STARTS)
+    if budget.used < 1 and not reaches(starts.best, bound):
+        annealed = copy.deepcopy(starts.best)
+        _improve(instance.arrays, annealed, budget, bound, new_stream(options.seed))
+        starts.consider(annealed.schedule)  # Judged afresh, since running totals drift.
     return starts.best
 
 
 def _improve(
     arrays: Arrays, best: Incumbent, budget: Budget, bound: tuple[int, float], stream: np.ndarray
 ) -> None:
-    """Anneal in rounds, each from the best so far. A large instance has time for one."""
+    """Anneal in rounds, each from the best so far. From about 70 tasks there is just one."""
     ledger, choices = new_ledger(arrays), node_choices(arrays)
-    round_steps = K["rl"] * len(arrays.tasks) ** 2
-    stage_steps = int(max(min(min(round_steps, budget.steps) / _STAGES, _LONGEST_STAGE), 500))
-    P = np.array(list(K.values()), float)
-    warmth = itertools.cycle([K["x"] ** e for e in (0, 1, -1, 2, -2)])
+    round_steps = 30 * max(len(arrays.tasks), 8) ** 3
+    stage = int(np.clip(min(round_steps, budget.steps) / _STAGES, _SHORTEST_STAGE, _LONGEST_STAGE))
+    warmths = itertools.cycle(_WARMTH)
     while (used := budget.used) < 1:
         state = new_sequencing(arrays, best.schedule, order_by(arrays, best.schedule.start_s))
-        loss, taken, progress = float(best.standing[0].loss), budget.taken, 0.0
-        w = next(warmth)
+        loss, warmth = float(best.standing[0].loss) or 1.0, next(warmths)
+        taken, progress = budget.taken, 0.0
         while progress < 1:
-            heat = _heat(arrays, loss, bound, progress)
-            heat = heat._replace(temperature=heat.temperature * w)
-            budget.taken += anneal(
-                arrays, state, ledger, choices, best, stream, heat, stage_steps, P, S
-            )
+            heat = _heat(arrays, loss, warmth, progress)
+            budget.taken += anneal(arrays, state, ledger, choices, best, stream, heat, stage)
             if reaches(best, bound):
                 return
             progress = max((budget.taken - taken) / round_steps, (budget.used - used) / (1 - used))
 
 
-def _heat(arrays: Arrays, loss: float, bound, progress: float) -> Heat:
-    scale = min(loss, K["gap"] * (loss - bound[1])) or 1.0
+def _heat(arrays: Arrays, loss: float, warmth: float, progress: float) -> Heat:
+    """As it cools, a missed deadline comes to outweigh any loss, and its width to count nothing."""
+    first, last = _MAKESPAN_COOLING if arrays.goal.makespan else _COOLING
     return Heat(
-        temperature=K["t0"] * scale / len(arrays.tasks) * K["cool"] ** -progress,
-        fine=scale / len(arrays.workflows) * 1e4**progress,
-        nudge=scale * max(0.0, 1 - progress / 0.7),
+        temperature=(warmth * first) ** (1 - progress) * last**progress * loss / len(arrays.tasks),
+        fine=warmth * loss / len(arrays.workflows) * 1e4**progress,
+        nudge=warmth * loss * max(0.0, 1 - progress / 0.7),
     )

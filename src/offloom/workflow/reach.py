@@ -1,4 +1,4 @@
-"""On a cut network: choosing nodes so that every dependency has a route, or naming who is cut off."""
+"""On a cut network: nodes that give every dependency a route, or the task that is cut off."""
 
 import numpy as np
 

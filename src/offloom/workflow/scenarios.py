@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from offloom.core.schema import NonNegative, Point, Positive, Probability, read_only, whole
+from offloom.core.schema import NonNegative, Point, Positive, Probability, Span, read_only, whole
 from offloom.workflow.arrays import (
     CLOUD,
     DEPENDENCY,
@@ -29,18 +29,6 @@ from offloom.workflow.forecast import extrapolate_m, kalman_filter
 from offloom.workflow.network import connect
 from offloom.workflow.packing import pack_goal
 from offloom.workflow.schema import Objective, Radio, WorkflowInstance
-
-_T = TypeVar("_T")
-
-
-def _ascending(span: tuple[float, float]) -> tuple[float, float]:
-    if span[0] > span[1]:
-        raise ValueError(f"{list(span)} is reversed; write [least, most]")
-    return span
-
-
-Span = Annotated[tuple[_T, _T], AfterValidator(_ascending)]
-"""The range of a uniform draw."""
 
 
 class Scenario(Radio, Objective):

@@ -122,13 +122,65 @@ def _downstream(
 
 
 @formula
-def spend_around(arrays: Arrays, schedule: Schedule, task: int, node: int) -> float:
+def _at_the_end(
+    arrays: Arrays, schedule: Schedule, margin: np.record, was: np.record
+) -> tuple[float, float]:
+    """The harm and the gain that a childless task's new node and finish bring its workflow."""
+    end_s = schedule.finish_s[was.task] + return_s(arrays, was.task, schedule.node[was.task])
+    was_s = was.finish_s + return_s(arrays, was.task, was.node)
+    relief = margin.per_s * (was_s >= margin.due_s) + margin.relief
+    return margin.per_s * (end_s - margin.due_s), relief * max(was_s - end_s, 0.0)
+
+
+@formula
+def _spend_around(arrays: Arrays, schedule: Schedule, task: int, node: int) -> float:
     """`spend`, with that of the transfers to the task's children."""
     total = spend(arrays, schedule, task, node)
     for out in range(arrays.tasks[task].first_out, arrays.tasks[task].end_out):
         row = arrays.outgoing[out]
         total += transfer_spend(arrays, row, node, schedule.node[arrays.dependencies[row].child])
     return total
+
+
+@formula
+def _pencil_in(
+    arrays: Arrays, state: Sequencing, wishes: np.ndarray, trials: np.ndarray, entry: int
+) -> None:
+    """Write a move's node and likely finish into the schedule, and the old ones into its trial."""
+    schedule, wish, trial = state.schedule, wishes[entry], trials[entry]
+    task, slot = wish.task, state.slots[wish.task]
+    trial.task, trial.node, trial.finish_s = task, schedule.node[task], schedule.finish_s[task]
+    trial.spend = 0.0
+    if wish.node != trial.node and not arrays.goal.makespan:
+        trial.spend = _spend_around(arrays, schedule, task, wish.node)
+        trial.spend -= _spend_around(arrays, schedule, task, trial.node)
+
+    before, after = neighbours(state, wish.core, wish.place + (wish.place > slot.place))
+    before, trial.after = _staying(state, wishes, before, after)
+    free_s, run_s = schedule.finish_s[before], arrays.run_s[task, wish.node]
+    if wish.core == slot.core and state.slots[before].place > slot.place:
+        free_s -= slot.run_s  # The tasks that it lets pass may start that much sooner.
+    if entry == 1 and wish.core == wishes[0].core and trial.after == trials[0].after:
+        free_s = schedule.finish_s[wishes[0].task]
+    if run_s == 0:
+        free_s, trial.after = 0.0, NOBODY
+    schedule.finish_s[task] = max(ready_s(arrays, schedule, task, wish.node), free_s) + run_s
+    schedule.node[task] = wish.node
+
+
+@formula
+def _left_behind(
+    state: Sequencing, slacks: np.ndarray, wishes: np.ndarray, trials: np.ndarray, entry: int
+) -> float:
+    """The gain of the task that waited for the moved one's core."""
+    schedule, slot = state.schedule, state.slots[wishes[entry].task]
+    before, after = _staying(state, wishes, slot.before, slot.after)
+    free_s = schedule.finish_s[before]
+    for other in range(len(wishes)):
+        if trials[other].after == after:
+            free_s = max(free_s, schedule.finish_s[trials[other].task])
+    held = (after == slot.after) & (trials[entry].finish_s >= schedule.start_s[after])
+    return _gain(slacks[after], schedule.start_s[after] - free_s) * held
 
 
 @formula
@@ -146,49 +198,18 @@ def likely_rise(
     """
     schedule, rise, worst = state.schedule, 0.0, 0.0
     for entry in range(len(wishes)):
-        wish, trial, first = wishes[entry], trials[entry], trials[0]
-        task, slot, row = wish.task, state.slots[wish.task], arrays.tasks[wish.task]
-        trial.task, trial.node, trial.finish_s = task, schedule.node[task], schedule.finish_s[task]
-        margin, trial.spend = margins[row.workflow], 0.0
-        if wish.node != trial.node and not arrays.goal.makespan:
-            trial.spend = spend_around(arrays, schedule, task, wish.node)
-            trial.spend -= spend_around(arrays, schedule, task, trial.node)
-            rise += margin.per_cost * trial.spend
-
-        later = wish.place > slot.place
-        before, after = neighbours(state, wish.core, wish.place + later)
-        before, trial.after = _staying(state, wishes, before, after)
-        free_s = schedule.finish_s[before]
-        if wish.core == slot.core and state.slots[before].place > slot.place:
-            free_s -= slot.run_s
-        if entry == 1 and wish.core == wishes[0].core and trial.after == first.after:
-            free_s = schedule.finish_s[first.task]
-        run_s = arrays.run_s[task, wish.node]
-        finish_s = max(ready_s(arrays, schedule, task, wish.node), free_s * (run_s > 0)) + run_s
-        schedule.node[task], schedule.finish_s[task] = wish.node, finish_s
-
-        if run_s > 0:
-            worst = max(worst, _harm(slacks[trial.after], finish_s - schedule.start_s[trial.after]))
-        harm, gain = _downstream(arrays, state, slacks, trial, wishes[-1].task)
-        if row.first_out == row.end_out:
-            end_s = finish_s + return_s(arrays, task, wish.node)
-            was_s = trial.finish_s + return_s(arrays, task, trial.node)
-            harm = margin.per_s * (end_s - margin.due_s)
-            gain = (margin.per_s * (was_s >= margin.due_s) + margin.relief) * max(
-                was_s - end_s, 0.0
-            )
-        worst, rise = max(worst, harm), rise - gain if finish_s < np.inf else np.inf
-
-    for entry in range(len(wishes)):
-        slot = state.slots[wishes[entry].task]
-        before, after = _staying(state, wishes, slot.before, slot.after)
-        free_s = schedule.finish_s[before]
-        for other in range(len(wishes)):
-            if trials[other].after == after:
-                free_s = max(free_s, schedule.finish_s[trials[other].task])
-        held = (after == slot.after) & (trials[entry].finish_s >= schedule.start_s[after])
-        rise -= _gain(slacks[after], schedule.start_s[after] - free_s) * held
-    for entry in range(len(wishes)):
+        _pencil_in(arrays, state, wishes, trials, entry)
         trial = trials[entry]
+        row, finish_s = arrays.tasks[trial.task], schedule.finish_s[trial.task]
+        if row.first_out == row.end_out:
+            harm, gain = _at_the_end(arrays, schedule, margins[row.workflow], trial)
+        else:
+            harm, gain = _downstream(arrays, state, slacks, trial, wishes[-1].task)
+        pushed = _harm(slacks[trial.after], finish_s - schedule.start_s[trial.after])
+        worst = max(worst, harm, pushed) if finish_s < np.inf else np.inf
+        rise += margins[row.workflow].per_cost * trial.spend - gain
+    for entry in range(len(wishes)):
+        rise -= _left_behind(state, slacks, wishes, trials, entry)
+    for trial in trials[: len(wishes)]:
         schedule.node[trial.task], schedule.finish_s[trial.task] = trial.node, trial.finish_s
     return rise + worst

@@ -5,23 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from offloom.core.errors import naming
+from offloom.core.errors import NoPlanError, naming
 from offloom.core.files import PathLike, read_json
-from offloom.core.limits import LARGEST
+from offloom.core.limits import LARGEST, SMALLEST
 from offloom.core.plan import Plan
 from offloom.workflow.annealing import Incumbent, new_incumbent, offer
-from offloom.workflow.arrays import NOBODY
+from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.baselines import greedy_recipe, heft_recipe
 from offloom.workflow.budget import Budget
 from offloom.workflow.listing import Rule, list_schedule, order_by, plain_rule, ranks_s
-from offloom.workflow.model import ACCOUNT, empty_schedule, judge
+from offloom.workflow.model import ACCOUNT, Schedule, empty_schedule, judge
 from offloom.workflow.packing import usable_nodes
 from offloom.workflow.reach import routable_nodes
 from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
 from offloom.workflow.timeline import new_timeline
 
-_MOST_VARIATIONS = 200
-_OVERHEAD_STEPS = 4_000
+_FEW_VARIATIONS, _MOST_VARIATIONS = 8, 200
+# What the Python around a list schedule costs, and `routable_nodes` for each task.
+_OVERHEAD_STEPS, _ROUTING_STEPS = 4_000, 1_000
 
 
 class Starts:
@@ -33,19 +34,20 @@ class Starts:
         self.best: Incumbent = new_incumbent(tasks)
         self._timeline, self._schedule = new_timeline(tasks, nodes), empty_schedule(tasks)
         self._accounts = np.zeros(len(instance.workflows), ACCOUNT)
-        self._stranding = False
+
+    def consider(self, schedule: Schedule) -> tuple[float, float]:
+        """Gives the schedule's standing."""
+        late, loss = judge(self._arrays, schedule, self._accounts)
+        offer(self.best, schedule, late, loss)
+        return late, loss
 
     def attempt(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
-        """Gives the schedule's standing."""
         arrays = self._arrays
         pairs = (len(order) + len(arrays.dependencies) // 4) * len(arrays.nodes)
         self._budget.taken += _OVERHEAD_STEPS + pairs
         if list_schedule(arrays, rule, order, self._timeline, self._schedule) != NOBODY:
-            self._stranding = True
             return np.inf, np.inf
-        late, loss = judge(arrays, self._schedule, self._accounts)
-        offer(self.best, self._schedule, late, loss)
-        return late, loss
+        return self.consider(self._schedule)
 
     def try_baselines(self) -> None:
         self.attempt(*heft_recipe(self._arrays))
@@ -75,45 +77,64 @@ class Starts:
         self.attempt(rule, order_by(self._arrays, *turn, -ranks_s(self._arrays)))
 
     def try_variations(self, rng: np.random.Generator, share: float) -> None:
-        """Climb over the list scheduler's settings until this share of the budget is spent."""
-        arrays = self._arrays
-        flows, flow_of = arrays.workflows, arrays.tasks["workflow"]
-        rank_s = ranks_s(arrays)
-        top_s = np.maximum.reduceat(rank_s, flows["first_task"])
-        ahead = rank_s / np.maximum(top_s, 1e-300)[flow_of]
-        span_s = np.where(np.isfinite(flows["deadline_s"]), flows["deadline_s"], top_s)
-        by_rank = arrays.goal.makespan and np.isinf(flows["deadline_s"]).all()
-        rule = plain_rule(arrays, by_cost=not arrays.goal.makespan)
+        """Climb over the list scheduler's settings until this share of the budget is spent.
 
-        # Logarithms of factors on: interleaving, foresight, each span, and each weight on time.
-        kept, kept_standing = np.zeros(2 + 2 * len(flows)), (np.inf, np.inf)
-        for variation in range(_MOST_VARIATIONS):
-            if self._budget.used >= share and kept_standing[1] < np.inf:
+        Raises `NoPlanError` if the network is so cut that no start gives a schedule.
+        """
+        variations = _Variations(self._arrays)
+        cut = (self._arrays.routes["via"] == NOBODY).any()
+        kept, kept_standing = variations.plain, (np.inf, np.inf)
+        for count in range(_MOST_VARIATIONS):
+            stranded = self.best.standing[0].loss == np.inf
+            if not stranded and self._budget.used >= (share if count >= _FEW_VARIATIONS else 0.2):
                 break
             changed = rng.random(len(kept)) < max(0.15, 2 / len(kept))
-            settings = kept + rng.normal(0, 0.5, len(kept)) * changed * (variation > 0)
-            overlap, foresight = np.minimum([0.2, 0.4] * np.exp(settings[:2]), 1)
-            stretch, haste = np.exp(settings[2:]).reshape(2, -1)
-            if by_rank:
-                keys = [-rank_s * rng.lognormal(0, rng.uniform(0, 0.3) ** 2, len(rank_s))]
-            else:
-                due_s = (span_s * stretch)[flow_of] * (1 - overlap * ahead)
-                keys = [flows["release_s"][flow_of] + due_s, -rank_s]
-                rule.haste[:] = (flows["time_weight"] + 0.05) * (haste - 1)
-                np.maximum(rule.haste, -flows["time_weight"], out=rule.haste)
-                rule.tail_s[:] = foresight * span_s[flow_of] * _after(arrays, ahead)
-            if self._stranding:
-                rule.tier[:] = ~routable_nodes(self._instance, rng)
-            standing = self.attempt(rule, order_by(arrays, *keys))
+            settings = kept + rng.normal(0, 0.5, len(kept)) * changed * (count > 0)
+            rule, order = variations.recipe(settings, rng)
+            if stranded or (cut and count % 2):
+                self._budget.taken += _ROUTING_STEPS * len(order)
+                try:
+                    rule.tier[:] = ~routable_nodes(self._instance, rng)
+                except NoPlanError:
+                    if stranded:
+                        raise
+            standing = self.attempt(rule, order)
             if standing <= kept_standing:
                 kept, kept_standing = settings, standing
 
 
-def _after(arrays: Any, ahead: np.ndarray) -> np.ndarray:
-    """For each task, the largest value among its children."""
-    most = np.zeros(len(ahead))
-    np.maximum.at(most, arrays.dependencies["parent"], ahead[arrays.dependencies["child"]])
-    return most
+class _Variations:
+    """List schedulers that interleave workflows by due dates, and look ahead to their ends.
+
+    Settings are logarithms of factors on: how far workflows overlap, the foresight, each
+    workflow's span and each one's weight on time.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays, self._rank_s = arrays, ranks_s(arrays)
+        flows, given = arrays.workflows, arrays.dependencies
+        top_s = np.maximum.reduceat(self._rank_s, flows["first_task"])
+        self._span_s = np.where(np.isfinite(flows["deadline_s"]), flows["deadline_s"], top_s)
+        # The share of its workflow's longest path that lies ahead of a task's start, and its end.
+        self._ahead = self._rank_s / np.maximum(top_s, SMALLEST)[arrays.tasks["workflow"]]
+        self._after = np.zeros(len(self._ahead))
+        np.maximum.at(self._after, given["parent"], self._ahead[given["child"]])
+        self.plain = np.zeros(2 + 2 * len(flows))
+
+    def recipe(self, settings: np.ndarray, rng: np.random.Generator) -> tuple[Rule, np.ndarray]:
+        arrays, rank_s = self._arrays, self._rank_s
+        flows, flow_of = arrays.workflows, arrays.tasks["workflow"]
+        rule = plain_rule(arrays, by_cost=not arrays.goal.makespan)
+        if arrays.goal.makespan and np.isinf(flows["deadline_s"]).all():
+            noise = rng.lognormal(0, rng.uniform(0, 0.3) ** 2, len(rank_s))
+            return rule, order_by(arrays, -rank_s * noise)
+        overlap, foresight = np.minimum([0.2, 0.4] * np.exp(settings[:2]), 1)
+        stretch, haste = np.exp(settings[2:]).reshape(2, -1)
+        weight = flows["time_weight"]
+        rule.haste[:] = np.maximum((weight + 0.05) * (haste - 1), -weight)
+        rule.tail_s[:] = foresight * self._span_s[flow_of] * self._after
+        due_s = (self._span_s * stretch)[flow_of] * (1 - overlap * self._ahead)
+        return rule, order_by(arrays, flows["release_s"][flow_of] + due_s, -rank_s)
 
 
 def _read_earlier(earlier: Plan | Mapping[str, Any] | PathLike) -> WorkflowPlanFile:

@@ -1,0 +1,114 @@
+"""Instances that the tests and the benchmark share."""
+
+import itertools
+
+import numpy as np
+
+import offloom
+
+
+def machines(count, rate_bps=1.0, cpu_hz=None):
+    """Single-core machines, all linked alike, for the least makespan."""
+    names = [f"m{number}" for number in range(count)]
+    speeds = [{"cpu_hz": hz} for hz in cpu_hz] if cpu_hz else [{}] * count
+    return {
+        "problem": "workflow",
+        "objective": {"kind": "makespan"},
+        "nodes": [{"id": name} | speed for name, speed in zip(names, speeds, strict=True)],
+        "links": [
+            {"from": a, "to": b, "rate_bps": rate_bps} for a, b in itertools.combinations(names, 2)
+        ],
+    }
+
+
+def layered(seed, tasks, nodes):
+    """Layers of about sqrt(tasks), with a run time for each task on each machine."""
+    rng, width = np.random.default_rng(seed), round(tasks**0.5)
+    site = machines(nodes)
+    names = [node["id"] for node in site["nodes"]]
+    run_s = rng.uniform(10, 100, (tasks, 1)) * rng.uniform(0.5, 1.5, (tasks, nodes))
+    flow = {
+        "id": "layers",
+        "tasks": [
+            {"id": f"t{number}", "runtime_s": dict(zip(names, row, strict=True))}
+            for number, row in enumerate(run_s.tolist())
+        ],
+        "dependencies": [
+            {"from": f"t{(child // width - 1) * width + up}", "to": f"t{child}", "data_bits": bits}
+            for child in range(width, tasks)
+            for up, bits in zip(
+                rng.choice(width, rng.integers(1, 4), replace=False),
+                rng.uniform(0, 100, 3).tolist(),
+                strict=False,
+            )
+        ],
+    }
+    return site | {"workflows": [flow]}
+
+
+def assorted(seed, tasks, nodes):
+    """An instance that uses every feature at random, drawn again until it loads."""
+    rng = np.random.default_rng(seed)
+    while True:
+        document = _assorted(rng, tasks, nodes)
+        try:
+            offloom.load(document)
+        except offloom.InputError:
+            continue
+        return document
+
+
+def _assorted(rng, tasks, nodes):
+    def some(**fields):
+        """Each field with its chance: (chance, value)."""
+        return {key: value for key, (chance, value) in fields.items() if rng.random() < chance}
+
+    def pick(options):
+        return options[rng.integers(len(options))]
+
+    names, between = [f"n{number}" for number in range(nodes)], rng.uniform
+    document = {"problem": "workflow", "nodes": [], "links": [], "workflows": []}
+    for name in names:
+        place = {
+            "position_m": between(0, 150, 2).tolist(),
+            "velocity_mps": between(-6, 6, 2).tolist(),
+        }
+        document["nodes"].append(
+            {"id": name, "kind": pick(["robot", "robot", "edge", "edge", "cloud"])}
+            | (place if rng.random() < 0.8 else {})
+            | some(cpu_hz=(0.95, between(0.5e9, 4e9)), cores=(0.3, pick([2, 3])))
+            | some(available_s=(0.2, between(0, 2)), power_w=(0.8, between(0, 3)))
+            | some(battery=(0.5, between(0.1, 1)), energy_weight=(0.3, between(0, 2)))
+        )
+    for a, b in itertools.permutations(names, 2):
+        if rng.random() < 0.3:
+            link = {"from": a, "to": b, "rate_bps": between(2e6, 5e7)}
+            document["links"].append(
+                link | some(latency_s=(0.5, between(0, 0.2)), power_w=(0.5, 1))
+            )
+    sizes = np.bincount(rng.integers(rng.integers(1, max(4, tasks // 4)), size=tasks))
+    for number, size in enumerate(sizes[sizes > 0]):
+        listed = [
+            {"id": f"t{task}", "cycles": between(2e8, 3e9) * (rng.random() > 0.1)}
+            | some(input_bits=(0.5, between(0, 6e6)), output_bits=(0.7, between(0, 6e6)))
+            | some(runtime_s=(0.3, {pick([*names, "edge", "robot"]): pick([0, 0.5, 1, 2])}))
+            | some(pin=(0.15, sorted({pick(names), pick(names)})))
+            for task in rng.permutation(size)
+        ]
+        arcs = [
+            {"from": f"t{a}", "to": f"t{b}"} | some(data_bits=(0.3, pick([0, 1e6, 2e7])))
+            for a, b in itertools.combinations(range(size), 2)
+            if rng.random() < min(0.4, 3 / size)
+        ]
+        document["workflows"].append(
+            {"id": f"w{number}", "tasks": listed, "dependencies": arcs}
+            | some(owner=(0.7, pick(names)), release_s=(0.3, between(0, 2)))
+            | some(deadline_s=(0.7, between(0.4, 1.2) * size), time_weight=(0.6, pick([0, 0.2, 1])))
+        )
+    document["objective"] = some(
+        kind=(0.3, "makespan"),
+        deadlines=(0.3, "soft"),
+        alpha=(0.4, pick([0, 2])),
+        late_weight=(0.2, 0),
+    )
+    return document
