@@ -8,11 +8,13 @@ import numpy as np
 from offloom.ris.arrays import Arrays
 from offloom.ris.linalg import vector_kernel, vector_part
 from offloom.ris.model import amplifier_inputs, amplifier_output, list_senders
-from offloom.ris.surrogate import OVERFULL, Goal, Radio, power_span, surrogate
+from offloom.ris.surrogate import OVERFULL, Goal, Radio, decode, power_span, surrogate
 
-_MEMORY = 6
+_MEMORY = 4
 _SUFFICIENT_DECREASE = 1e-4
 _LEAST_URGENCY = 1e-4
+_HOPE = 0.1
+"""After n rounds, the rounds to come seldom gain more than this share of the cost over n²."""
 
 
 class Schedule(NamedTuple):
@@ -26,7 +28,8 @@ class Schedule(NamedTuple):
     """The length of the first step. The pattern has length 1."""
     inset: float
     """How far the powers' angles and the level start from their bounds, where slopes vanish."""
-    hope: float = 0.15
+    settled: float = 0.0
+    """The descent ends when two rounds together gain less than this share of the cost."""
 
 
 @vector_part
@@ -149,6 +152,7 @@ def descend(
     curvatures, reached_s = np.empty(_MEMORY), np.zeros(len(offload))
     _copy(point, best)
     _shift_urgency(goal, reached_s, 0.0)  # At a sharpness of 0, this only normalises.
+    last_merit = earlier_merit = math.inf
     rise = (schedule.last_sharpness - schedule.first_sharpness) / max(schedule.rounds - 1, 1)
     for finished in range(schedule.rounds):
         sharpness = schedule.first_sharpness + rise * finished
@@ -180,7 +184,10 @@ def descend(
                     break
             _add(point, -length, direction, trial)
         _shift_urgency(goal, reached_s, sharpness)
-        within_reach = allowance * (1.0 + schedule.hope / (finished + 1) ** 2)
+        within_reach = allowance * (1.0 + _HOPE / (finished + 1) ** 2)
         if best_merit < OVERFULL / 2 and math.exp(best_merit) > within_reach:
             break
-    surrogate(arrays, goal, schedule.last_sharpness, best, radio, gradient)
+        if earlier_merit - best_merit < schedule.settled:
+            break
+        earlier_merit, last_merit = last_merit, best_merit
+    decode(arrays, goal, best, radio)

@@ -6,27 +6,27 @@ import numpy as np
 
 from offloom.ris.linalg import vector_kernel, vector_part
 
-# One 64-bit word gives a complex normal: 52 bits its power, and 12 its phase from this table.
-# That is far quicker than two real normals, and every moment below order 4,096 is the same.
+# One 64-bit word gives a complex normal: 31 bits its power, and 12 its phase from this table.
+# That is far quicker than two real normals, and exact in every moment below order 4,096.
 _PHASES = np.exp(2j * np.pi * np.arange(4096) / 4096)
-_ONE = int(np.float64(1.0).view(np.int64))
-_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
-_FRACTION = 2**52 - 1
+_ROOT_HALF = int(np.float32(0.5**0.5).view(np.int32))
+_FRACTION = 2**23 - 1
 
 
 @vector_part
-def _exponential(word: int) -> float:
-    """-ln u, to 1e-13, for the u in (0, 1) that a word's top 52 bits give.
+def _exponential(draw: np.int32) -> np.float32:
+    """-ln u in single precision, for the u in (0, 1] that a draw of 31 bits gives.
 
-    Unlike `math.log`, this vectorises; the draws are half of an environment's step.
+    Unlike `math.log`, this vectorises, and the draws are a third of an environment's step.
     """
-    u = np.int64((word >> 12) & _FRACTION | _ONE).view(np.float64) - (1.0 - 2.0**-53)
-    bits = np.float64(u).view(np.int64) - _ROOT_HALF
-    mantissa = np.int64((bits & _FRACTION) + _ROOT_HALF).view(np.float64)  # From √½ to √2.
-    ratio, series = (mantissa - 1.0) / (mantissa + 1.0), 0.0
-    for n in range(15, 0, -2):
-        series = series * ratio * ratio + 2.0 / n
-    return -math.log(2.0) * np.int32(bits >> 52) - ratio * series
+    single, one = np.float32, np.float32(1.0)
+    u = (single(draw) + single(0.5)) * single(2.0**-31)
+    bits = np.int32(single(u).view(np.int32) - _ROOT_HALF)
+    mantissa = np.int32((bits & _FRACTION) + _ROOT_HALF).view(np.float32)  # From √½ to √2.
+    ratio, series = (mantissa - one) / (mantissa + one), single(0.0)
+    for n in range(9, 0, -2):  # ln mantissa = 2 atanh ratio.
+        series = series * ratio * ratio + single(2.0 / n)
+    return single(-math.log(2.0)) * single(np.int32(bits >> 23)) - ratio * series
 
 
 @vector_part
@@ -41,28 +41,45 @@ def _steer(turn: float, bearing: float, out: np.ndarray) -> None:
         shift, filled = shift * shift, 2 * filled
 
 
+@vector_part
+def _word(key: np.uint64, count: int) -> np.uint64:
+    """The output of SplitMix64 after `count` steps from `key`. No word waits on another."""
+    word = key + np.uint64(count) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
 @vector_kernel
 def _fade(
-    gain: np.ndarray, rician: float, angles: np.ndarray, words: np.ndarray, phases: np.ndarray
-) -> np.ndarray:
-    links, rows, columns = words.shape
-    out = np.empty((links, rows, 2, columns))
+    gain: np.ndarray,
+    rician: float,
+    angles: np.ndarray,
+    keys: np.ndarray,
+    phases: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    links, rows, _, columns = out.shape
     across, along = np.empty(rows, np.complex128), np.empty(columns, np.complex128)
-    size = np.empty(columns)
+    powers, turns = np.empty(columns, np.int32), np.empty(columns, np.uint32)
+    size = np.empty(columns, np.float32)
     for link in range(links):
-        scattered = gain[link] / (1.0 + rician)
-        _steer(0.0, angles[link, 0], across)
+        spread, key = math.sqrt(gain[link] / (1.0 + rician)), keys[link]
+        across[0] = 1.0
+        if rows > 1:
+            _steer(0.0, angles[link, 0], across)
         _steer(angles[link, 1], angles[link, 2], along)
         for n in range(rows):
-            sight = across[n] * math.sqrt(scattered * rician)
+            sight = across[n] * (spread * math.sqrt(rician))
             for m in range(columns):
-                size[m] = math.sqrt(scattered * _exponential(words[link, n, m]))
+                word = _word(key, n * columns + m + 1)
+                powers[m], turns[m] = word >> np.uint64(33), word & np.uint64(4095)
             for m in range(columns):
-                phase = phases[np.uint64(words[link, n, m] & 4095)]
-                direct = sight * along[m]
-                out[link, n, 0, m] = direct.real + size[m] * phase.real
-                out[link, n, 1, m] = direct.imag + size[m] * phase.imag
-    return out
+                size[m] = math.sqrt(_exponential(powers[m]))
+            for m in range(columns):
+                phase, direct = phases[turns[m]], sight * along[m]
+                out[link, n, 0, m] = direct.real + spread * size[m] * phase.real
+                out[link, n, 1, m] = direct.imag + spread * size[m] * phase.imag
 
 
 def draw_links(
@@ -73,6 +90,7 @@ def draw_links(
     The line of sight has rank one, a uniform phase, and angles uniform in ±90°.
     """
     angles = rng.random((gain.size, 3))
-    words = rng.integers(-(2**63), 2**63, (gain.size, rows, columns))
-    planes = _fade(gain.ravel(), 10 ** (rician_db / 10), angles, words, _PHASES)
+    keys = rng.bit_generator.random_raw(gain.size)
+    planes = np.empty((gain.size, rows, 2, columns))
+    _fade(gain.ravel(), 10 ** (rician_db / 10), angles, keys, _PHASES, planes)
     return planes.reshape(len(gain), -1, 2, columns)

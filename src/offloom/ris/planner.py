@@ -21,17 +21,17 @@ from offloom.ris.search import Effort, Search, better
 from offloom.ris.trials import Bench, Trial
 
 FAST = Effort(
-    first=Schedule(4, 11, 2.0, 8.0, 0.3, 0.3),
-    move=Schedule(3, 10, 4.0, 8.0, 0.1, 0.2),
+    first=Schedule(4, 10, 2.0, 8.0, 0.3, 0.4),
+    move=Schedule(3, 8, 4.0, 8.0, 0.1, 0.2),
     polish=None,
     restarts=0,
     failures=1,
-    doubt=-0.1,
+    doubt=-0.15,
 )
 PLANNER = Effort(
-    first=Schedule(5, 13, 2.0, 8.0, 0.3, 0.3),
+    first=Schedule(8, 12, 2.0, 12.0, 0.3, 0.3, settled=8e-3),
     move=Schedule(4, 11, 4.0, 8.0, 0.1, 0.2),
-    polish=Schedule(4, 18, 8.0, 12.0, 0.01, 0.05),
+    polish=Schedule(12, 15, 8.0, 12.0, 0.01, 0.05, settled=7e-4),
     restarts=1,
     failures=3,
     doubt=0.4,

@@ -11,12 +11,11 @@ from offloom.ris.linalg import vector_kernel, vector_part
 from offloom.ris.model import surface_draw, upload_time
 from offloom.ris.trials import Bench, Trial
 
-TUNE = [1.9, 1.8]
-_LEAST_MARKUP, _MOST_MARKUP = 0.6, 1.7
-_PRICE_OF_SHARE = 0.85
-"""A user's price over its share of the bits times the cost of all uploads."""
-_FIRST_PRICE = 1.2
-"""Likewise before any descent, when that cost comes from the optimistic capacity of the link."""
+# Fitted to the true change of cost when one user joins, on seeds from 10,000 up.
+_FIRST_MARKUP = 1.5
+"""A price over the airtime that the user's bits would take at the capacity of the link."""
+_MARKUP, _LEAST_MARKUP, _MOST_MARKUP = 1.6, 0.6, 1.7
+"""A newcomer's price over its share of the uploads' cost, per unit of crowding; its bounds."""
 
 
 class Quote(NamedTuple):
@@ -53,7 +52,7 @@ def _weigh(arrays: Arrays, prospects: np.ndarray, price: np.ndarray, upload_s: n
 
 
 @vector_kernel
-def _first_quote(arrays: Arrays, prospects: np.ndarray, gains: np.ndarray, tune: float) -> tuple:
+def _first_quote(arrays: Arrays, prospects: np.ndarray, gains: np.ndarray) -> tuple:
     site, users = arrays.site, len(prospects)
     capacity = 0.0  # Of the best number of eigenmodes, with the budget split evenly.
     for used in range(1, min(len(gains), (users + 1) // 2) + 1):
@@ -65,7 +64,7 @@ def _first_quote(arrays: Arrays, prospects: np.ndarray, gains: np.ndarray, tune:
     for k in range(users):
         user, upload_s[k] = arrays.users[k], prospects[k].least_upload_s
         share_s = upload_time(user.data_bits, site.bandwidth_hz, capacity)
-        price[k] = tune * _price_per_s(arrays) * min(share_s, upload_s[k])
+        price[k] = _FIRST_MARKUP * _price_per_s(arrays) * min(share_s, upload_s[k])
     return _weigh(arrays, prospects, price, upload_s)
 
 
@@ -76,7 +75,6 @@ def _quote(
     offload: np.ndarray,
     radio: tuple[np.ndarray, np.ndarray, np.ndarray],
     loss: float,
-    tune: float,
 ) -> tuple:
     (power_w, measured_s, urgency), users = radio, len(prospects)
     # The cost of all uploads: whatever is lost beyond what would be if they took no time.
@@ -95,7 +93,7 @@ def _quote(
             # The nearer one user's rate alone is to the sum rate, the less room for one more.
             crowding = (user.data_bits / least_s) * airtime_s / max(sent_bits, 1e-100)
             share = user.data_bits / (sent_bits + user.data_bits)
-            share *= min(max(tune * crowding, _LEAST_MARKUP), _MOST_MARKUP)
+            share *= min(max(_MARKUP * crowding, _LEAST_MARKUP), _MOST_MARKUP)
         alone = _price_per_s(arrays) * max(least_s - airtime_s, 0.0)
         price[k] = max(share * max(loss, 0.0), alone)
         if arrays.to_surface.shape[2] == 0:  # With no surface to pay for, each pays for itself.
@@ -106,15 +104,13 @@ def _quote(
 
 
 def first_quote(bench: Bench) -> Quote:
-    return Quote(*_first_quote(bench.arrays, bench.prospects, bench.gains, TUNE[1]))
+    return Quote(*_first_quote(bench.arrays, bench.prospects, bench.gains))
 
 
 def quote(bench: Bench, trial: Trial) -> Quote:
     """Prices at the margin of a trial."""
     radio = trial.outcome.power_w, trial.outcome.upload_s, trial.urgency
-    return Quote(
-        *_quote(bench.arrays, bench.prospects, trial.offload, radio, trial.rank[1], TUNE[0])
-    )
+    return Quote(*_quote(bench.arrays, bench.prospects, trial.offload, radio, trial.rank[1]))
 
 
 def best_set(bench: Bench, quoted: Quote) -> np.ndarray:

@@ -14,11 +14,13 @@ from offloom.ris.pricing import best_set, first_quote, quote
 from offloom.ris.rates import best_rates
 from offloom.ris.trials import Bench, Rank, Trial
 
-_THOROUGH = Schedule(8, 25, 2.0, 12.0, 0.3, 0.3)
+_THOROUGH = Schedule(8, 25, 2.0, 12.0, 0.3, 0.3, settled=1e-3)
 _MOST_MOVES = 30
 _REPAIRS = 3
 _FEW_FLIPS = 3
 _MOST_TRADES = 300
+_MOST_SENDERS_RESTARTED = 12
+"""With more, the local minima are so alike that a new start does not repay its time."""
 
 
 class Effort(NamedTuple):
@@ -52,7 +54,7 @@ class Search:
             repaired = self._repair(best)
             best = better(repaired, self._rescue(best)) if repaired.rank[0] else repaired
         best = self._move(best)
-        if effort.restarts:
+        if effort.restarts and np.count_nonzero(best.offload) <= _MOST_SENDERS_RESTARTED:
             rng = np.random.default_rng(seed)
             for _ in range(effort.restarts):
                 if self._has_time():
@@ -124,19 +126,24 @@ class Search:
         return best
 
     def _proposals(self, best: Trial) -> Iterator[np.ndarray]:
-        """The set that the prices favour, if it is far off; then flips, the most hopeful first."""
+        """The set that the prices favour, if it is far off; then the most hopeful flips."""
         bench, offload = self.bench, best.offload
         quoted = quote(bench, best)
         if quoted.crowded or np.count_nonzero((quoted.gain > 0) != offload) > _FEW_FLIPS:
             yield best_set(bench, quoted)
         hope = np.where(offload, -quoted.gain, quoted.gain) + self.effort.doubt * quoted.price
-        for k in (-hope).argsort(kind="stable").tolist():
-            if hope[k] <= 0:
-                return
-            flipped = offload.copy()
-            flipped[k] = not offload[k]
-            if offload[k] or self._may_fit(flipped, k):
-                yield flipped
+        hopeful = [k for k in (-hope).argsort(kind="stable").tolist() if hope[k] > 0]
+        joining, leaving = (
+            [k for k in hopeful if offload[k] == side][:1] for side in (False, True)
+        )
+        moves = [[k] for k in hopeful]
+        if joining and leaving:  # The wrong prices of a swap's two sides tend to cancel.
+            moves.insert(2, joining + leaving)
+        for move in moves:
+            moved = offload.copy()
+            moved[move] ^= True
+            if offload[move[0]] or self._may_fit(moved, move[0]):
+                yield moved
 
     def _may_fit(self, offload: np.ndarray, newcomer: int) -> bool:
         """Whether the newcomer's pool could hold everyone, if all uploads got faster."""

@@ -16,6 +16,7 @@ from offloom.ris.linalg import (
     column_forms,
     matched_beam,
     real_product,
+    vector_kernel,
     vector_part,
 )
 from offloom.ris.model import (
@@ -60,7 +61,7 @@ def power_span(user: Any) -> float:
 
 
 @vector_part
-def _decode(arrays: Arrays, goal: Goal, point: np.ndarray, radio: Radio) -> tuple:
+def decode(arrays: Arrays, goal: Goal, point: np.ndarray, radio: Radio) -> tuple:
     """Write θ and p. Returns the amplifiers' inputs and output, and θ's scale factor."""
     cells = radio.theta.shape[2]
     for block in range(2):
@@ -202,7 +203,7 @@ def _output_per_watt(arrays: Arrays, k: int, theta: np.ndarray) -> float:
     return total
 
 
-@vector_part
+@vector_kernel
 def surrogate(
     arrays: Arrays,
     goal: Goal,
@@ -217,7 +218,7 @@ def surrogate(
     """
     site, senders, theta = arrays.site, goal.senders, radio.theta
     count, cells = len(senders), theta.shape[2]
-    inputs_w, output_w, factor = _decode(arrays, goal, point, radio)
+    inputs_w, output_w, factor = decode(arrays, goal, point, radio)
     channels, combiners, q = receive(arrays, senders, radio.power_w, theta)
     by_q, power_w = np.empty(count), np.empty(count)
     for a in range(count):

@@ -1,0 +1,144 @@
+import copy
+import itertools
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import offloom
+from offloom.ris import from_arrays
+from offloom.ris.interfaces import Interface
+
+ID = "offloom/Ris-v0"
+FORMS = [
+    {"interface": interface, "surface": surface}
+    for interface, surface in itertools.product(("compact", "paper"), ("learned", "random"))
+]
+every_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: " ".join(form.values()))
+
+
+@pytest.mark.parametrize(
+    ("form", "sizes"), list(zip(FORMS, [(71, 30), (71, 20), (4839, 542), (4839, 30)], strict=True))
+)
+def test_gymnasium_accepts_each_form(form, sizes):
+    env = gymnasium.make(ID, **form)
+    check_env(env.unwrapped)
+    assert (*env.observation_space.shape, *env.action_space.shape) == sizes
+
+
+@every_form
+def test_a_step_scores_the_plan_that_its_action_stands_for(form, verify):
+    env, interface = gymnasium.make(ID, **form), Interface(**form)
+    for seed in range(5):
+        observation, _ = env.reset(seed=seed)
+        instance, rng = offloom.generate("ris", seed), copy.deepcopy(env.np_random)
+        action = np.random.default_rng(seed).uniform(-1, 1, env.action_space.shape)
+        _, reward, terminated, truncated, info = env.step(action)
+        plan = interface.plan(instance, action, rng)
+        verify(plan)
+        assert observation == pytest.approx(interface.observe(instance), abs=1e-6)
+        assert {"reward": reward} | info == pytest.approx(
+            {k: plan.metrics[k] for k in ("reward", *info)}
+        )
+        assert (terminated, truncated) == (True, False)
+
+
+def test_the_paper_action_is_read_as_documented():
+    instance = offloom.generate("ris", 0, users=3, cells=2, gpu_share=1)
+    users = instance.arrays.users
+    order = np.argsort(-users["cycles"] / users["deadline_s"])
+    action = [1, 1, -1, -1, 1, 0, 1, -1, 0, 0.1, 0.2, 0.3, 0.4, 0, 0, 0, -0.5]
+    plan = Interface(interface="paper").plan(instance, action, np.random.default_rng(0))
+    assert plan.outcome.power_w[order] == pytest.approx([0.01, 0.1, 0])
+    assert plan.outcome.compute_hz[order[:2]] == pytest.approx(48e9 * np.array([1, 0.05]) / 1.05)
+    assert plan.theta == pytest.approx(np.array([[10 + 30j, 20 + 40j], [0, -50j], [0, 0]]))
+
+
+def test_the_compact_action_steers_a_matched_beam_and_forces_needed_offloads():
+    instance = offloom.generate("ris", 0, users=1, gpu_share=1, gpu_cycles_per_bit=4000)
+    plan = Interface().plan(instance, [-1, 1, 0], np.random.default_rng(0))
+    _, near, link = instance.arrays.channels()
+    beam = (near[0] * np.linalg.svd(link)[2][0]).conj()
+    assert abs(np.vdot(beam, plan.theta[0])) == pytest.approx(
+        np.linalg.norm(beam) * np.linalg.norm(plan.theta)
+    )
+    assert plan.metrics["surface_power_w"] == pytest.approx(0.01)
+
+
+@every_form
+def test_each_row_of_a_batch_is_scored_on_its_own(form):
+    envs = gymnasium.make_vec(ID, num_envs=4, users=5, cells=8, **form)
+    interface, rng = Interface(**form), np.random.default_rng(0)
+    observations, _ = envs.reset(seed=1)
+    batch, actions = envs.batch, rng.uniform(-1, 1, envs.action_space.shape)
+    rng = copy.deepcopy(envs.np_random)
+    rewards = envs.step(actions)[1]
+    for row in range(4):
+        alone = batch.pick(slice(row, row + 1))
+        assert interface.score_batch(alone, actions[row : row + 1], rng)["reward"] == rewards[row]
+        assert (interface.observe_batch(alone) == observations[row]).all()
+
+
+def test_long_episodes_are_truncated_with_their_last_observation():
+    envs = gymnasium.make_vec(ID, num_envs=3, episode_steps=2)
+    envs.reset(seed=0)
+    steps = [envs.step(envs.action_space.sample()) for _ in range(4)]
+    assert envs.metadata["autoreset_mode"] == gymnasium.vector.AutoresetMode.SAME_STEP
+    assert [step[3].all() for step in steps] == [False, True, False, True]
+    assert ["final_obs" in step[4] for step in steps] == [False, True, False, True]
+    assert not any(step[2].any() for step in steps)
+    assert np.stack(steps[1][4]["final_obs"]) in envs.observation_space
+    assert len({step[0].tobytes() for step in steps}) == 4
+
+
+def test_the_stored_attributes_are_the_whole_state():
+    first, second = (gymnasium.make_vec(ID, 2, episode_steps=3, surface="random") for _ in range(2))
+    first.reset(seed=0)
+    second.reset(seed=1)
+    actions = first.action_space.sample()
+    first.step(actions)
+    for name in first.stored:
+        setattr(second, name, copy.deepcopy(getattr(first, name)))
+    for _ in range(3):
+        np.testing.assert_equal(first.step(actions)[:4], second.step(actions)[:4])
+
+
+def test_it_draws_from_a_users_own_instances(tmp_path):
+    instances = [offloom.generate("ris", seed, users=3, cells=4) for seed in range(3)]
+    instances[2].save(tmp_path / "last.json")
+    given = [instances[0], instances[1].to_dict(), tmp_path / "last.json"]
+    seen = gymnasium.make_vec(ID, 64, instances=given).reset(seed=0)[0]
+    assert {row.tobytes() for row in seen} == {Interface().observe(i).tobytes() for i in instances}
+    fresh = gymnasium.make_vec(ID, 64, instances=given, fresh_tasks=True).reset(seed=0)[0]
+    assert len(set(fresh[:, 2])) == 64
+    assert set(fresh[:, -1]) == set(seen[:, -1])
+
+
+@every_form
+def test_zero_channels_give_finite_numbers(form):
+    radio = {"noise_w": 1, "surface_noise_w": 0, "surface_power_max_w": 1}
+    instance = from_arrays(None, np.zeros((2, 3)), np.zeros((1, 3)), **radio)
+    env = gymnasium.make(ID, instances=[instance], **form)
+    env.reset(seed=0)
+    observation, reward, *_ = env.step(np.ones(env.action_space.shape))
+    assert observation in env.observation_space
+    assert reward == offloom.plan(instance, "all-local").metrics["reward"]
+
+
+def test_bad_arguments_are_refused():
+    one, other = offloom.generate("ris"), offloom.generate("ris", cells=4)
+    for options, message in [
+        ({"interface": "papers"}, "interface"),
+        ({"user": 3}, "did you mean 'users'"),
+        ({"instances": [one, other]}, r"instances\[1\]: differs"),
+        ({"instances": [one], "gpu_hz": 1e9}, "gpu_hz: the instances decide this"),
+        ({"num_envs": 10**8}, "too much memory"),
+    ]:
+        with pytest.raises(offloom.InputError, match=message):
+            gymnasium.make_vec(ID, **options)
+    envs = gymnasium.make_vec(ID, 2)
+    envs.reset()
+    for actions, message in [(np.zeros((2, 29)), "has shape"), (np.full((2, 30), np.nan), "NaN")]:
+        with pytest.raises(offloom.InputError, match=message):
+            envs.step(actions)
