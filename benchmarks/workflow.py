@@ -23,10 +23,9 @@ from benchmarks.harness import (
 )
 from offloom.core.errors import import_extra
 from offloom.workflow.forecast import forecast_m
-from tests.workflow.cases import assorted, layered, machines
+from tests.workflow.cases import CLASSIC, assorted, layered, machines
 
 FIRST_SEED = 10_000
-CLASSIC = Path(__file__).parents[1] / "examples" / "workflow" / "classic.json"
 PUBLIC_WORKFLOWS = Path(__file__).parents[2] / "shared" / "data" / "workflows"
 SAME = 1 + 1e-6
 
@@ -157,6 +156,7 @@ def real():
 
 
 def speed():
+    offloom.plan(CLASSIC)
     rows = []
     for tasks, nodes in ((100, 10), (1000, 50)):
         document = layered(FIRST_SEED, tasks, nodes)

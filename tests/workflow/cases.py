@@ -1,10 +1,13 @@
 """Instances that the tests and the benchmark share."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 
 import offloom
+
+CLASSIC = Path(__file__).parents[2] / "examples" / "workflow" / "classic.json"
 
 
 def machines(count, rate_bps=1.0, cpu_hz=None):
@@ -56,6 +59,21 @@ def assorted(seed, tasks, nodes):
         except offloom.InputError:
             continue
         return document
+
+
+def joined(document):
+    """With a switch that links every node, so that no task can be stranded."""
+    links = [{"from": "hub", "to": node["id"], "rate_bps": 1e7} for node in document["nodes"]]
+    nodes = [*document["nodes"], {"id": "hub"}]
+    return document | {"nodes": nodes, "links": document["links"] + links}
+
+
+def islands(pins):
+    """Tasks a and b feed a join, on two machines without a link."""
+    tasks = [{"id": name, "cycles": 1, "output_bits": 1} | pin for name, pin in pins.items()]
+    arcs = [{"from": "a", "to": "join"}, {"from": "b", "to": "join"}]
+    flow = {"id": "w", "tasks": tasks, "dependencies": arcs}
+    return machines(2, cpu_hz=[1, 1]) | {"links": [], "workflows": [flow]}
 
 
 def _assorted(rng, tasks, nodes):
@@ -112,3 +130,24 @@ def _assorted(rng, tasks, nodes):
         late_weight=(0.2, 0),
     )
     return document
+
+
+def drifting_robot():
+    """A robot leaves its edge server's range, with two tasks to do."""
+    robot = {"id": "r", "kind": "robot", "cpu_hz": 1e9, "power_w": 0.3}
+    tasks = [
+        {"id": "a", "cycles": 5e8, "output_bits": 2e6, "pin": ["r"]},
+        {"id": "b", "cycles": 3e9, "runtime_s": {"c": 0.2}, "input_bits": 4e6, "output_bits": 1e6},
+    ]
+    flow = {"id": "w", "owner": "r", "deadline_s": 3, "dependencies": [{"from": "a", "to": "b"}]}
+    return {
+        "problem": "workflow",
+        "radio": {"horizon_s": 10},
+        "nodes": [
+            robot | {"position_m": [62, 0], "velocity_mps": [8, 0]},
+            {"id": "e", "cpu_hz": 5e9, "power_w": 1.25, "energy_weight": 1, "position_m": [0, 0]},
+            {"id": "c", "kind": "cloud", "power_w": 5},
+        ],
+        "links": [{"from": "e", "to": "c", "rate_bps": 2e7, "latency_s": 0.05}],
+        "workflows": [flow | {"tasks": tasks}],
+    }

@@ -60,6 +60,7 @@ class Batch:
         self.episodes: list[Episode] = []
         self._seeds: list[int] = []
         self._mask = np.zeros((0, self.agents, self.nodes), bool)
+        self._active = self._mask.any(axis=2)
 
     def reset(self, seeds: Iterable[int]) -> View:
         """Start an episode for each seed."""
@@ -79,16 +80,12 @@ class Batch:
     def step(self, actions: ArrayLike) -> tuple[View, np.ndarray]:
         """Place each active agent's task on the node index that it picks, [envs, agents].
 
-        Gives the next view and the rewards, [envs, agents]. Raises `NoPlanError` if the picks
-        leave some task with no feasible node, which takes a cut network.
+        Gives the next view and the rewards, [envs, agents].
         """
         picks = self._checked(actions)
         observation, rewards = self._blank(), np.zeros(picks.shape)
         for env, episode in enumerate(self.episodes):
-            stranded = episode.play(picks[env], rewards[env], observation[env], self._mask[env])
-            if stranded != NOBODY:
-                self._mask[:] = False
-                raise stranded_error(self.instance(env), stranded)
+            episode.play(picks[env], rewards[env], observation[env], self._mask[env])
         return self._view(observation), rewards
 
     def instance(self, env: int = 0) -> WorkflowInstance:
@@ -98,7 +95,9 @@ class Batch:
         return generate(seed, self.scenario)
 
     def plan(self, env: int = 0) -> WorkflowPlan:
-        """The plan that a finished episode made."""
+        """The plan that a finished episode made. Raises `NoPlanError` if it stranded a task."""
+        if self.episodes and self.episodes[env].stranded != NOBODY:
+            raise stranded_error(self.instance(env), self.episodes[env].stranded)
         if not self.episodes or (self.episodes[env].schedule.node == NOBODY).any():
             raise NoPlanError("the episode is not over; step until no agent is active")
         schedule = Schedule(*(column.copy() for column in self.episodes[env].schedule))
@@ -109,12 +108,12 @@ class Batch:
         return np.zeros((*self._mask.shape, FEATURES), np.float32)
 
     def _view(self, observation: np.ndarray) -> View:
-        mask, active = self._mask.copy(), self._mask.any(axis=2)
-        mask[..., 0] |= ~active
-        return View(observation, mask, active)
+        mask, self._active = self._mask.copy(), self._mask.any(axis=2)
+        mask[..., 0] |= ~self._active
+        return View(observation, mask, self._active.copy())
 
     def _checked(self, actions: ArrayLike) -> np.ndarray:
-        active = self._mask.any(axis=2)
+        active = self._active
         if not active.any():
             raise InputError("step: no episode is under way; call reset")
         picks = np.asarray(actions)
@@ -122,13 +121,14 @@ class Batch:
             raise InputError(
                 f"actions: is not a node index for each agent; give shape {active.shape}"
             )
-        allowed = (self._mask & (picks[..., None] == np.arange(self.nodes))).any(axis=2)
+        nearest = np.minimum(np.maximum(picks.astype(np.int64, order="C"), 0), self.nodes - 1)
+        allowed = (nearest == picks) & np.take_along_axis(self._mask, nearest[..., None], 2)[..., 0]
         for env, agent in np.argwhere(active & ~allowed)[:1]:
             raise InputError(
                 f"actions: agent {agent} may not pick node {picks[env, agent]}; "
                 f"its mask allows {np.flatnonzero(self._mask[env, agent]).tolist()}"
             )
-        return np.array(picks, np.int64, order="C")
+        return nearest
 
 
 def _load(source: Any) -> WorkflowInstance:

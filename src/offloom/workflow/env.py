@@ -21,6 +21,7 @@ class WorkflowEnv(ParallelEnv):
     - Action: a node index that the mask allows. An agent with no tasks left has only 0, and stays
       to the end for its share of the reward; its info has `active` false.
     - End: all agents terminate when the last task is placed, with the plan's `loss` in their infos.
+      On a cut network, picks that strand a task end the episode at a penalty of 100 each.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "offloom_workflow_v0", "render_modes": []}

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from offloom.workflow.arrays import EDGE, NOBODY, ROBOT, Arrays
+from offloom.workflow.arrays import EDGE, NOBODY, ROBOT, Arrays, Goal
 from offloom.workflow.compiled import formula, loop, part
 from offloom.workflow.listing import deadline_order, list_schedule, order_by, plain_rule, ranks_s
 from offloom.workflow.model import (
@@ -27,6 +27,7 @@ from offloom.workflow.timeline import Timeline, clear, first_gap_s, new_timeline
 
 FEATURES = 16
 FEATURE_LIMIT = 5.0
+STRANDING_PENALTY = 100.0
 Fairness = Literal["alpha", "running-average", "none"]
 
 _ALPHA, _RUNNING_AVERAGE, _NONE = range(3)
@@ -61,8 +62,7 @@ class Episode:
         loss = makespan_s = 0.0
         if list_schedule(arrays, plain_rule(arrays), order, timeline, self.schedule) == NOBODY:
             loss, makespan_s = judge(arrays, self.schedule, accounts)[1], accounts["end_s"].max()
-        self.heft_loss = loss
-        self._game = _Game(
+        game = _Game(
             self.schedule,
             timeline,
             accounts,
@@ -73,23 +73,44 @@ class Episode:
             float(makespan_s) or 1.0,
             get_args(Fairness).index(fairness),
         )
-        self._step = 0
+        self._accounts, self._state = accounts, _plain((arrays, game))
+        self._step, self.stranded = 0, NOBODY
 
     def start(self, observation: np.ndarray, mask: np.ndarray) -> None:
-        self._step = 0
-        _start(self.arrays, self._game, observation, mask)
+        self._step, self.stranded = 0, NOBODY
+        _start(self._state, observation, mask)
 
     def play(
         self, actions: np.ndarray, rewards: np.ndarray, observation: np.ndarray, mask: np.ndarray
-    ) -> int:
-        """Apply picks that the last mask allows. Gives a task now stranded, or `NOBODY`."""
+    ) -> None:
+        """Apply picks that the last mask allows. If they strand a task, the episode ends."""
+        if self.stranded != NOBODY:
+            return
+        self.stranded = _play(self._state, self._step, actions, rewards, observation, mask)
         self._step += 1
-        return _play(self.arrays, self._game, self._step - 1, actions, rewards, observation, mask)
+        if self.stranded != NOBODY:
+            observation[:], mask[:] = 0, False
+            rewards[: len(self._accounts)] -= STRANDING_PENALTY
 
     @property
     def loss(self) -> float:
-        """The loss of the tasks placed so far."""
-        return _loss(self.arrays, self._game.accounts)
+        """The loss of the tasks placed so far; infinite once one is stranded."""
+        return _loss(self.arrays, self._accounts) if self.stranded == NOBODY else np.inf
+
+
+def _plain(named: tuple) -> tuple:
+    """Numba reads every field's name at each call from Python, which was a third of a step."""
+    return tuple([_plain(item) if isinstance(item, tuple) else item for item in named])
+
+
+@formula
+def _named(state: tuple) -> tuple[Arrays, _Game]:
+    arrays, game = state
+    # Numba unpacks just one tuple in a call.
+    return (
+        Arrays(*arrays[:-1] + (Goal(*arrays[-1]),)),  # noqa: RUF005
+        _Game(*(Schedule(*game[0]), Timeline(*game[1])) + game[2:]),  # noqa: RUF005
+    )
 
 
 @loop
@@ -98,7 +119,8 @@ def _loss(arrays: Arrays, accounts: np.ndarray) -> float:
 
 
 @loop
-def _start(arrays: Arrays, game: _Game, observation: np.ndarray, mask: np.ndarray) -> None:
+def _start(state: tuple, observation: np.ndarray, mask: np.ndarray) -> None:
+    arrays, game = _named(state)
     clear(game.timeline, game.schedule)
     open_accounts(arrays, game.accounts)
     _observe(arrays, game, np.int64(0), observation, mask)
@@ -106,14 +128,14 @@ def _start(arrays: Arrays, game: _Game, observation: np.ndarray, mask: np.ndarra
 
 @loop
 def _play(
-    arrays: Arrays,
-    game: _Game,
+    state: tuple,
     step: int,
     actions: np.ndarray,
     rewards: np.ndarray,
     observation: np.ndarray,
     mask: np.ndarray,
 ) -> int:
+    arrays, game = _named(state)
     makespan_s, total = _makespan_s(game) * (step > 0), 0.0
     for agent in game.turns:
         task, node = _next_task(arrays, game, agent, step), actions[agent]

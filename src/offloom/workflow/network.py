@@ -60,6 +60,15 @@ def _squared_distance(path_m: np.ndarray, a: int, b: int, sample: int) -> float:
     return dx * dx + dy * dy
 
 
+@formula
+def _never_nearer(path_m: np.ndarray, robot: int, edge: int, rival: int) -> bool:
+    for sample in range(path_m.shape[1]):
+        squared = _squared_distance(path_m, robot, edge, sample)
+        if squared < _squared_distance(path_m, robot, rival, sample):
+            return False
+    return True
+
+
 @part
 def _rate_bps(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float:
     """The mean of B log2(1 + SNR) over the samples."""
@@ -103,6 +112,8 @@ def _add_radio_links(
             if not nodes[other].positioned or nodes[other].kind == CLOUD:
                 continue
             if nodes[other].kind == EDGE:
+                if best_bps > 0 and _never_nearer(path_m, robot, other, nodes[robot].home):
+                    continue
                 rate_bps = _rate_bps(channel, path_m, robot, other)
                 if rate_bps > best_bps:
                     best_bps, nodes[robot].home = rate_bps, other

@@ -19,8 +19,8 @@ def task_name(instance: WorkflowInstance, task: int) -> str:
 
 def stranded_error(instance: WorkflowInstance, task: int) -> NoPlanError:
     return NoPlanError(
-        f"{task_name(instance, task)} is stranded: no node that can run it has a route to all the "
-        "tasks that it exchanges data with; add a link, or pin those tasks within its reach"
+        f"{task_name(instance, task)} is stranded: no node that can run it has a route to the nodes "
+        "found for the tasks that it exchanges data with; add a link, or pin those tasks within its reach"
     )
 
 
@@ -31,11 +31,11 @@ def routable_nodes(instance: WorkflowInstance, rng: np.random.Generator) -> np.n
     """
     arrays = instance.arrays
     linked = arrays.routes["via"] != NOBODY
-    peers = _peers(arrays)
+    children, peers = _peers(arrays)
     possible = usable_nodes(arrays)
-    stranded = _narrow(possible, linked, peers, [int(task) for task in arrays.order[::-1]])
-    if stranded != NOBODY:
-        raise stranded_error(instance, stranded)
+    for others in (children, peers):  # Downwards first, so that a join is named, not its parent.
+        if (stranded := _narrow(possible, linked, others, arrays.order[::-1].tolist())) != NOBODY:
+            raise stranded_error(instance, stranded)
     for flow in arrays.workflows:
         tasks = slice(flow.first_task, flow.end_task)
         before = possible[tasks].copy()
@@ -48,14 +48,15 @@ def routable_nodes(instance: WorkflowInstance, rng: np.random.Generator) -> np.n
     return possible
 
 
-def _peers(arrays: Arrays) -> list[list[int]]:
-    """For each task, those that it exchanges data with."""
-    peers: list[list[int]] = [[] for _ in arrays.order]
+def _peers(arrays: Arrays) -> tuple[list[list[int]], list[list[int]]]:
+    """For each task, those that it sends data to, and all that it exchanges data with."""
+    children: list[list[int]] = [[] for _ in arrays.order]
+    parents: list[list[int]] = [[] for _ in arrays.order]
     for bits, parent, child in arrays.dependencies.tolist():
         if bits > 0:
-            peers[parent].append(child)
-            peers[child].append(parent)
-    return peers
+            children[parent].append(child)
+            parents[child].append(parent)
+    return children, [below + above for below, above in zip(children, parents, strict=True)]
 
 
 def _narrow(

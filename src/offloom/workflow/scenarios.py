@@ -170,8 +170,8 @@ def _move(
     noise = np.split(normal[moments:], 3)
     heading = np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], axis=-1)
     change = acceleration * steps_s
-    velocity = _within(scenario.speed_mps, speed)[..., None] * heading + change.cumsum(axis=0)
-    position = ((velocity - change / 2) * steps_s).cumsum(axis=0)
+    velocity = _within(scenario.speed_mps, speed)[..., None] * heading + _running_sum(change)
+    position = _running_sum((velocity - change / 2) * steps_s)
     position += scenario.floor_m * np.stack([x, y], axis=-1) - position[readings - 1]
     return Motion(
         np.arange(1 - readings, 1) * scenario.reading_interval_s,
@@ -180,6 +180,11 @@ def _move(
         acceleration[:readings] + scenario.acceleration_noise_mps2 * noise[2],
         position[readings:],
     )
+
+
+def _running_sum(terms: np.ndarray) -> np.ndarray:
+    """`cumsum` over the first axis, which NumPy takes one strided column at a time."""
+    return np.array(list(itertools.accumulate(terms)))
 
 
 def _forecast_m(scenario: Scenario, motion: Motion, cases: int, nodes: int) -> np.ndarray:

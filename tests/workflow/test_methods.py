@@ -1,0 +1,195 @@
+"""Baselines, the planner and the exact solver, against published values and enumeration."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import offloom
+from offloom.workflow.annealing import new_incumbent
+from offloom.workflow.bounds import lower_bound
+from offloom.workflow.budget import Budget
+from offloom.workflow.exact import prove
+from offloom.workflow.example import example
+from offloom.workflow.listing import ranks_s
+from tests.workflow.cases import CLASSIC, assorted, drifting_robot, islands, layered, machines
+from tests.workflow.reference import Reference, placements
+
+
+def standing(plan):
+    return len(plan.missed_deadlines()), plan.metrics["loss"]
+
+
+def test_heft_repeats_its_papers_ranks_and_schedule():
+    plan = offloom.plan(CLASSIC, "heft")
+    published = [108, 77, 80, 80, 69, 63.333, 42.667, 35.667, 44.333, 14.667]
+    assert ranks_s(plan.instance.arrays) == pytest.approx(published, abs=1e-3)
+    assert plan.schedule.node.tolist() == [2, 0, 2, 1, 2, 1, 2, 0, 1, 1]
+    assert plan.schedule.finish_s.tolist() == [9, 40, 28, 26, 38, 42, 49, 62, 68, 80]
+
+
+def test_the_classic_optimum():
+    assert offloom.plan(CLASSIC).metrics["loss"] == 73
+    exact = offloom.plan(CLASSIC, "exact").metrics
+    assert (exact["loss"], exact["lower_bound"], exact["optimal"]) == (73, 73, True)
+
+
+def test_heft_fills_an_earlier_gap():
+    flows = [
+        {"id": "long", "release_s": 5, "tasks": [{"id": "t", "cycles": 9}]},
+        {"id": "fits", "tasks": [{"id": "t", "cycles": 5}]},
+        {"id": "rest", "tasks": [{"id": "t", "cycles": 1}]},
+    ]
+    plan = offloom.plan(machines(1, cpu_hz=[1]) | {"workflows": flows}, "heft")
+    assert plan.schedule.start_s.tolist() == [5, 0, 14]
+
+
+def test_fixed_modes_use_their_own_nodes():
+    instance = offloom.generate("workflow", seed=1)
+    owners = np.repeat(range(10), 10)
+    at = np.array([node.future_m or [node.position_m] * 20 for node in instance.nodes[:14]])
+    nearest = 10 + np.linalg.norm(at[:10, None] - at[10:], axis=-1).mean(axis=2).argmin(axis=1)
+    for method, nodes in {"local": owners, "edge": nearest[owners], "cloud": 14}.items():
+        assert (offloom.plan(instance, method).schedule.node == nodes).all(), method
+    assert len(set(offloom.plan(instance, "random").schedule.node)) == 15
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_branch_and_bound_and_the_lower_bound_against_enumeration(seed):
+    document = assorted(seed, 4 + (seed % 4 == 0), 3)
+    reference, arrays = Reference(document), offloom.load(document).arrays
+    miss_rate, loss = reference.best()
+    best = new_incumbent(len(arrays.tasks))  # Not the planner's, which is mostly optimal already.
+    assert prove(arrays, best, Budget(None, None, 10**9))
+    assert best.standing[0].loss == pytest.approx(loss)
+    if loss < math.inf:
+        late = round(miss_rate * sum("deadline_s" in flow for flow in document["workflows"]))
+        assert best.standing[0].late == late
+        fewest, least = lower_bound(arrays)
+        assert fewest <= late
+        assert least <= loss * (1 + 1e-9)
+        assert standing(offloom.plan(document, "exact")) == (late, pytest.approx(loss))
+
+
+def test_the_planner_is_optimal_on_nearly_all_small_cases():
+    optimal = 0
+    for seed in range(300, 400):
+        instance = offloom.load(assorted(seed, 6 + seed % 4, 3))
+        best, plan = offloom.plan(instance, "exact", seed=1), offloom.plan(instance)
+        assert best.metrics["optimal"]
+        assert plan.metrics["lower_bound"] <= best.metrics["loss"] * (1 + 1e-9)
+        optimal += standing(plan) == pytest.approx(standing(best))
+    assert optimal >= 98
+
+
+@pytest.mark.parametrize("steps", [1, 200_000])
+def test_the_planner_never_loses_to_heft_or_greedy(steps):
+    for seed in range(30):
+        instance = offloom.load(assorted(seed, 40, 6))
+        for method in ("heft", "greedy"):
+            try:
+                rival = offloom.plan(instance, method)
+            except offloom.NoPlanError:
+                continue
+            assert standing(offloom.plan(instance, steps=steps)) <= standing(rival)
+
+
+def test_the_planner_gains_on_realistic_sizes():
+    factory, graph = offloom.generate("workflow"), offloom.load(layered(0, 100, 10))
+    for instance, rival, share in ((factory, "greedy", 0.9), (graph, "heft", 0.95)):
+        loss = offloom.plan(instance, steps=3_000_000).metrics["loss"]
+        assert loss < share * offloom.plan(instance, rival).metrics["loss"]
+
+
+def test_a_seed_fixes_the_plan():
+    instance = offloom.generate("workflow")
+    a, b, c = (offloom.plan(instance, steps=200_000, seed=seed).to_dict() for seed in (0, 0, 1))
+    assert a == b != c
+
+
+def test_a_time_limit_ends_any_budget():
+    instance = offloom.generate("workflow", robots=5, tasks=5)
+    for method in ("planner", "exact"):
+        plan = offloom.plan(instance, method, steps=10**15, time_limit_s=0.05)
+        assert not plan.metrics["optimal"]
+        assert plan.metrics["lower_bound"] < plan.metrics["loss"]
+
+
+def test_an_earlier_plan_is_kept_and_survives_changes(tmp_path):
+    instance = offloom.generate("workflow")
+    earlier = offloom.plan(instance, steps=2_000_000)
+    earlier.save(tmp_path / "plan.json")
+    for start in (earlier, earlier.to_dict(), tmp_path / "plan.json"):
+        assert (
+            offloom.plan(instance, steps=1, start=start).metrics["loss"] <= earlier.metrics["loss"]
+        )
+    changed = instance.to_dict()
+    changed["workflows"][0]["id"] = "new"
+    warm, cold = (offloom.plan(changed, steps=1, start=start) for start in (earlier, None))
+    assert offloom.check(changed, warm).ok
+    assert warm.metrics["loss"] < cold.metrics["loss"]
+
+
+@pytest.mark.parametrize("method", ["planner", "exact"])
+@pytest.mark.parametrize(("deadlines", "late"), [("hard", 0), ("soft", 1)])
+def test_hard_deadlines_come_before_the_loss(method, deadlines, late):
+    """Only the costly server is quick enough."""
+    document = drifting_robot() | {"objective": {"deadlines": deadlines}}
+    document["nodes"][1:] = [document["nodes"][1] | {"power_w": 1e4}]
+    del document["links"], document["workflows"][0]["tasks"][1]["runtime_s"]
+    plan = offloom.plan(document, method)
+    assert plan.metrics["miss_rate"] == late
+    assert plan.missed_deadlines() == []
+    assert len(plan.remarks()) == late
+
+
+def test_an_overloaded_node_gives_up_the_fewest_workflows():
+    """Earliest deadline first is late with four; dropping the long job saves the others."""
+    jobs = {"long": (5, 5), "a": (2, 6), "b": (2, 6.5), "c": (2, 7), "d": (2, 8)}
+    flows = [
+        {"id": name, "deadline_s": due, "tasks": [{"id": "t", "cycles": size}]}
+        for name, (size, due) in jobs.items()
+    ]
+    [sentence] = offloom.plan(machines(1, cpu_hz=[1]) | {"workflows": flows}).missed_deadlines()
+    assert "'long' ends 8 s after its deadline of 5 s: task 't' of 'long' waits" in sentence
+
+
+def test_a_hopeless_deadline_is_called_so():
+    document = drifting_robot()
+    document["workflows"][0]["deadline_s"] = 0.4
+    assert "no plan can meet it" in offloom.plan(document).missed_deadlines()[0]
+
+
+def test_the_engineers_example_is_sensible_under_the_defaults():
+    plan = offloom.plan(example())
+    served = [row[3:] for row in plan.table().rows if row[2] == "server"]
+    assert max(sum(a <= start < b for a, b in served) for start, _ in served) == 4
+    on_flat = Counter(row[1] for row in plan.table().rows if row[2] == "flat")
+    assert on_flat == {"capture": 4, "steer": 4}
+    assert plan.metrics["miss_rate"] == 0
+
+
+def test_a_cut_network_strands_a_baseline_but_not_the_planner():
+    document = islands({"a": {}, "b": {"pin": ["m1"]}, "join": {}})
+    with pytest.raises(offloom.NoPlanError, match="task 'join' of 'w' is stranded"):
+        offloom.plan(document, "heft")
+    plan = offloom.plan(document, steps=1)
+    assert {node for node, *_ in placements(plan.to_dict()).values()} == {"m1"}
+
+
+@pytest.mark.parametrize("method", ["planner", "exact"])
+def test_a_network_too_cut_names_the_stranded_task(method):
+    with pytest.raises(offloom.NoPlanError, match="task 'join' of 'w' is stranded"):
+        offloom.plan(islands({"a": {"pin": ["m0"]}, "b": {"pin": ["m1"]}, "join": {}}), method)
+
+
+def test_a_deep_chain_is_planned_and_proven_by_its_bound():
+    tasks = [{"id": str(n), "cycles": 6, "output_bits": 1} for n in range(20_000)]
+    arcs = [{"from": str(n + 1), "to": str(n)} for n in range(19_999)]
+    flow = {"id": "w", "tasks": tasks, "dependencies": arcs}
+    instance = offloom.load(machines(2, cpu_hz=[2, 3]) | {"workflows": [flow]})
+    metrics = offloom.plan(instance).metrics
+    assert (metrics["loss"], metrics["optimal"]) == (40_000, True)
+    with pytest.raises(offloom.InputError, match="exact takes at most 30 tasks"):
+        offloom.plan(instance, "exact")
