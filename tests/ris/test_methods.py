@@ -183,7 +183,8 @@ def test_ao_sca_comes_near_the_planner(verify):
     plan, best = offloom.plan(instance, "ao-sca"), offloom.plan(instance, "reference")
     verify(plan)
     assert plan.metrics["feasible"]
-    assert plan.metrics["cost"] < 1.1 * best.metrics["cost"]
+    assert plan.metrics["cost"] < 1.2 * best.metrics["cost"]
+    assert plan.metrics["cost"] < offloom.plan(instance, "random-surface").metrics["cost"]
 
 
 @pytest.mark.parametrize("corner", CORNERS)

@@ -8,9 +8,10 @@ variables and b is a sum of squares of linear terms. At the current point, marke
 This concave bound is tight there, and allows far longer steps than the weighted-MSE bound does.
 """
 
+import math
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -28,7 +29,8 @@ from offloom.ris.search import better
 from offloom.ris.trials import Bench, Trial
 
 _MOST_ROUNDS = 60
-_SETTLED = 2e-4
+_SETTLED = 1e-3
+_SECOND_CHANCES = 3
 _STEP_LENGTHS = (1.0, 2.0, 4.0, 0.5, 0.2)
 _MOST_COEFFICIENTS = 200_000
 
@@ -44,14 +46,26 @@ def ao_sca(instance: RisInstance, options: Options) -> RisPlan:
     first = offload_everyone(instance.arrays, options.seed)
     best = bench.as_is(first.offload, first.power_w, first.theta)
     for _ in range(_MOST_ROUNDS):
-        late, loss = best.rank
-        for step in (_power_step, _surface_step):
-            if best.offload.any() and time.perf_counter() < stop_at:
-                best = step(bench, best)
-        best = _best_flip(bench, best)
-        if best.rank >= (late, loss * (1 - _SETTLED)) or time.perf_counter() > stop_at:
+        enough = best.rank[0], best.rank[1] * (1 - _SETTLED)
+        best = _radio_steps(bench, best, stop_at)
+        flips = sorted(_flips(bench, best), key=lambda trial: trial.rank)
+        best = min([best, *flips[:1]], key=lambda trial: trial.rank)
+        # A flip looks bad until the radio has adapted to it, so the best few get that chance.
+        for flipped in flips[:_SECOND_CHANCES]:
+            if best.rank >= enough:
+                best = better(
+                    best, _radio_steps(bench, _radio_steps(bench, flipped, stop_at), stop_at)
+                )
+        if best.rank >= enough or time.perf_counter() > stop_at:
             break
     return RisPlan(instance, best.outcome)
+
+
+def _radio_steps(bench: Bench, best: Trial, stop_at: float) -> Trial:
+    for step in (_power_step, _surface_step):
+        if best.offload.any() and time.perf_counter() < stop_at:
+            best = step(bench, best)
+    return best
 
 
 class _Expansion:
@@ -182,14 +196,14 @@ def _line_search(best: Trial, moved: Callable[[float], Trial]) -> Trial:
     return best
 
 
-def _best_flip(bench: Bench, current: Trial) -> Trial:
-    best, users = current, bench.arrays.users
+def _flips(bench: Bench, current: Trial) -> Iterator[Trial]:
+    """Each user's flip, with the surface's pattern kept. A newcomer tries both extreme powers."""
     for k in bench.prospects["reachable"].nonzero()[0]:
-        for power_w in (
-            [0.0] if current.offload[k] else [users["power_min_w"][k], users["power_max_w"][k]]
-        ):
+        user, trials = bench.arrays.users[k], []
+        for power_w in [0.0] if current.offload[k] else [user["power_min_w"], user["power_max_w"]]:
             powers = current.outcome.power_w.copy()
             powers[k] = power_w
-            theta = current.outcome.theta * powers.any()
-            best = better(best, bench.as_is(powers > 0, powers, theta))
-    return best
+            trials.append(bench.as_is(powers > 0, powers, current.outcome.theta * powers.any()))
+        best = min(trials, key=lambda trial: trial.rank)
+        if best.rank[1] < math.inf:
+            yield best

@@ -6,10 +6,12 @@ import numpy as np
 
 from offloom.core.kernel import kernel
 
-# Sums may be reordered, so that they vectorise; infinities keep their meaning.
+# Sums may be reordered, so that they vectorise; infinities keep their meaning. Inlining
+# makes each entry point whole in itself: otherwise a call reaches whichever copy of the callee
+# was loaded first, and the copies round differently.
 _FREEDOMS = {"reassoc", "contract", "nsz"}
-vector_kernel = kernel(fastmath=_FREEDOMS)
-vector_part = kernel(fastmath=_FREEDOMS, no_cpython_wrapper=True)
+vector_kernel = kernel(fastmath=_FREEDOMS, forceinline=True)
+vector_part = kernel(fastmath=_FREEDOMS, forceinline=True, no_cpython_wrapper=True)
 """A kernel that only kernels may call. It compiles in half the time."""
 
 
