@@ -6,11 +6,13 @@ import logging
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import IndexDataCacheFile
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -37,9 +39,40 @@ def kernel(function: Any = None, /, **settings: Any) -> Any:
         compiled.enable_caching()
     except RuntimeError:  # Nowhere to write, so each process compiles for itself.
         return compiled
-    # Numba stamps a cache with the function's own file alone.
-    compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+    cache, stamp = compiled._cache, _stamp(Path(function.__code__.co_filename))
+    cache._cache_file = _Store(cache.cache_path, cache._impl.filename_base, stamp)
     return compiled
+
+
+class _Store(IndexDataCacheFile):
+    """A kernel's machine code, in files named after the sources and the argument types.
+
+    Numba's own store sees edits in the kernel's file alone. It also keeps an index, which a
+    Ctrl-C or two first runs at once can leave pointing at the wrong code.
+    """
+
+    def __init__(self, folder: str, kernel_name: str, stamp: str) -> None:
+        super().__init__(folder, kernel_name, stamp)
+        self.folder, self.kernel_name, self.stamp = Path(folder), kernel_name, stamp
+
+    def load(self, key: object) -> Any:
+        with suppress(OSError):
+            return self._load_data(self._name(key))
+        return None
+
+    def save(self, key: object, data: object) -> None:
+        with suppress(OSError):  # A full disk costs only the next run's time.
+            for file in self.folder.glob(f"{self.kernel_name}.*.nbc"):
+                if self.stamp not in file.name:
+                    file.unlink()
+            self._save_data(self._name(key), data)
+
+    def _name(self, key: object) -> str:
+        return f"{self.kernel_name}.{self.stamp}.{_digest(repr(key))}.nbc"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @functools.cache
@@ -62,7 +95,7 @@ def _stamp(file: Path) -> str:
     for known in reached:
         reached.extend(other for other in _source(known)[1] if other not in reached)
     texts = "".join(_source(known)[0] for known in reached)
-    return hashlib.sha256(f"{texts}{os.environ.get('NUMBA_BOUNDSCHECK')}".encode()).hexdigest()
+    return _digest(f"{texts}{numba.__version__}{os.environ.get('NUMBA_BOUNDSCHECK')}")
 
 
 class _CompileNotice(event.Listener):
