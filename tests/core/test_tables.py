@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offloom.core.errors import InputError
-from offloom.core.tables import read_rows, read_sheet
+from offloom.core.tables import read_sheet
 
 FIELDS = {"id": ["name"], "x": ["x (m)"], "y": []}
 CLEAN = {"id": ["Müller 1", "b"], "x": [1.5, -3.5], "y": [2.25, 4000.0]}
@@ -89,12 +89,6 @@ def test_refusals_name_the_file_and_the_place(read, text, complaint):
     with pytest.raises(InputError, match=r"table\.csv") as refusal:
         read(text)
     assert complaint in str(refusal.value)
-
-
-def test_rows_without_a_header_are_not_split_at_minus_signs(tmp_path):
-    path = tmp_path / "rows.txt"
-    path.write_text("# poses\n" + "1.5 2 -3 -4\n" * 30)
-    assert read_rows(path)[1:] == [["1.5", "2", "-3", "-4"]] * 30
 
 
 names = st.text("ab ,;|\"'é-", min_size=1).map(lambda name: f"<{name}>")

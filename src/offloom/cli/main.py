@@ -1,5 +1,6 @@
 """The `offloom` program: its commands, its notices and its exit status."""
 
+import gc
 import logging
 import sys
 from pathlib import Path
@@ -32,6 +33,7 @@ def main() -> None:
     log.addHandler(_Notices())
     log.setLevel(logging.INFO)
     log.propagate = False
+    gc.set_threshold(100_000)  # Imports and large files make many objects, and no garbage.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.path.append(str(Path.cwd()))  # Where a user's module:function usually lives.
     try:

@@ -145,18 +145,7 @@ def read_text(path: PathLike, limit: int = MAX_TABLE_BYTES) -> str:
     return text
 
 
-def read_rows(path: PathLike) -> list[list[str]]:
-    """Every row of a delimited text file that need not have a header, its cells stripped."""
-    import clevercsv  # Slow to load, and tables with a header do without it.
-
-    text = read_text(path)
-    dialect = clevercsv.Detector().detect(text[: _SAMPLE_CHARS // 5], delimiters=_SEPARATORS)
-    if dialect is None:
-        raise InputError(f"{path}: has no clear separator; save it as CSV with commas")
-    return _rows(path, io.StringIO(text, newline=""), dialect.delimiter or _SEPARATORS[0])
-
-
-def _rows(path: PathLike, lines: Iterable[str], separator: str, above: int = 0) -> list[list[str]]:
+def _rows(path: PathLike, lines: Iterable[str], separator: str, above: int) -> list[list[str]]:
     rows = []
     try:
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):

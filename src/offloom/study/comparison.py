@@ -25,6 +25,7 @@ from offloom.study.results import Comparison
 MetricFunction = Callable[[Any, Plan], float]
 
 _DEFAULT_CASES = 60
+_CASES_FOR_A_MEDIAN = 3
 
 
 class _Extent(Schema):
@@ -70,6 +71,8 @@ def compare(
         extent = _Extent.parse({"cases": len(given), "seed": seed})
     problem = catalog.find(name)
     entrants = _entrants(problem, methods, method_options or {})
+    if extent.cases < _CASES_FOR_A_MEDIAN:
+        _load_kernels(problem, entrants)
     rows: list[dict[str, Any]] = []
     measured: dict[str, None] = {}
     console = Console(stderr=True)
@@ -122,6 +125,14 @@ def _entrants(
         with naming(f"method {name}"):
             entrants[name] = _Entrant(name, method, method.options.parse(options))
     return list(entrants.values())
+
+
+def _load_kernels(problem: Problem, entrants: Sequence[_Entrant]) -> None:
+    """Keep the first call's loading out of the decision times of quick built-in methods."""
+    example = problem.example()
+    for entrant in entrants:
+        if entrant.name in ("planner", *problem.baselines):
+            api.plan(example, entrant.name)
 
 
 def _play(
