@@ -178,12 +178,14 @@ PUBLIC = {
 def test_public_files_are_imported_planned_and_checked(shared_data, name, verify):
     *mappings, sizes = PUBLIC[name]
     path = shared_data / "channels" / f"{name}.mat"
-    facts = json.dumps(json.loads((shared_data / "facts.json").read_text()))
     instance = import_channels(path, **dict(zip(NAMES, mappings, strict=True)), **RADIO)
     assert instance.arrays.sizes == sizes
-    for variable in read_variables(path).values():
-        if np.iscomplexobj(variable):
-            assert f'"shape": {list(variable.shape)}' in facts
+    facts = json.loads((shared_data / "facts.json").read_text())["files"][f"channels/{name}.mat"]
+    for variable, values in read_variables(path).items():
+        if np.iscomplexobj(values) and "." not in variable:
+            known = facts["facts"]["variables"][variable]
+            assert list(values.shape) == known["shape"]
+            assert np.mean(abs(values) ** 2) == pytest.approx(known["mean_squared_magnitude"])
     verify(plan := offloom.plan(instance))
     assert offloom.check(instance, plan).ok
     # With a cheap surface it is turned on, so that all three channels are put to the test.

@@ -209,6 +209,12 @@ def test_the_previous_plan_is_a_start(tmp_path, verify):
         offloom.plan(offloom.generate("ris", cells=64), start=best)
 
 
+def test_any_time_limit_gives_a_valid_plan(verify):
+    instance = offloom.generate("ris", 0, deadline_scale=0.12)
+    for method, limit_s in itertools.product(("planner", "fast", "reference"), (1e-9, 0.05)):
+        verify(offloom.plan(instance, method, time_limit_s=limit_s))
+
+
 def test_sizes_past_the_limits_are_refused():
     with pytest.raises(offloom.InputError, match="at most 14 users"):
         offloom.plan(offloom.generate("ris", users=15), "reference")

@@ -14,7 +14,13 @@ REFLECT = 0
 TOLERANCE = 1e-6
 """The relative slack on every limit and deadline."""
 
-USER = np.dtype(
+
+def record_type(fields: list[tuple[str, type]]) -> np.dtype:
+    """Rows whose fields are attributes in plain Python too, as they are in kernels."""
+    return np.dtype((np.record, np.dtype(fields, align=True)), align=True)
+
+
+USER = record_type(
     [
         ("sector", np.int64),
         ("task", np.int64),

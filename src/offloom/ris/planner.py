@@ -56,11 +56,20 @@ def stop_time(options: Options) -> float:
 
 
 def search(bench: Bench, effort: Effort, options: Options, start: Trial | None = None) -> Outcome:
-    """The best of the search, of the same with the surface off, and of everyone local."""
+    """The best of the search, of the same with the surface off, and of everyone local.
+
+    What is left of a time limit goes to random starts.
+    """
     stop_at, off = stop_time(options), bench.arrays.without_surface()
-    best = Search(bench, effort, stop_at).run(options.seed, start)
+    best = with_surface = Search(bench, effort, stop_at).run(options.seed, start)
     if least_rank(screen(off, 0.0)) < best.rank:
         best = better(best, search_direct(off, effort, options.seed, stop_at))
+    if options.time_limit_s and effort.restarts and with_surface.offload.any():
+        rng = np.random.default_rng([options.seed, 1])
+        while time.perf_counter() < stop_at:
+            fresh = bench.cold(with_surface.offload, effort.first, rng)
+            found = Search(bench, effort._replace(restarts=0), stop_at).run(options.seed, fresh)
+            best, with_surface = better(best, found), better(with_surface, found)
     return with_cells(best.outcome, bench.cells)
 
 

@@ -96,10 +96,11 @@ def _quote(
             share *= min(max(_MARKUP * crowding, _LEAST_MARKUP), _MOST_MARKUP)
         alone = _price_per_s(arrays) * max(least_s - airtime_s, 0.0)
         price[k] = max(share * max(loss, 0.0), alone)
-        if arrays.to_surface.shape[2] == 0:  # With no surface to pay for, each pays for itself.
+        if arrays.to_surface.shape[2] == 0:  # No surface: a user pays to send, and to interfere.
             upload_s[k] = max(measured_s[k], least_s)
             sending_w = power_w[k] if offload[k] else user.power_min_w
             price[k] = 2.0 * arrays.site.offload_price * sending_w * upload_s[k]
+            price[k] += offload[k] * max(loss, 0.0) / len(arrays.surface_to_bs)
     return _weigh(arrays, prospects, price, upload_s)
 
 

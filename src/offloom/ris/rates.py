@@ -103,7 +103,7 @@ def best_rates(arrays: Arrays, offload: np.ndarray, upload_s: np.ndarray) -> np.
         if site.hard_deadlines:
             room_hz = _serve_smallest_first(rates, waiting, room_hz)
         for k in range(len(users)):
-            if waiting[k] and not (site.hard_deadlines and rates[k] <= site.pool_hz[task]):
+            if waiting[k]:
                 rates[k] = min(rates[k], late_rate(users[k], site, len(users)))
         _share_out(users, rates, waiting, room_hz)
     return rates

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from offloom.ris.arrays import TOLERANCE, Arrays
+from offloom.ris.arrays import TOLERANCE, Arrays, record_type
 from offloom.ris.linalg import energy, vector_kernel, vector_part
 from offloom.ris.model import NEVER_S, upload_time
 from offloom.ris.rates import local_rate, timely_rate
 from offloom.ris.surrogate import edge_cost
 
-PROSPECT = np.dtype(
+PROSPECT = record_type(
     [
         ("local_loss", float),  # The user's part of -reward when it runs locally.
         ("least_upload_s", float),
@@ -20,7 +20,6 @@ PROSPECT = np.dtype(
         ("reachable", bool),
         ("can_offload", bool),  # Reachable, and not sure to miss a hard deadline there.
     ],
-    align=True,
 )
 
 
