@@ -60,7 +60,7 @@ class Batch:
         self.episodes: list[Episode] = []
         self._seeds: list[int] = []
         self._mask = np.zeros((0, self.agents, self.nodes), bool)
-        self._active = self._mask.any(axis=2)
+        self._active: Any = self._mask.any(axis=2)
 
     def reset(self, seeds: Iterable[int]) -> View:
         """Start an episode for each seed."""

@@ -1,7 +1,5 @@
 """Settings of `kernel` for the loops of this problem, which work in arrays that Python makes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from offloom.core.kernel import kernel
@@ -18,5 +16,5 @@ formula = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
 def record(floats: str = "", ints: str = "", flags: str = "") -> np.dtype:
     """The type of a table's row, from the names of its fields."""
     kinds = ((floats, np.float64), (ints, np.int64), (flags, np.bool_))
-    fields: Sequence = [(name, kind) for names, kind in kinds for name in names.split()]
+    fields: list = [(name, kind) for names, kind in kinds for name in names.split()]
     return np.dtype((np.record, np.dtype(fields, align=True)), align=True)

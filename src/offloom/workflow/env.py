@@ -53,15 +53,15 @@ class WorkflowEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """Without an instance, a seed gives the one that `offloom.generate` draws from it."""
-        view = self._batch.reset([self._rng.integers(MAX_SEED) if seed is None else seed])
+        view = self._batch.reset([int(self._rng.integers(MAX_SEED)) if seed is None else seed])
         if seed is not None:
             self._rng = np.random.default_rng(seed)
         self.agents = list(self.possible_agents)
         return self._report(view)
 
     def step(self, actions: Mapping[str, int]) -> tuple[dict, dict, dict, dict, dict]:
-        for agent, active in zip(self.agents, self._state.any(axis=(1, 2)), strict=False):
-            if active and agent not in actions:
+        for agent, seen in zip(self.agents, self._state, strict=False):
+            if agent not in actions and seen.any():
                 raise InputError(f"actions: has none for {shown(agent)}; give it a node index")
         agents = self.possible_agents
         view, rewards = self._batch.step([[actions.get(agent, 0) for agent in agents]])

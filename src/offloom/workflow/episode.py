@@ -82,15 +82,18 @@ class Episode:
 
     def play(
         self, actions: np.ndarray, rewards: np.ndarray, observation: np.ndarray, mask: np.ndarray
-    ) -> None:
-        """Apply picks that the last mask allows. If they strand a task, the episode ends."""
-        if self.stranded != NOBODY:
-            return
-        self.stranded = _play(self._state, self._step, actions, rewards, observation, mask)
-        self._step += 1
-        if self.stranded != NOBODY:
-            observation[:], mask[:] = 0, False
-            rewards[: len(self._accounts)] -= STRANDING_PENALTY
+    ) -> int:
+        """Apply picks that the last mask allows.
+
+        Gives `NOBODY`, or a task that is now stranded, which ends the episode.
+        """
+        if self.stranded == NOBODY:
+            self.stranded = _play(self._state, self._step, actions, rewards, observation, mask)
+            self._step += 1
+            if self.stranded != NOBODY:
+                observation[:], mask[:] = 0, False
+                rewards[: len(self._accounts)] -= STRANDING_PENALTY
+        return self.stranded
 
     @property
     def loss(self) -> float:
@@ -123,7 +126,7 @@ def _start(state: tuple, observation: np.ndarray, mask: np.ndarray) -> None:
     arrays, game = _named(state)
     clear(game.timeline, game.schedule)
     open_accounts(arrays, game.accounts)
-    _observe(arrays, game, np.int64(0), observation, mask)
+    _observe(arrays, game, 0, observation, mask)
 
 
 @loop

@@ -22,7 +22,7 @@ _ALONE, _WITH_A_RELATIVE = 0.25, 0.15
 class Choices(NamedTuple):
     nodes: np.ndarray
     """[task, rank]: its nodes, the cheapest first if it had them to itself."""
-    count: np.ndarray
+    usable: np.ndarray
     """[task]: how many of them it can use."""
 
 
@@ -66,7 +66,7 @@ def _some_node(
         return state.schedule.node[_relative(arrays, task, stream)]
     draw = uniform(stream)
     draw *= draw * draw if uniform(stream) < _TO_A_CHEAP_NODE else 1.0
-    return np.int64(choices.nodes[task, int(draw * choices.count[task])])
+    return int(choices.nodes[task, int(draw * choices.usable[task])])
 
 
 @formula

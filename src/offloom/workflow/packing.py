@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -133,7 +134,7 @@ def _workflows(instance: WorkflowInstance, node_places: dict[str, int]) -> np.nd
 
 
 def _pairs(
-    arcs: list[Link] | list[Dependency], places: dict[str, int], field: str
+    arcs: Sequence[Link | Dependency], places: dict[str, int], field: str
 ) -> list[tuple[int, int]]:
     """The ends of links or dependencies as numbers. No pair may repeat."""
     seen: dict[tuple[int, int], int] = {}
@@ -215,7 +216,8 @@ def _cycle_error(
     # Every task left out of the order has a parent left out, so walking up must come round.
     stuck = dependencies[~np.isin(dependencies["parent"], order)]
     parent_of = dict(zip(stuck["child"].tolist(), stuck["parent"].tolist(), strict=True))
-    task, walked = min(parent_of), {}
+    task = min(parent_of)
+    walked: dict[int, None] = {}
     while task not in walked:
         walked[task] = None
         task = parent_of[task]

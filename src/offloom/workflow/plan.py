@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from offloom.core.errors import shown
 from offloom.core.plan import Plan, Table
 from offloom.workflow.checking import early_starts, late_workflows, overloads, read_schedule
@@ -50,14 +52,13 @@ class WorkflowPlan(Plan[WorkflowInstance]):
         return list(late_workflows(self.instance, self.schedule, self.audit))
 
     def remarks(self) -> list[str]:
-        remarks = []
+        remarks: list[str] = []
         if self.instance.objective.deadlines == "soft":
             remarks.extend(late_workflows(self.instance, self.schedule, self.audit))
-        reached = reachable_nodes(self.instance.arrays).any(axis=0)
         remarks.extend(
-            f"no workflow can reach node {shown(node.id)}; give it a link or a position"
-            for node, in_reach in zip(self.instance.nodes, reached, strict=True)
-            if not in_reach
+            f"no workflow can reach node {shown(self.instance.nodes[node].id)}; "
+            "give it a link or a position"
+            for node in np.flatnonzero(~reachable_nodes(self.instance.arrays).any(axis=0))
         )
         return remarks
 

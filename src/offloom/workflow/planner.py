@@ -46,7 +46,7 @@ class PlannerOptions(Options):
 
 
 def default_steps(tasks: int) -> int:
-    return int(min(500 * tasks**3, 1.1e7 * (tasks / 100) ** 0.55, 8e7))
+    return int(min(500 * tasks**3, 1.3e7 * (tasks / 100) ** 0.5, 8e7))
 
 
 def planner(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:

@@ -19,8 +19,8 @@ def task_name(instance: WorkflowInstance, task: int) -> str:
 
 def stranded_error(instance: WorkflowInstance, task: int) -> NoPlanError:
     return NoPlanError(
-        f"{task_name(instance, task)} is stranded: no node that can run it has a route to the nodes "
-        "found for the tasks that it exchanges data with; add a link, or pin those tasks within its reach"
+        f"{task_name(instance, task)} is stranded: no node that can run it has routes to the nodes "
+        "found for its parents and children; add a link, or pin those tasks within its reach"
     )
 
 

@@ -107,10 +107,10 @@ def occupy(
 ) -> None:
     schedule.node[task], schedule.start_s[task] = node, start_s
     schedule.finish_s[task] = start_s + arrays.run_s[task, node]
-    _add_load(timeline, schedule, task, np.int64(1))
+    _add_load(timeline, schedule, task, 1)
 
 
 @formula
 def vacate(timeline: Timeline, schedule: Schedule, task: int) -> None:
-    _add_load(timeline, schedule, task, np.int64(-1))
+    _add_load(timeline, schedule, task, -1)
     schedule.node[task] = NOBODY
