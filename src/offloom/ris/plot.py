@@ -14,6 +14,7 @@ _MOST_LABELS = 60
 _LONGEST_LABEL = 24
 _MOST_DEADLINES_SHOWN = 3.0
 """A bar is cut off at this many times the longest deadline."""
+_WHITE_BOX = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 _PARTS = {
     "computing locally": GREEN,
     "uploading": ORANGE,
@@ -84,18 +85,9 @@ def _draw_latencies(plan: RisPlan, axes: Axes) -> None:
     for k, label in zip(labelled, axes.get_yticklabels(), strict=True):
         if plan.late[k]:
             label.set_color(RED)
-            end_ms, late_ms = (
-                1e3 * min(outcome.latency_s[k], reach_s),
-                1e3 * (outcome.latency_s[k] - deadline_s[k]),
-            )
-            axes.text(
-                end_ms,
-                k,
-                f" {late_ms:,.4g} ms late",
-                color=RED,
-                va="center",
-                backgroundcolor="none",
-            )
+            note = f"{1e3 * (outcome.latency_s[k] - deadline_s[k]):,.4g} ms late"
+            end_ms = 1e3 * (min(outcome.latency_s[k], reach_s) + 0.02 * reach_s)
+            axes.text(end_ms, k, note, color=RED, va="center_baseline", bbox=_WHITE_BOX)
 
 
 def _short(name: str) -> str:

@@ -37,7 +37,7 @@ def read_tasks(path: PathLike, users: int, device: Mapping[str, float]) -> list[
     if len(sheet.rows) != users:
         raise InputError(
             f"{path}: has {len(sheet.rows)} rows, but the channels have {users} users; "
-            "give one row for each, in the same order"
+            "give one row for each, in the same order, and no rows of units or notes"
         )
     columns: dict[str, list[Any]] = {"id": _ids(sheet)}
     columns |= {f: [t and t.lower() for t in sheet.texts(f)] for f in _WORDS if f in sheet}
