@@ -1,7 +1,7 @@
 """The multi-agent environment, in which each executor picks its own task."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -12,23 +12,9 @@ from offloom.core.kernel import kernel
 from offloom.dispatch import observations
 from offloom.dispatch.episodes import Episodes, current_round, episode_metrics, play_round
 from offloom.dispatch.model import with_reserve
-from offloom.dispatch.observations import OWN_SIZE, SITUATION_SIZE, SLOT_SIZE
+from offloom.dispatch.observations import OWN_SIZE, SITUATION_SIZE, AgentView, blank_view
 from offloom.dispatch.pairs import likeliest_pairs
 from offloom.dispatch.world import FleetLike, World, checked_actions
-
-
-class AgentView(NamedTuple):
-    observation: np.ndarray  # (E, I, 6 + 5·slots)
-    mask: np.ndarray  # (E, I, 1 + slots)
-    state: np.ndarray  # (E, 7 + 6·I)
-
-
-def blank_view(count: int, executors: int, slots: int) -> AgentView:
-    return AgentView(
-        np.zeros((count, executors, OWN_SIZE + SLOT_SIZE * slots), np.float32),
-        np.zeros((count, executors, 1 + slots), bool),
-        np.zeros((count, SITUATION_SIZE + OWN_SIZE * executors), np.float32),
-    )
 
 
 def observe_agents(episodes: Episodes) -> AgentView:

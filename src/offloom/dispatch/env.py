@@ -34,7 +34,7 @@ class Controls(Schema):
     strategies: ActionSet = tuple(STRATEGIES.values())
     """Each action's budget for 12 executors, p_min and λ."""
     fixed_cap: Count | None = None
-    """Replaces both `max_executors` and the dynamic cap, as in Table 11."""
+    """Replaces the dynamic cap. Table 11 sets the generator's `max_executors` to the same."""
     reserve: Flag = False
 
 

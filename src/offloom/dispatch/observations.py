@@ -6,7 +6,7 @@ import numpy as np
 
 from offloom.core.kernel import kernel
 from offloom.dispatch import model
-from offloom.dispatch.arrays import Round
+from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
 from offloom.dispatch.pairs import IDLE, Pairs, all_idle, chains_of, likeliest_pairs
 from offloom.dispatch.strategies import HIGH_PRIORITY_WEIGHT, stock_ratio
 
@@ -16,6 +16,7 @@ OWN_SIZE, SLOT_SIZE = 6, 5
 # The paper's setting, by which features are scaled.
 _FIELD_M, _DIAGONAL_M, _SPEED_MPS, _DEADLINE_S = 100.0, 141.42, 60.0, 6.0
 _TASKS, _ROUNDS, _CLASSES = 8, 8, 5
+_TYPE_SPEEDS_MPS = 25.0, 40.0
 
 
 class Graph(NamedTuple):
@@ -27,6 +28,12 @@ class Graph(NamedTuple):
     task_mask: np.ndarray  # (E, A)
     edges: np.ndarray  # (E, I, A, 3)
     adjacency: np.ndarray  # (E, I, A)
+
+
+class AgentView(NamedTuple):
+    observation: np.ndarray  # (E, I, 6 + 5·slots)
+    mask: np.ndarray  # (E, I, 1 + slots)
+    state: np.ndarray  # (E, 7 + 6·I)
 
 
 class _Scale(NamedTuple):
@@ -45,6 +52,21 @@ def blank_graph(count: int, executors: int, tasks: int) -> Graph:
         np.zeros((count, executors, tasks, EDGE_SIZE), np.float32),
         np.zeros((count, executors, tasks), np.float32),
     )
+
+
+def blank_view(count: int, executors: int, slots: int) -> AgentView:
+    return AgentView(
+        np.zeros((count, executors, OWN_SIZE + SLOT_SIZE * slots), np.float32),
+        np.zeros((count, executors, 1 + slots), bool),
+        np.zeros((count, SITUATION_SIZE + OWN_SIZE * executors), np.float32),
+    )
+
+
+def with_types(observation: np.ndarray, kind: np.ndarray, speed_mps: np.ndarray) -> np.ndarray:
+    """Agents' observations, each followed by its type, one-hot. Speed stands in for no type."""
+    known = np.where(kind < 0, np.digitize(speed_mps, _TYPE_SPEEDS_MPS), kind)
+    one_hot = np.eye(len(EXECUTOR_TYPES), dtype=np.float32)[known.reshape(observation.shape[:-1])]
+    return np.concatenate([observation, one_hot], axis=-1)
 
 
 @kernel

@@ -9,6 +9,7 @@ from offloom.dispatch.exact import exact
 from offloom.dispatch.example import example
 from offloom.dispatch.plan import DispatchOptions, DispatchPlan, apply_reserve
 from offloom.dispatch.planner import PricedOptions, planner
+from offloom.dispatch.policies import POLICIES
 from offloom.dispatch.scenarios import Scenario
 from offloom.dispatch.schema import DispatchInstance
 from offloom.dispatch.strategies import STRATEGIES
@@ -39,6 +40,7 @@ PROBLEM = Problem(
         "maxo": _strategy("maxo", "Maximum"),
         "greedy": Method("Chains in falling order of weight times P.", greedy, DispatchOptions),
         "exact": Method("The planner's objective, proven optimal by SCIP.", exact, PricedOptions),
+        **POLICIES.methods,
     },
     baselines=(*STRATEGIES, "greedy"),
     headline=(
@@ -48,4 +50,5 @@ PROBLEM = Problem(
     options_type=DispatchOptions,
     amend=apply_reserve,
     draw_case=EpisodeCase,
+    load_policy=POLICIES.load,
 )

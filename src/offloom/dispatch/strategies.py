@@ -39,14 +39,14 @@ def stock_ratio(round_: Round) -> float:
 
 @kernel
 def task_places(round_: Round, fixed_cap: int) -> np.ndarray:
-    """The most chains that each task may have: eq. 3 and 4, or Table 11's fixed number."""
+    """The most chains that each task may have: eq. 3, with the cap of eq. 4 or a fixed one."""
     ratio = stock_ratio(round_) + 1e-9
     cap = 1 if ratio < 0.3 else 2 if ratio < 0.6 else 3
     places = np.empty(len(round_.weight), np.int64)
     for j in range(len(places)):
         urgent = round_.weight[j] >= HIGH_PRIORITY_WEIGHT or round_.deadline_s[j] <= _IMMINENT_S
-        dynamic = min(round_.max_executors[j], cap + urgent, 3)
-        places[j] = dynamic if fixed_cap == DYNAMIC_CAP else fixed_cap
+        own_cap = min(cap + urgent, 3) if fixed_cap == DYNAMIC_CAP else fixed_cap
+        places[j] = min(round_.max_executors[j], own_cap)
     return places
 
 

@@ -1,0 +1,72 @@
+"""SAGE and MAPPO at run time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from offloom.core.errors import InputError
+from offloom.core.learned import Learned, Policies
+from offloom.dispatch import observations
+from offloom.dispatch.pairs import likeliest_pairs
+from offloom.dispatch.plan import DispatchOptions, DispatchPlan
+from offloom.dispatch.schema import DispatchInstance
+from offloom.dispatch.strategies import DYNAMIC_CAP, scaled_budget, strategy_chains
+
+if TYPE_CHECKING:
+    from offloom.core.policy import Policy
+
+
+def sage(policy: Policy, instance: DispatchInstance) -> DispatchPlan:
+    """The strategy of highest Q, solved by the flow."""
+    round_ = instance.arrays
+    executors, tasks = len(round_.stock), len(round_.weight)
+    if not executors or not tasks:
+        return DispatchPlan(instance, np.empty((0, 4), np.int64))
+    # Only the ablation without a graph has fixed sizes.
+    fleet, places = policy.details["sizes"] or (executors, tasks)
+    if executors != fleet or tasks > places:
+        raise InputError(
+            f"method: this policy takes {fleet} executors and up to {places} tasks; for this size, "
+            f"run: offloom train sage --set encoder=mlp --set scenario.executors={executors} "
+            f"--set scenario.tasks={tasks} --out DIR"
+        )
+    graph = observations.blank_graph(1, executors, places)
+    observations.fill_graph(round_, graph, 0)
+    [q] = policy.run(**{name: getattr(graph, name) for name in policy.shapes})
+    budget, p_min, lambda_ = policy.details["strategies"][q.argmax()]
+    strategy = scaled_budget(budget, executors), float(p_min), float(lambda_)
+    cap = policy.details["fixed_cap"] or DYNAMIC_CAP
+    return DispatchPlan(instance, strategy_chains(round_, *strategy, cap), strategy)
+
+
+def mappo(policy: Policy, instance: DispatchInstance) -> DispatchPlan:
+    """Each executor's likeliest pick."""
+    round_, slots = instance.arrays, policy.details["slots"]
+    if not len(round_.stock) or not len(round_.weight):
+        return DispatchPlan(instance, np.empty((0, 4), np.int64))
+    if (needed := int(round_.slot.max()) + 1) > slots:
+        raise InputError(
+            f"method: this policy takes {slots} task slots, and the tasks fill {needed}; for this "
+            f"size, run: offloom train mappo --problem dispatch --set scenario.pool_size={needed} "
+            "--out DIR"
+        )
+    if len(set(round_.slot.tolist())) < len(round_.slot):
+        raise InputError("tasks: two of them share a slot; give each its own, or give none")
+    view, pairs = observations.blank_view(1, len(round_.stock), slots), likeliest_pairs(round_)
+    observations.fill_agents(round_, pairs, view.observation[0], view.mask[0])
+    typed = observations.with_types(view.observation, round_.executor_type, round_.speed_mps)
+    [logits] = policy.run(observation=typed, mask=view.mask)
+    picks = logits[0].argmax(axis=1).astype(np.int64)
+    return DispatchPlan(instance, observations.picked_chains(round_, pairs, picks))
+
+
+POLICIES = Policies(
+    "dispatch",
+    {
+        "sage": Learned("The paper's graph network and DQN, which pick a strategy.", sage),
+        "mappo": Learned("The paper's multi-agent baseline: each executor picks a task.", mappo),
+    },
+    DispatchOptions,
+)
