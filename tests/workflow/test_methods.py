@@ -1,6 +1,10 @@
 """Baselines, the planner and the exact solver, against published values and enumeration."""
 
+import json
 import math
+import os
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -13,7 +17,15 @@ from offloom.workflow.budget import Budget
 from offloom.workflow.exact import prove
 from offloom.workflow.example import example
 from offloom.workflow.listing import ranks_s
-from tests.workflow.cases import CLASSIC, assorted, drifting_robot, islands, layered, machines
+from tests.workflow.cases import (
+    CLASSIC,
+    assorted,
+    drifting_robot,
+    islands,
+    joined,
+    layered,
+    machines,
+)
 from tests.workflow.reference import Reference, placements
 
 
@@ -193,3 +205,20 @@ def test_a_deep_chain_is_planned_and_proven_by_its_bound():
     assert (metrics["loss"], metrics["optimal"]) == (40_000, True)
     with pytest.raises(offloom.InputError, match="exact takes at most 30 tasks"):
         offloom.plan(instance, "exact")
+
+
+def test_uncompiled_kernels_give_the_same_plans(tmp_path):
+    """Python also checks every index, which compiled code does not."""
+    documents = [joined(assorted(seed, 12, 4)) for seed in range(2)]
+    script = (
+        "import json, sys, offloom;"
+        "print([offloom.plan(x, steps=40_000).metrics['loss'] for x in json.load(sys.stdin)])"
+    )
+    losses = subprocess.check_output(
+        [sys.executable, "-W", "ignore", "-c", script],
+        input=json.dumps(documents),
+        text=True,
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+    )
+    compiled = [offloom.plan(document, steps=40_000).metrics["loss"] for document in documents]
+    assert json.loads(losses) == pytest.approx(compiled)

@@ -45,7 +45,7 @@ _HOPELESS = 12
 class Heat(NamedTuple):
     temperature: float
     fine: float
-    """What each hard deadline missed adds to the loss."""
+    """What each deadline missed adds to the value that is annealed."""
     nudge: float
     """Up to this much more is added for a wider miss, to lead the search towards the deadline."""
 
@@ -124,7 +124,7 @@ def _settle_trial(arrays: Arrays, state: Sequencing, ledger: Ledger) -> None:
 @formula
 def _fines(arrays: Arrays, accounts: np.ndarray, heat: Heat) -> float:
     total = 0.0
-    for flow in range(len(accounts) * arrays.goal.hard_deadlines):
+    for flow in range(len(accounts)):
         if accounts[flow].late:
             excess = overrun(arrays.workflows[flow], accounts[flow].end_s)
             total += heat.fine + heat.nudge * excess / (1 + excess)

@@ -31,6 +31,9 @@ _STAGES, _SHORTEST_STAGE, _LONGEST_STAGE = 40, 1_000, 500_000
 _COOLING, _MAKESPAN_COOLING = (0.13, 0.01), (0.5, 0.004)
 # Later rounds start hotter or cooler, since how high the barriers are is not known.
 _WARMTH = (1, 4, 0.3, 20, 1, 100)
+# Plain rounds lean this much, in loss per workflow, towards meeting soft deadlines: there are
+# plans of about the same loss on both sides. The best is still chosen by its loss alone.
+_SOFT_FINE = 0.1
 _CLOSE = 1e-9
 
 
@@ -107,10 +110,12 @@ def _improve(
 
 
 def _heat(arrays: Arrays, loss: float, warmth: float, progress: float) -> Heat:
-    """As it cools, a missed deadline comes to outweigh any loss, and its width to count nothing."""
     first, last = _MAKESPAN_COOLING if arrays.goal.makespan else _COOLING
-    return Heat(
-        temperature=(warmth * first) ** (1 - progress) * last**progress * loss / len(arrays.tasks),
-        fine=warmth * loss / len(arrays.workflows) * 1e4**progress,
-        nudge=warmth * loss * max(0.0, 1 - progress / 0.7),
-    )
+    temperature = (warmth * first) ** (1 - progress) * last**progress * loss / len(arrays.tasks)
+    share = loss / len(arrays.workflows)
+    if not arrays.goal.hard_deadlines:
+        leaning = warmth == 1 and not arrays.goal.makespan
+        return Heat(temperature, fine=_SOFT_FINE * share * leaning, nudge=0.0)
+    # As it cools, a miss comes to outweigh any loss, and its width to count for nothing.
+    nudge = warmth * loss * max(0.0, 1 - progress / 0.7)
+    return Heat(temperature, fine=warmth * share * 1e4**progress, nudge=nudge)

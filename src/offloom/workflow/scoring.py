@@ -116,7 +116,7 @@ def measure(instance: WorkflowInstance, arrays: Arrays, schedule: Schedule) -> A
     latency_s = accounts["end_s"] - flows["release_s"]
     deadlines = int(np.isfinite(flows["deadline_s"]).sum())
     metrics = {
-        "loss": loss,
+        "loss": float(loss),
         "makespan_s": float(accounts["end_s"].max()),
         "mean_latency_s": float(latency_s.sum()) / len(flows),
         "mean_energy_j": float(energy_j.sum()) / len(flows),

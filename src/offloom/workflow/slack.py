@@ -40,7 +40,7 @@ def fill_margins(
             margin.per_s = margin.per_cost * (row.time_weight + lateness)
             margin.due_s = account.end_s
         margin.relief = 0.0
-        if goal.hard_deadlines and account.late:
+        if account.late:
             margin.relief = fine / (account.end_s - row.release_s - row.deadline_s)
 
 
