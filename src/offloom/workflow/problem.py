@@ -6,6 +6,7 @@ from offloom.workflow.exact import exact
 from offloom.workflow.example import example
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.planner import PlannerOptions, planner
+from offloom.workflow.policies import POLICIES
 from offloom.workflow.scenarios import Scenario, generate
 from offloom.workflow.schema import WorkflowInstance
 
@@ -28,7 +29,9 @@ PROBLEM = Problem(
             "Workflows by deadline, each task where it costs least.", baselines.greedy
         ),
         "exact": Method("Branch and bound, for about ten tasks.", exact, PlannerOptions),
+        **POLICIES.methods,
     },
     baselines=("heft", "greedy", "local", "edge", "cloud"),
     headline=("loss", "makespan_s", "mean_latency_s", "mean_energy_j", "miss_rate"),
+    load_policy=POLICIES.load,
 )

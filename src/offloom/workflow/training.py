@@ -23,7 +23,10 @@ from offloom.workflow.scenarios import Scenario
 
 WATCHED_EPISODES = 16
 """The log scores the policy on the instances of the seeds below this."""
-WATCHED_METRICS = ("loss", "mean_latency_s", "mean_energy_j", "miss_rate", "cost_std")
+WATCHED_METRICS = ("loss", "mean_latency_s", "mean_energy_j", "miss_rate")
+
+_MOST_BYTES = 32e9
+_LAYERS_KEPT = 4
 
 
 class GameSettings(MultiAgentSettings):
@@ -126,10 +129,25 @@ def _batch(job: Job[GameSettings]) -> batch.Batch:
     return batch.Batch(playable, settings.fairness)
 
 
+def _require_room(played: batch.Batch, settings: GameSettings) -> None:
+    lengths = (len(flow.tasks) for instance in played.instances for flow in instance.workflows)
+    rows = max(lengths, default=played.scenario.tasks) * played.agents * played.nodes
+    field, floats = "envs", settings.envs * (FEATURES + _LAYERS_KEPT * settings.width)
+    if isinstance(settings, MaddpgSettings):
+        replayed = FEATURES * min(settings.replay, settings.episodes or settings.replay)
+        field, floats = "replay" if replayed > floats else field, floats + replayed
+    if (size := 4 * rows * floats) > _MOST_BYTES:
+        raise InputError(
+            f"{field}: so many episodes of this size need about {size / 1e9:,.0f} GB; lower it, "
+            "or train on smaller instances, since a policy takes any size"
+        )
+
+
 def _build(learner: type[MultiAgent], job: Job[GameSettings]) -> MultiAgent:
-    settings = job.settings
+    settings, played = job.settings, _batch(job)
+    _require_room(played, settings)
     return learner(
-        BatchTeams(_batch(job), settings.envs),
+        BatchTeams(played, settings.envs),
         settings,
         job.seed,
         job.device,
@@ -175,7 +193,7 @@ _QUICK = {"episodes": 2_000}
 _PAPER = {"episodes": 500, "learning_rate": 1e-4, "fairness": "running-average"}
 
 RECIPES = {
-    "rmappo": _recipe(Mappo, RmappoSettings, quick=_QUICK, paper=_PAPER),
+    "rmappo": _recipe(Mappo, RmappoSettings, quick=_QUICK, paper=_PAPER | {"priority": 0.6}),
     "mappo": _recipe(Mappo, PlainMappoSettings, quick=_QUICK, paper=_PAPER),
     "maddpg": _recipe(Maddpg, GameMaddpgSettings, quick=_QUICK, paper=_PAPER),
 }
