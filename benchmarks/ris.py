@@ -6,6 +6,9 @@ Quality: `gaps`, `stress`, `cells`, `warm_start`. Timing: `speed`, `optimiser`, 
 import functools
 import statistics
 import tempfile
+import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import gymnasium
@@ -132,9 +135,15 @@ def warm_start() -> None:
     )
 
 
+def cpu_seconds(call: Callable[[], object], repeats: int) -> float:
+    """The median processor time of warm calls, which other programs disturb less than wall time."""
+    call()
+    return statistics.median(timeit.repeat(call, timer=time.process_time, repeat=repeats, number=1))
+
+
 def plan_times(instances: list, method: str) -> list[float]:
     calls = (functools.partial(offloom.plan, each, method) for each in instances)
-    return [median_seconds(call, budget_s=0) for call in calls]
+    return [cpu_seconds(call, 3) for call in calls]
 
 
 def speed() -> None:
@@ -158,7 +167,7 @@ def speed() -> None:
         "`offloom.load`, from a dict": functools.partial(offloom.load, instance.to_dict()),
         "`offloom.generate`": functools.partial(offloom.generate, "ris"),
     }
-    rows = [(name, duration(median_seconds(call))) for name, call in calls.items()]
+    rows = [(name, duration(cpu_seconds(call, 300))) for name, call in calls.items()]
     print_table("Other calls", ("Call", "Time"), rows)
 
     def steps_per_s(interface: str, count: int) -> str:
@@ -169,7 +178,7 @@ def speed() -> None:
         env.reset(seed=0)
         env.action_space.seed(0)
         step = functools.partial(env.step, env.action_space.sample())
-        return f"{count / median_seconds(step, budget_s=1):,.0f}"
+        return f"{count / cpu_seconds(step, 60):,.0f}"
 
     rows = [(f"`{i}`", *(steps_per_s(i, n) for n in (1, 64, 256))) for i in ("compact", "paper")]
     print_table(
