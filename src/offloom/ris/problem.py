@@ -4,6 +4,7 @@ from offloom.core.errors import import_extra
 from offloom.core.problem import Method, Options, Problem
 from offloom.ris import baselines, exact, planner, scenarios
 from offloom.ris.plan import RisPlan
+from offloom.ris.policies import POLICIES
 from offloom.ris.schema import RisInstance
 
 
@@ -48,7 +49,9 @@ PROBLEM = Problem(
             exact.reference,
             exact.ReferenceOptions,
         ),
+        **POLICIES.methods,
     },
     baselines=("all-local", "full-offload", "random-surface", "no-surface"),
     headline=("reward", "feasible", "energy_j"),
+    load_policy=POLICIES.load,
 )
