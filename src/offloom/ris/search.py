@@ -50,19 +50,24 @@ class Search:
         else:
             best = better(start, bench.warm(start, start.offload, effort.first))
         self.tried.add(best.offload.tobytes())
+        # Before any flip, since a poor descent makes every other set look better than it is.
+        best = self._restart(best, seed)
         if best.rank[0] and self._late_senders(best).any():
             repaired = self._repair(best)
             best = better(repaired, self._rescue(best)) if repaired.rank[0] else repaired
         best = self._move(best)
-        if effort.restarts and np.count_nonzero(best.offload) <= _MOST_SENDERS_RESTARTED:
-            rng = np.random.default_rng(seed)
-            for _ in range(effort.restarts):
-                if self._has_time():
-                    best = better(best, bench.cold(best.offload, effort.first, rng))
         if best.outcome.score.late_users:
             best = self._trade(best)
         if effort.polish and self._has_time():
             best = better(best, bench.warm(best, best.offload, effort.polish))
+        return best
+
+    def _restart(self, best: Trial, seed: int) -> Trial:
+        if self.effort.restarts and np.count_nonzero(best.offload) <= _MOST_SENDERS_RESTARTED:
+            rng = np.random.default_rng(seed)
+            for _ in range(self.effort.restarts):
+                if self._has_time():
+                    best = better(best, self.bench.cold(best.offload, self.effort.first, rng))
         return best
 
     def _has_time(self) -> bool:
