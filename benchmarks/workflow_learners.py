@@ -18,6 +18,7 @@ from tests.workflow.cases import machines
 
 METHODS = tuple(POLICIES.learned)
 NAMES = [f"`{method}`" for method in METHODS]
+METRICS = ("loss", "miss_rate", "mean_latency_s", "mean_energy_j", "cost_std")
 CASES = 300
 TUNING_SEED, TUNING_CASES = 100, 100
 
@@ -25,20 +26,20 @@ TUNING_SEED, TUNING_CASES = 100, 100
 def scores(method, instances):
     """Each metric, over the instances."""
     metrics = [offloom.plan(instance, method).metrics for instance in instances]
-    return {name: np.array([one[name] for one in metrics]) for name in metrics[0]}
+    return {name: np.array([one[name] for one in metrics]) for name in METRICS}
 
 
 def runs(method, variant="", **settings):
     return [trained("workflow", method, seed, variant, **settings) for seed in SEEDS]
 
 
-def beside_greedy(title, entrants):
+def beside_greedy(title, entrants, cases=CASES, **scenario):
     """A row for each name in `entrants`, as the mean of its methods."""
-    instances = generated(CASES)
+    instances = generated(cases, **scenario)
     greedy, rows = scores("greedy", instances)["loss"], []
     for name, methods in entrants.items():
         each = [scores(method, instances) for method in methods]
-        mean = {key: np.mean([one[key] for one in each], axis=0) for key in each[0]}
+        mean = {key: np.mean([one[key] for one in each], axis=0) for key in METRICS}
         share = mean["loss"].mean() / greedy.mean()
         margin = half_width(mean["loss"] - share * greedy) / greedy.mean()
         by_seed = [f"{one['loss'].mean() / greedy.mean():.3f}" for one in each]
@@ -55,7 +56,7 @@ def beside_greedy(title, entrants):
             ]
         )
     columns = ["Loss", "Of greedy's", "By training seed", "Late", "Latency", "Energy", "`cost_std`"]
-    print_table(f"{title}, {CASES} instances", ["Method", *columns], rows)
+    print_table(f"{title}, {cases} instances", ["Method", *columns], rows)
 
 
 def quality():
@@ -90,6 +91,14 @@ def sizes():
         )
         rows.append([f"{robots} x {tasks}", cases, *(f"{share:.3f}" for share in shares)])
     print_table("Loss over greedy's at other sizes", ["Robots x tasks", "Instances", *NAMES], rows)
+
+
+def crowded():
+    entrants = {
+        "`mappo`, trained on 10": runs("mappo"),
+        "`mappo`, trained on 20": runs("mappo", "crowded", scenario={"robots": 20}),
+    }
+    beside_greedy("20 robots with 10 tasks each", entrants, 100, robots=20)
 
 
 def public():
@@ -151,4 +160,4 @@ def tuning():
 
 
 if __name__ == "__main__":
-    run_sections(speed, quality, paper, options, sizes, public, tuning)
+    run_sections(speed, quality, paper, options, sizes, crowded, public, tuning)
