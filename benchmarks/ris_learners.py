@@ -23,10 +23,12 @@ from offloom.ris.schema import RisInstance
 from offloom.ris.training import RECIPES, SharedActor
 
 CASES = 1_000
+FEATURES = 7
 TUNING_SEED = 100
 RATES = ((3e-3, 3e-3), (8e-3, 1e-3))
 """The critics' and the actor's."""
-SHORT_PAPER_RUN = {"interface": "paper", "steps": 128_000, "learning_rate": 1e-3}
+SHORT_PAPER_RUN = {"interface": "paper", "steps": 64_000, "learning_rate": 1e-3}
+LONG_RUN = {"steps": 1_024_000}
 CPU_TIMES = Path("runs/ris/cpu-seconds.json")
 
 
@@ -87,8 +89,8 @@ def order() -> None:
             first = rewards if first is None else first
             by_seed = "; ".join(cells(each)[0] for each in scores)
             cpu = f"{statistics.median(seconds):.0f}"
-            yield method, *cells(scores), by_seed, with_error(rewards - first), cpu
-        print(f"\nOver the cases, dsac-t scores {with_error(first)}.\n")
+            feasible = cells(scores)[1]
+            yield method, with_error(rewards), feasible, by_seed, with_error(rewards - first), cpu
         for method in ("planner", "fast", "random-surface", "full-offload"):
             yield method, *cells(score(method, instances)), "", "", ""
 
@@ -116,7 +118,8 @@ def variants() -> None:
 
     def rows():
         jobs = [(method, "paper", SHORT_PAPER_RUN) for method in RECIPES]
-        for method, variant, settings in [*jobs, ("dsac-t", "random", {"surface": "random"})]:
+        jobs += [("dsac-t", "random", {"surface": "random"}), ("dsac-t", "long", LONG_RUN)]
+        for method, variant, settings in jobs:
             folder, seconds = run(method, SEEDS[0], variant, **settings)
             yield method, variant, *cells(score(folder, instances)), f"{seconds:.0f}"
         paper, rng = Interface(interface="paper"), np.random.default_rng(0)
@@ -128,27 +131,32 @@ def variants() -> None:
         yield "random actions", "paper", *cells(score(random_actions, instances)), ""
 
     columns = ("Method", "Variant", "Reward", "Feasible", "Training, CPU s")
-    print_table("The paper's interface, and a random surface", columns, rows())
+    print_table("Variants of the quick preset", columns, rows())
 
 
-def _actor_from_the_simulator(rounds: int = 4_000) -> SharedActor:
+def _with_gpu_tasks_offloaded(actor: SharedActor, observations: np.ndarray) -> torch.Tensor:
+    """Offloading goes by a sign, which has no slope, so the actor sets the rest alone."""
+    seen = torch.from_numpy(observations)
+    is_gpu = seen[:, :-1:FEATURES]
+    return torch.cat([0.5 * is_gpu - 0.25, actor(seen).tanh()], 1)
+
+
+def _actor_from_the_simulator(rounds: int = 3_000) -> SharedActor:
     """A wider actor that needs no critic, since it may try many actions on one scenario."""
     torch.manual_seed(TUNING_SEED)
     rng, compact, env = np.random.default_rng(TUNING_SEED), Interface(), RisVectorEnv(64)
-    actor = SharedActor(RECIPES["td3"].configure("quick", {"hidden": [48, 48]}), 7, 3, 1)
+    actor = SharedActor(RECIPES["td3"].configure("quick", {"hidden": [48, 48]}), FEATURES, 2, 1)
     trainable = Trainable(actor, 4e-3, None)
     env.reset(seed=TUNING_SEED)
     for done in range(rounds):
-        output = actor(torch.from_numpy(env.reset()[0])).tanh()
+        output = _with_gpu_tasks_offloaded(actor, env.reset()[0])
         action, slope = output.detach().numpy(), 0
-        # Offloading goes by a sign, so only long steps there change the reward.
-        reach = np.repeat([0.4, 0.05, 0.05], action.shape[1] // 3)
-        for step in rng.standard_normal((2, *action.shape)) * reach:
+        for step in rng.normal(0, 0.05, (2, *action.shape)):
             up, down = (
                 compact.score_batch(env.batch, action + way * step, rng)["reward"]
                 for way in (1, -1)
             )
-            slope += step * np.log(up / down).clip(-0.2, 0.2)[:, None]
+            slope += step * np.log(up / down)[:, None]
         trainable.rate_share = 1 - done / rounds
         trainable.minimise((output * torch.from_numpy(slope)).sum())
     return actor
@@ -172,7 +180,7 @@ def ceiling() -> None:
 
     def act(instance):
         with torch.no_grad():
-            return actor(torch.from_numpy(compact.observe(instance))[None])[0].tanh().numpy()
+            return _with_gpu_tasks_offloaded(actor, compact.observe(instance)[None])[0].numpy()
 
     methods = {
         "An actor trained on the simulator's differences": lambda instance, rng: compact.plan(
