@@ -92,7 +92,9 @@ def read_plan(instance: Instance, source: PlanLike) -> Plan:
     if isinstance(source, Plan):
         source = source.to_dict()
     if not isinstance(source, Mapping):
-        document = read_json(_path(source, "a plan"))
+        if Path(_path(source, "a plan")).suffix.lower() == ".csv":
+            raise InputError(f"{source}: is a plan's table; give the plan saved as JSON")
+        document = read_json(source)
         with naming(source):
             return read_plan(instance, document)
     if source.get("problem", instance.problem) != instance.problem:
@@ -110,6 +112,11 @@ def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
         solve = functools.partial(_run_function, method)
         return name, Method("A user's function.", solve, problem.options_type)
     if isinstance(method, str) and method.lower() in problem.methods:
+        if os.access(f"{method}/policy.json", os.F_OK):
+            raise InputError(
+                f"method: {shown(method)} is both a built-in method and a run in this folder; "
+                f"write ./{method} for the run, or rename its folder"
+            )
         return method.lower(), problem.methods[method.lower()]
     name = os.fspath(_path(method, "a method"))
     if problem.load_policy and os.path.isdir(name):  # noqa: PTH112 (false for any odd name)

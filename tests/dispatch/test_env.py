@@ -126,3 +126,9 @@ def test_only_the_likeliest_picks_beyond_a_tasks_limit_are_kept():
     seen, rewards, *_ = env.step({"weak": 1, "strong": 1})
     assert rewards["weak"] == pytest.approx(0.8 * np.exp(-0.05))
     assert (seen["weak"]["observation"][0], seen["strong"]["observation"][0]) == (1, 0.5)
+
+
+@pytest.mark.parametrize("option", [{"executors": 50}, {"mu_per_m": 5}, {"tolerance_s": 1}])
+def test_options_that_a_fleet_replaces_are_refused(option):
+    with pytest.raises(offloom.InputError, match="no effect beside a fleet"):
+        offloom.dispatch.parallel_env(EXAMPLE, **option)

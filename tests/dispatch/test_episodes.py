@@ -125,3 +125,8 @@ def test_every_option_changes_the_episodes(option):
     default = copy.copy(getattr(Scenario(), option))
     value = special.get(option, 0.5 if default is None else altered(default))
     assert drawn(**{option: value}) != drawn()
+
+
+def test_one_number_or_span_serves_every_type_of_executor():
+    arrays = offloom.generate("dispatch", speed_mps=20, capacity=[2, 3]).arrays
+    assert (set(arrays.speed_mps), set(arrays.capacity)) == ({20}, {2, 3})

@@ -98,6 +98,10 @@ def test_columns_carry_fields_and_options_fill_the_rest(imported):
         ("x,y,wieght\n1,2,3\n", FLEET, "name it weight"),
         ("x,y\n9,2\n", "x,y,stock,capacity\n0,0,5,2\n", "row 2: stock: 5 is more than"),
         ("x,y\n9,2\n", "x,y,success_rate\n0,0,0.5\n", "or name the column success"),
+        ("id,x,y\na,1,2\nb,3,4\nTotal weight,4,6\n", FLEET, "row 4.*totals row"),
+        ("x,y,weight\n1,2,1\n3,4,2\n4,6,3\n", FLEET, "row 4.*totals row"),
+        ("id;x;y\n1.1;12,500;40,250\n", FLEET, "may mark decimals or thousands"),
+        ("x,y,class\n9,2,map\n5,5,a\n", "x,y,success_a,success_mpa\n0,0,1,1\n", "success_map"),
         ("id,x,y\n", FLEET, "has 0 rows"),
         ("id,weight\nt,1\n", FLEET, "no pair of position columns"),
     ],
@@ -112,3 +116,15 @@ def test_a_plan_is_written_as_csv_whose_text_stays_text(imported, tmp_path):
     plan.save(tmp_path / "plan.csv")
     [row] = csv.DictReader((tmp_path / "plan.csv").read_text().splitlines())
     assert (row["executor"], row["task"], row["travel_m"]) == ("a", "'=1+1", "9.5")
+
+
+def test_the_corners_of_a_square_are_not_a_totals_row(imported):
+    assert len(imported(tasks="x,y\n0,0\n9,0\n0,9\n9,9\n", executors=FLEET).tasks) == 4
+
+
+def test_degrees_have_no_thousands_and_windows_accents_survive(tmp_path):
+    table = tmp_path / "sites.csv"
+    table.write_text("id;lat;lon\nPeña;52,520;13,405\nHôtel;52,521;13,405\n", "cp1252")
+    one, other = import_tables(table, table).tasks
+    assert (one.id, other.id) == ("Peña", "Hôtel")
+    assert other.position_m[1] - one.position_m[1] == pytest.approx(111.3, abs=0.1)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 import offloom
+from offloom.core.learned import shipped_folder
 from offloom.dispatch.action_set import GRID, best_points, cluster
 from offloom.dispatch.training import RECIPES, encoders
 from offloom.dispatch.world import World
@@ -159,3 +161,12 @@ print(table["reward"][0] - table["reward"][1:].max())
 """
     lead = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
     assert float(lead) > 0.4
+
+
+def test_a_run_named_like_a_built_in_method_is_not_passed_over(tmp_path, monkeypatch):
+    shutil.copytree(shipped_folder("dispatch", "mappo"), tmp_path / "sage")
+    monkeypatch.chdir(tmp_path)
+    instance = offloom.generate("dispatch")
+    with pytest.raises(offloom.InputError, match=r"write \./sage for the run"):
+        offloom.plan(instance, "sage")
+    assert offloom.plan(instance, "./sage").metrics == offloom.plan(instance, "mappo").metrics

@@ -100,10 +100,11 @@ def test_a_plan_with_dangling_references_is_refused(change, message):
 
 def test_evaluate_scores_arrays_and_refuses_indices_out_of_range():
     plan = offloom.plan(EXAMPLE)
-    arrays = plan.instance.arrays
-    assert offloom.dispatch.evaluate(arrays, plan.chains).coverage == plan.metrics["coverage"]
-    with pytest.raises(IndexError):
-        offloom.dispatch.evaluate(arrays, np.array([[0, 2, 0, 0]]))
+    assert offloom.dispatch.evaluate(EXAMPLE, plan.chains).coverage == plan.metrics["coverage"]
+    assert offloom.dispatch.evaluate(plan.instance, []).coverage == 0
+    for chains in ([[0, 2, 0, 0]], [[0, -1, 0, 0]], [[0, 0.5, 0, 0]], [0, 0]):
+        with pytest.raises(offloom.InputError, match="each an index from 0"):
+            offloom.dispatch.evaluate(plan.instance, chains)
 
 
 def test_each_unserved_task_gets_its_own_reason():

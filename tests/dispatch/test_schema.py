@@ -23,6 +23,7 @@ def changed(path, value):
     [
         ("version", 2, "version: format version 2 is newer than this offloom reads (1); upgrade"),
         ("problem", "despatch", "problem: 'despatch' is unknown; did you mean 'dispatch'?"),
+        ("tasks.0", [1, 2], "tasks[0]: [1, 2] is not allowed; write an object, {...}"),
         ("task", [], "task: unknown key; did you mean 'tasks'?"),
         ("tasks.1.deadline", 3, "tasks[1].deadline: unknown key; did you mean 'deadline_s'?"),
         ("tasks.0.weight", "1", "tasks[0].weight: '1' is not allowed; write a number"),

@@ -115,7 +115,7 @@ def test_scipy_on_the_independent_checker_finds_nothing_better():
             bounds=[(None, None)] * 8 + [(0.1, 1)] * 2 + [(0.01, 2.4)] * 2,
             constraints={"type": "ineq", "fun": lambda x: judged(x)[1]},
         )
-        for _ in range(3)
+        for _ in range(8)
     ]
     best = min(run.fun for run in runs if run.success)
     assert offloom.plan(instance).metrics["cost"] == pytest.approx(best, rel=3e-3)

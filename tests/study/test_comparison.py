@@ -81,3 +81,9 @@ def test_saved_results_hold_every_case(tmp_path):
 def test_a_wrong_request_is_refused_before_any_case_runs(arguments, message):
     with pytest.raises(offloom.InputError, match=message):
         offloom.compare("dispatch", **arguments)
+
+
+@pytest.mark.parametrize("name", ["reward", "error", "scenario"])
+def test_a_metric_cannot_replace_a_column(name):
+    with pytest.raises(offloom.InputError, match="is a column already"):
+        offloom.compare("dispatch", ["co"], cases=3, metrics={name: lambda instance, plan: 0})

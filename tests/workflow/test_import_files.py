@@ -292,3 +292,10 @@ def test_the_command_writes_nothing_when_it_refuses(cli, write, tmp_path):
     assert done.returncode == 2
     assert "cycle" in done.stderr
     assert not (tmp_path / "flow.json").exists()
+
+
+def test_an_unsized_dot_edge_carries_its_parents_output(write, caplog):
+    path = write('digraph { a [runtime=1, output_bits=8000, pin="n2"]; b [runtime=1]; a -> b }')
+    with caplog.at_level(logging.INFO, "offloom"):
+        assert import_files([path], nodes=2).arrays.dependencies["bits"].tolist() == [8000]
+    assert "attributes not read: pin" in caplog.text

@@ -6,8 +6,8 @@ import typer
 import offloom
 from offloom.catalog import PROBLEMS
 from offloom.cli import terminal
-from offloom.cli.options import ScenarioSettings, Seed, TimeLimit, parse_settings
-from offloom.core.errors import require_known
+from offloom.cli.options import ScenarioSettings, Seed, TimeLimit, parse_settings, refuse_reserved
+from offloom.core.errors import InputError, require_known
 from offloom.core.files import json_text
 
 
@@ -30,6 +30,8 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Run methods on identical cases, and summarise them."""
+    if out and out.exists() and not out.is_dir():
+        raise InputError(f"{out}: is a file; name a folder for the results")
     named = len(sources) == 1 and (sources[0] in PROBLEMS or not Path(sources[0]).suffix)
     if named and not Path(sources[0]).is_file():
         require_known(sources[0], PROBLEMS, "problem")
@@ -39,15 +41,16 @@ def compare(
         cases=cases,
         method_options={"time_limit_s": time_limit_s, **parse_settings(method_settings)},
         progress=True,
-        **{"seed": seed, **parse_settings(settings)},
+        seed=seed,
+        **refuse_reserved(parse_settings(settings), offloom.compare),
     )
-    if out:
-        comparison.save(out)
-        typer.echo(f"Wrote the results to {out}", err=True)
     if as_json:
         print(json_text(comparison.to_dict()), end="")
     else:
         terminal.print_table(*comparison.headline_table())
         terminal.print_sentences(comparison.remarks())
+    if out:  # After printing, so that a folder that cannot be written loses nothing.
+        comparison.save(out)
+        typer.echo(f"Wrote the results to {out}", err=True)
     if comparison.table["failed"].any():
         raise typer.Exit(1)

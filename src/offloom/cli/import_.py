@@ -26,7 +26,9 @@ def import_(context: typer.Context, problem: ProblemName) -> None:
     @functools.wraps(importer)
     def command(out: Path, **arguments: Any) -> None:
         given = (x for v in arguments.values() for x in (v if isinstance(v, list) else [v]))
-        refuse_overwriting((x for x in given if isinstance(x, Path)), out)
+        texts = [str(x) for x in given if isinstance(x, str | Path)]
+        # A file may also be given as NAME=FILE.
+        refuse_overwriting((Path(x) for text in texts for x in (text, text.partition("=")[2])), out)
         importer(**arguments).save(out)
         typer.echo(f"Wrote {out}", err=True)
 

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
+import inspect
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,6 +34,14 @@ def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
         except (ValueError, RecursionError):
             value = text
         settings[key.strip().replace("-", "_")] = value
+    return settings
+
+
+def refuse_reserved(settings: dict[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
+    """`settings` go to `function` as keywords, so none may be one of its own parameters."""
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name in settings and parameter.kind != parameter.VAR_KEYWORD:
+            raise InputError(f"{name}: is not for --set; see this command's --help")
     return settings
 
 

@@ -1,11 +1,11 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import offloom
 from offloom.cli import terminal
-from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_overwriting
+from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_overwriting, refuse_reserved
 from offloom.core.files import json_text
 
 
@@ -30,7 +30,8 @@ def plan(
         from offloom.core.figures import picture_format
 
         picture_format(plot)
-    options = {"seed": seed, "time_limit_s": time_limit_s, **parse_settings(settings)}
+    options: dict[str, Any] = {"seed": seed, "time_limit_s": time_limit_s}
+    options |= refuse_reserved(parse_settings(settings), offloom.plan)
     result = offloom.plan(file, method, **options)
     if out:
         result.save(out)

@@ -54,4 +54,5 @@ def train(
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
         raise typer.Exit(_INTERRUPTED) from None
-    typer.echo(printable(f"Trained. Use it with: offloom plan FILE --method {out}"), err=True)
+    folder = f"./{out}" if len(out.parts) == 1 else out  # A bare name may be a built-in method's.
+    typer.echo(printable(f"Trained. Use it with: offloom plan FILE --method {folder}"), err=True)

@@ -104,7 +104,7 @@ class _CompileNotice(event.Listener):
     given = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].__module__.startswith("offloom"):
+        if not self.given and str(started.data["dispatcher"].__module__).startswith("offloom"):
             self.given = True
             logging.getLogger(__name__).info("Compiling for this machine; later runs skip this.")
 

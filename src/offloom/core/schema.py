@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import re
 import typing
 from collections.abc import Mapping, Sequence
@@ -20,8 +21,8 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, ErrorDetails
 
-from offloom.core.errors import InputError, shown, suggestion
-from offloom.core.files import PathLike, write_json
+from offloom.core.errors import InputError, naming, shown, suggestion
+from offloom.core.files import PathLike, read_json, write_json
 from offloom.core.limits import LARGEST, MAX_EXTRA_DEPTH, MAX_NAME_LENGTH, MAX_SEED, SMALLEST
 
 FORMAT_VERSION = 1
@@ -148,6 +149,17 @@ class Instance(Record, Generic[ArraysT]):
     problem: str
     version: Version = FORMAT_VERSION
 
+    @classmethod
+    def load(cls, source: "Self | Mapping[str, Any] | PathLike") -> Self:
+        """An instance of this problem, from itself, its dict or its path."""
+        if isinstance(source, cls):
+            return source
+        if not isinstance(source, str | os.PathLike):
+            return cls.parse(source.to_dict() if isinstance(source, Instance) else source)
+        document = read_json(source)
+        with naming(source):
+            return cls.parse(document)
+
     def pack(self) -> ArraysT:
         """The instance as a named tuple of arrays and numbers, for kernels."""
         raise NotImplementedError
@@ -201,8 +213,8 @@ _FIXES = {
     "finite_number": "write a finite number",
     "tuple_type": "write a list, [...]",
     "list_type": "write a list, [...]",
-    "dict_type": "write an object, {...}",
-    "model_type": "write an object, {...}",
+    "dict_type": "write an object, {{...}}",
+    "model_type": "write an object, {{...}}",
     "literal_error": "use {expected}",
     "greater_than": "use a value above {gt:g}",
     "greater_than_equal": "use {ge:g} or more",
@@ -212,10 +224,13 @@ _FIXES = {
 
 
 def _explain(root: type[BaseModel], error: ValidationError) -> str:
-    # A wrong version explains all else, and a mistyped key explains the one that is missing.
+    # A wrong problem or version explains all else, and a mistyped key explains a missing one.
     details = min(
         error.errors(include_url=False),
-        key=lambda found: (found["loc"] != ("version",), found["type"] != "extra_forbidden"),
+        key=lambda found: (
+            found["loc"] not in (("problem",), ("version",)),
+            found["type"] != "extra_forbidden",
+        ),
     )
     path = "".join(
         f"[{step}]" if isinstance(step, int) else f".{step}"[:MAX_NAME_LENGTH]

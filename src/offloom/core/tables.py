@@ -15,12 +15,15 @@ from offloom.core.errors import InputError, shown
 from offloom.core.files import PathLike, read_bytes
 from offloom.core.limits import MAX_TABLE_BYTES
 
-_ENCODINGS = chardet.EncodingEra.MODERN_WEB
+# What spreadsheets save. Among more, a few accents are too little to choose by.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SEPARATORS = "\t;,| "
 _SAMPLE_CHARS = 100_000
 _ROWS_ABOVE_HEADER = 50
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}"}
-_TOTALS = re.compile(r"((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\s*:?", re.I)
+_TOTALS = re.compile(
+    r"((grand|sub)[ -]?)?(total(e|s|es)?|sum|summe|gesamt\w*|average|mean)\s*(\(.*\))?:?", re.I
+)
 _PLAIN_DIGITS = re.compile(r"[0-9.eE+-]*")
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 
@@ -49,6 +52,7 @@ class Sheet:
     rows: list[list[str]]
     row_numbers: list[int]
     """As a spreadsheet counts them."""
+    separator: str = ","
 
     def __contains__(self, field: str) -> bool:
         return field in self.columns
@@ -104,9 +108,12 @@ class Sheet:
             return own == ","
         if not any("," in cell or "." in cell for cell in cells):
             return False
+        if column in ("latitude", "longitude"):  # These never reach a thousand.
+            return any("," in cell for cell in cells)
         others = (_bare_number(row[place]) for row in self.rows for place in self.columns.values())
         marks = set(_decimal_marks(others))
-        if len(marks) != 1:
+        # Where commas do not separate, a point in another column may be an id's, such as 1.2.
+        if len(marks) != 1 or (marks == {"."} and self.separator != ","):
             for row, cell in enumerate(cells):
                 if "," in cell and _WITH_POINT.fullmatch(cell):
                     raise self.refusal(
@@ -133,9 +140,9 @@ def _decimal_marks(cells: Iterable[str]) -> Iterator[str]:
 
 
 def read_text(path: PathLike, limit: int = MAX_TABLE_BYTES) -> str:
-    """The text of a file that is not empty, in whatever encoding it was saved."""
+    """The text of a file that is not empty, saved as UTF-8, UTF-16 or Windows-1252."""
     content = read_bytes(path, limit)
-    found = chardet.detect(content, max_bytes=len(content) + 1, encoding_era=_ENCODINGS)
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     try:
         text = content.decode(found["encoding"] or "")
     except (LookupError, UnicodeError):
@@ -218,7 +225,7 @@ def parse_sheet(path: PathLike, text: str, fields: Mapping[str, Sequence[str]]) 
     for number, row in body.items():
         _refuse_odd_row(path, number, row, len(headings))
         row.extend([""] * (len(headings) - len(row)))
-    return Sheet(path, headings, columns, list(body.values()), list(body))
+    return Sheet(path, headings, columns, list(body.values()), list(body), separator)
 
 
 def _refuse_gaps(path: PathLike, rows: Mapping[int, list[str]], width: int) -> None:

@@ -119,7 +119,7 @@ def surrogate(
 
 
 @kernel
-def _in_range(round_: Round, chains: np.ndarray) -> bool:
+def in_range(round_: Round, chains: np.ndarray) -> bool:
     executors, sensors = round_.link_quality.shape
     sizes = (executors, len(round_.weight), sensors, len(round_.levels_m))
     for n in range(len(chains)):
@@ -127,17 +127,6 @@ def _in_range(round_: Round, chains: np.ndarray) -> bool:
             if not 0 <= chains[n, column] < sizes[column]:
                 return False
     return True
-
-
-@kernel
-def evaluate(round_: Round, chains: np.ndarray) -> Outcome:
-    """Score rows of (executor, task, sensor, level) on `instance.arrays`, from Python or Numba.
-
-    It does not check the constraints; `offloom.check` does.
-    """
-    if chains.shape[1] != 4 or not _in_range(round_, chains):
-        raise IndexError("give rows of (executor, task, sensor, level), each an index from 0")
-    return outcome(round_, chains)
 
 
 @kernel

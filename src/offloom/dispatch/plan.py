@@ -17,6 +17,7 @@ from offloom.dispatch.schema import Assignment, DispatchInstance, DispatchPlanFi
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
 
 
 class DispatchOptions(Options):
@@ -102,6 +103,16 @@ class DispatchPlan(Plan[DispatchInstance]):
         from offloom.dispatch.plot import draw
 
         draw(self, figure)
+
+
+def evaluate(instance: DispatchInstance, chains: ArrayLike) -> model.Outcome:
+    """Score rows of (executor, task, sensor, level). `offloom.check` tests the constraints."""
+    round_, rows = DispatchInstance.load(instance).arrays, np.asarray(chains)
+    if not rows.size or (rows.shape[1:] == (4,) and rows.dtype.kind in "iu"):
+        rows = rows.astype(np.int64, order="C").reshape(-1, 4)
+        if model.in_range(round_, rows):
+            return model.outcome(round_, rows)
+    raise InputError("chains: give rows of (executor, task, sensor, level), each an index from 0")
 
 
 def apply_reserve(plan: DispatchPlan, options: DispatchOptions) -> DispatchPlan:

@@ -55,7 +55,7 @@ def _search(market: Market, options: PricedOptions) -> np.ndarray:
 def _fill(market: Market, task_of: np.ndarray, stream: np.ndarray) -> None:
     """Give every task one more executor, as well as can be done, until none is wanted."""
     placed = -1
-    while placed < (placed := np.count_nonzero(task_of != IDLE)) < len(task_of):
+    while placed < (placed := int((task_of != IDLE).sum())) < len(task_of):
         exchanges.exchange(market, task_of, max(market.chance.shape), 0.0, 0.0, stream)
 
 

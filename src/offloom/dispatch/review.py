@@ -56,7 +56,9 @@ def unserved(plan: DispatchPlan) -> dict[str, str]:
     tasks, round_ = plan.instance.tasks, plan.instance.arrays
     open_ = np.ones(len(tasks), bool)
     open_[plan.chains[:, TASK]] = False
-    reasons = np.full(len(tasks), "not worth a unit of stock now", object)
+    priced = plan.method in ("planner", "exact") and round_.rounds_left > 1
+    last_reason = "stock is kept for later rounds" if priced else "the method passed it over"
+    reasons = np.full(len(tasks), last_reason, object)
     if plan.strategy and len(plan.chains) >= plan.strategy[0]:
         reasons[:] = "the strategy's budget is spent"
     if open_.any():

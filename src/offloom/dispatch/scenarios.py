@@ -1,6 +1,6 @@
 """Seeded episodes: the paper's Tables 4 and 5, and our values for what it leaves open."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -22,6 +22,12 @@ _TABLE_4: dict[str, dict[str, tuple[Any, Any]]] = {
     "pool_size": {"HD": (36, 45), "RC": (24, 45), "BL": (18, 36)},
 }
 
+
+def _for_each_type(given: Any) -> Any:
+    """One number or one span stands for all three types of executor."""
+    return given if isinstance(given, list | tuple) and len(given) != 2 else (given,) * 3
+
+
 _Names = Annotated[
     tuple[Annotated[Literal["HD", "RC", "BL"], BeforeValidator(lambda x: str(x).upper())], ...],
     Field(min_length=1, max_length=100),
@@ -29,6 +35,8 @@ _Names = Annotated[
 ]
 _TaskCount = Annotated[int, *whole(1, schema.MAX_TASKS)]
 _Scale = Annotated[Probability, Field(gt=0)]
+_SpanT = TypeVar("_SpanT")
+_ByType = Annotated[tuple[_SpanT, _SpanT, _SpanT], BeforeValidator(_for_each_type)]
 _ByClass = tuple[Probability, Probability, Probability, Probability, Probability]
 
 
@@ -53,12 +61,12 @@ class Scenario(Schema):
     round_s: Positive = 1.25
 
     # By executor type: heavy, light, intercept.
-    speed_mps: tuple[Span[Positive], Span[Positive], Span[Positive]] = (
+    speed_mps: _ByType[Span[Positive]] = (
         (15, 25),
         (25, 40),
         (40, 60),
     )
-    capacity: tuple[Span[Count], Span[Count], Span[Count]] = ((6, 12), (6, 9), (3, 6))
+    capacity: _ByType[Span[Count]] = ((6, 12), (6, 9), (3, 6))
     success: tuple[_ByClass, _ByClass, _ByClass] = (
         (0.72, 0.35, 0.65, 0.88, 0.50),
         (0.95, 0.65, 0.72, 0.94, 0.77),

@@ -1,18 +1,28 @@
 """Where an environment's episodes come from: the generator, or a user's own fleet."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from offloom.core.errors import InputError, naming
-from offloom.core.files import PathLike, read_json
+from offloom.core.errors import InputError
+from offloom.core.files import PathLike
 from offloom.dispatch.episodes import Episodes
 from offloom.dispatch.scenarios import Scenario, draw_episodes
 from offloom.dispatch.schema import DispatchInstance
 
 FleetLike = DispatchInstance | Mapping[str, Any] | PathLike
+
+# The generator's options that a user's fleet, or its tasks, replace.
+_OF_THE_FLEET = (
+    *("sensors", "executors", "coordinators", "speed_mps", "capacity", "stock_ratio", "success"),
+    *("link_scale", "density", "two_hop_quality", "least_quality", "quality_noise", "hop_delay_s"),
+    *("mu_per_m", "nu_per_m", "levels_m", "lossy_links"),
+)
+_OF_THE_TASKS = (
+    *("high_priority_share", "class_weight", "tolerance_s", "max_executors", "lifetime_s"),
+    *("high_priority_lifetime_s", "task_speed_mps", "high_priority_speed_mps", "field_m"),
+)
 
 
 class World:
@@ -22,7 +32,7 @@ class World:
 
     def __init__(self, fleet: FleetLike | None, options: Mapping[str, Any]) -> None:
         self.scenario = Scenario.parse(options)
-        self.fleet = None if fleet is None else _load_fleet(fleet)
+        self.fleet = None if fleet is None else _load_fleet(fleet, self.scenario)
         self.executor_ids = (
             [executor.id for executor in self.fleet.executors]
             if self.fleet
@@ -39,15 +49,15 @@ class World:
         return draw_episodes(rng, kinds, self.scenario, self.fleet.arrays if self.fleet else None)
 
 
-def _load_fleet(fleet: FleetLike) -> DispatchInstance:
-    if isinstance(fleet, Mapping):
-        fleet = DispatchInstance.parse({"tasks": (), **fleet})
-    elif isinstance(fleet, str | os.PathLike):
-        document = read_json(fleet)
-        with naming(fleet):
-            return _load_fleet(document)
-    if not isinstance(fleet, DispatchInstance) or not fleet.executors:
+def _load_fleet(source: FleetLike, scenario: Scenario) -> DispatchInstance:
+    fleet = DispatchInstance.load(
+        {"tasks": (), **source} if isinstance(source, Mapping) else source
+    )
+    if not fleet.executors:
         raise InputError("fleet: has no executors; give a dispatch instance with at least one")
+    for option in _OF_THE_FLEET + _OF_THE_TASKS * bool(fleet.tasks):
+        if getattr(scenario, option) != Scenario.model_fields[option].default:
+            raise InputError(f"{option}: has no effect beside a fleet; change the fleet instead")
     return fleet
 
 

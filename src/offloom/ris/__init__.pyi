@@ -1,4 +1,5 @@
 # ruff: noqa: TID252
+from . import interfaces as interfaces
 from .bound import lower_bound as lower_bound
 from .importers.channels import from_arrays as from_arrays
 from .importers.files import import_channel_set as import_channel_set

@@ -21,7 +21,7 @@ def lower_bound(instance: RisInstance) -> float:
     Under the `paper` objective, it bounds -reward for every plan.
     Raises `InputError` for more than 14 users.
     """
-    arrays = instance.arrays
+    arrays = RisInstance.load(instance).arrays
     bounds = (set_bounds(arrays), set_bounds(arrays.without_surface()))
     return float(min(loss[late == 0].min(initial=math.inf) for _, late, loss in bounds))
 

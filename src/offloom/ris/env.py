@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from offloom.core.errors import InputError, naming
-from offloom.core.files import PathLike, read_json
+from offloom.core.errors import InputError
+from offloom.core.files import PathLike
 from offloom.core.schema import Count, Flag, read_only
 from offloom.ris.arrays import Arrays
 from offloom.ris.interfaces import Interface
@@ -32,7 +32,7 @@ class Library:
     def __init__(self, instances: Sequence[Source], workload: Workload | None) -> None:
         if not isinstance(instances, list | tuple) or not instances:
             raise InputError("instances: give a list of at least one instance, or of their paths")
-        packed = [_load(source).arrays for source in instances]
+        packed = [RisInstance.load(source).arrays for source in instances]
         self.sizes, self.site, self.workload = packed[0].sizes, packed[0].site, workload
         for place, arrays in enumerate(packed):
             if (arrays.sizes, arrays.site) != (self.sizes, self.site):
@@ -48,16 +48,6 @@ class Library:
         if self.workload:
             draw_tasks(rng, self.workload, batch.users)
         return read_only(batch)
-
-
-def _load(source: Source) -> RisInstance:
-    if isinstance(source, RisInstance):
-        return source
-    if isinstance(source, Mapping):
-        return RisInstance.parse(source)
-    document = read_json(source)
-    with naming(source):
-        return RisInstance.parse(document)
 
 
 def _source(

@@ -61,6 +61,7 @@ def evaluate(
 
     Raises `InputError` for a wrong shape, and `InvalidPlanError` for an upload that never ends.
     """
+    instance = RisInstance.load(instance)
     users, _, cells = instance.arrays.sizes
     chosen = _numbers("offload", offload, float, (users,)) > 0
     powers = _numbers("power_w", power_w, float, (users,)) * chosen

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from offloom.core.errors import InputError, index_ids
 from offloom.core.limits import SMALLEST
@@ -37,6 +37,15 @@ def require_size(users: int, antennas: int, cells: int) -> None:
             f"{users} users, {antennas} antennas and {cells} cells are too many together; keep "
             f"(users + antennas) x antennas x cells to {MAX_PRODUCTS:,}"
         )
+
+
+def _empty_or_usable(rate_hz: float) -> float:
+    if 0 < rate_hz < SMALLEST:
+        raise ValueError(f"{rate_hz:g} is too small; use 0 for no pool, or {SMALLEST:g} or more")
+    return rate_hz
+
+
+PoolRate = Annotated[NonNegative, AfterValidator(_empty_or_usable)]
 
 
 class Vector(Record):
@@ -79,8 +88,8 @@ class Radio(Record):
 
 
 class Edge(Record):
-    cpu_hz: NonNegative = 24e9
-    gpu_hz: NonNegative = 48e9
+    cpu_hz: PoolRate = 24e9
+    gpu_hz: PoolRate = 48e9
     kappa: NonNegative = 1e-29
 
 

@@ -26,6 +26,7 @@ MetricFunction = Callable[[Any, Plan], float]
 
 _DEFAULT_CASES = 60
 _CASES_FOR_A_MEDIAN = 3
+_OWN_COLUMNS = ("method", "case", "seed", "decision_ms", "error", "cases", "failed")
 
 
 class _Extent(Schema):
@@ -163,5 +164,7 @@ def _play(
         return {}, {"decision_ms": None, "error": f"{kind}{error}"}
     scores: dict[str, Any] = {k: v for k, v in earned.items() if isinstance(v, numbers.Real)}
     for name, measure in metrics.items():
+        if name in (*earned, *case.labels, *_OWN_COLUMNS):
+            raise InputError(f"metrics: {shown(name)} is a column already; give it another name")
         scores[name] = statistics.fmean(measure(plan.instance, plan) for plan in plans)
     return scores, {"decision_ms": 1e3 * statistics.median(seconds), "error": None}

@@ -1,14 +1,13 @@
 """Many episodes side by side, as arrays, for training."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from offloom.core.errors import InputError, NoPlanError, naming, require_known, shown
-from offloom.core.files import PathLike, read_json
+from offloom.core.errors import InputError, NoPlanError, require_known
+from offloom.core.files import PathLike
 from offloom.core.problem import Options
 from offloom.workflow.arrays import NOBODY
 from offloom.workflow.episode import FEATURES, Episode, Fairness
@@ -51,10 +50,10 @@ class Batch:
             self.agents = self.scenario.robots
             self.nodes = self.agents + len(self.scenario.edge_positions_m) + 1
         else:
-            listed = instances if isinstance(instances, list | tuple) else [instances]
+            listed: Any = instances if isinstance(instances, list | tuple) else [instances]
             if scenario or not listed:
                 raise InputError("instances: give one or more, or the generator's options instead")
-            self.instances = [_load(source) for source in listed]
+            self.instances = [WorkflowInstance.load(source) for source in listed]
             self.agents = max(len(instance.workflows) for instance in self.instances)
             self.nodes = max(len(instance.nodes) for instance in self.instances)
         self.episodes: list[Episode] = []
@@ -129,15 +128,3 @@ class Batch:
                 f"its mask allows {np.flatnonzero(self._mask[env, agent]).tolist()}"
             )
         return nearest
-
-
-def _load(source: Any) -> WorkflowInstance:
-    if isinstance(source, WorkflowInstance):
-        return source
-    if isinstance(source, Mapping):
-        return WorkflowInstance.parse(source)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"instances: {shown(source)} is not a workflow instance, nor its path")
-    document = read_json(source)
-    with naming(source):
-        return _load(document)

@@ -30,6 +30,7 @@ from offloom.workflow.arrays import (
 from offloom.workflow.packing import pack
 
 _DEFAULT_HORIZON_S = 10.0
+_MOST_STRETCH = 10
 # Wider than `Real`, since a plan holds sums of quotients of an instance's numbers.
 _Time = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e80, le=1e80)]
 
@@ -164,9 +165,15 @@ class WorkflowInstance(Instance[Arrays]):
 
     @property
     def horizon_s(self) -> float:
-        """How far ahead positions are forecast."""
-        dues = (flow.release_s + flow.deadline_s for flow in self.workflows if flow.deadline_s)
-        return self.radio.horizon_s or max(dues, default=_DEFAULT_HORIZON_S)
+        """How far ahead positions are forecast: to the last due time, within reason.
+
+        Rates are averaged over this, so one relaxed job must not spoil the links of urgent ones.
+        """
+        timed = [(flow.release_s, flow.deadline_s) for flow in self.workflows if flow.deadline_s]
+        if self.radio.horizon_s or not timed:
+            return self.radio.horizon_s or _DEFAULT_HORIZON_S
+        longest_s = max(_DEFAULT_HORIZON_S, _MOST_STRETCH * min(limit_s for _, limit_s in timed))
+        return max(release_s + min(limit_s, longest_s) for release_s, limit_s in timed)
 
     def task_ids(self) -> list[tuple[str, str]]:
         """The workflow's id and the task's own, for each task in the order of `arrays`."""

@@ -22,11 +22,11 @@ from offloom.workflow.model import (
     ready_s,
 )
 from offloom.workflow.network import reconnect
+from offloom.workflow.schema import WorkflowInstance
 from offloom.workflow.timeline import Timeline, clear, first_gap_s, new_timeline, occupy
 
 if TYPE_CHECKING:
     from offloom.workflow.plan import WorkflowPlan
-    from offloom.workflow.schema import WorkflowInstance
 
 _TIMED, _INFEASIBLE, _BAD_NODE, _BAD_ORDER = range(4)
 
@@ -46,7 +46,7 @@ def evaluate(
     `order` lists all task numbers, parents first; the default is `instance.arrays.order`. If some
     task cannot run on its node or lacks a route, the loss is infinite.
     """
-    return _evaluate(instance.arrays, node, order)
+    return _evaluate(WorkflowInstance.load(instance).arrays, node, order)
 
 
 def _evaluate(arrays: Arrays, node: ArrayLike, order: ArrayLike | None) -> Evaluation:
@@ -133,6 +133,7 @@ def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
 
     Routes, nodes and each node's order stay, and every task starts as early as they allow.
     """
+    instance = WorkflowInstance.load(instance)
     arrays, path_m = instance.arrays, forecast_m(instance)
     if plan.instance.task_ids() != instance.task_ids() or len(plan.instance.nodes) != len(path_m):
         raise InputError("plan: is for other tasks or nodes; give a plan made for this instance")

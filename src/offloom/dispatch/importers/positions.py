@@ -1,5 +1,6 @@
 """The positions in several tables, as metres on one plane."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +19,8 @@ MAX_SPREAD_M = 1_000_000
 
 _METRES, _DEGREES = ("x", "y"), ("latitude", "longitude")
 _FAR_M = 100_000
-_ROWS_FOR_A_TOTAL = 4
+_CORNERS = 4
+_TOTAL = re.compile(r"total|\b(sum|all)\b", re.IGNORECASE)
 
 
 def read_positions(sheets: Sequence[Sheet]) -> tuple[list[np.ndarray], tuple[float, float] | None]:
@@ -61,11 +63,23 @@ def _coordinates(sheet: Sheet, axes: tuple[str, str]) -> np.ndarray:
         raise sheet.refusal(
             row, axes[axis], "is empty; fill it in, or delete the row if it holds totals or a note"
         )
-    if len(points) > _ROWS_FOR_A_TOTAL and not ("id" in sheet and sheet.texts("id")[-1]):
-        sums = points[:-1].sum(axis=0)
-        if sums.all() and np.allclose(points[-1], sums, rtol=1e-6, atol=0):
-            raise sheet.refusal(-1, axes[0], "is the sum of the rows above; delete this totals row")
+    if _ends_in_totals(sheet, points):
+        raise sheet.refusal(-1, axes[0], "is the sum of the rows above; delete this totals row")
     return points
+
+
+def _ends_in_totals(sheet: Sheet, points: np.ndarray) -> bool:
+    """The last corner of a square is the sum of the others too, so few rows need a second sign."""
+
+    def is_sum(values: np.ndarray) -> bool:
+        sums = values[:-1].sum(axis=0)
+        return bool(sums.all()) and np.allclose(values[-1], sums, rtol=1e-6, atol=0)
+
+    if len(points) < 3 or not is_sum(points):
+        return False
+    weighed = "weight" in sheet and is_sum(np.array(sheet.numbers("weight"), float))
+    labelled = any(_TOTAL.search(cell) for cell in sheet.rows[-1])
+    return weighed or labelled or len(points) > _CORNERS
 
 
 def _refuse_degrees_as_metres(sheet: Sheet, points: np.ndarray) -> None:

@@ -196,6 +196,14 @@ def _add_success_by_class(sheet: Sheet, rows: list[Row], tasks: list[schema.Task
             f"{sheet.path}: the column {heading} gives the success for one class of tasks; "
             f"give every task a class with such a name, or name the column {_SUCCESS}"
         )
+    for key in places.keys() - classes.values():
+        heading, unserved = sheet.headings[places[key]], set(classes.values()) - places.keys()
+        if near := difflib.get_close_matches(key, unserved, n=1):
+            raise InputError(
+                f"{sheet.path}: the column {shown(heading)} is for no task's class; "
+                f"did you mean {_SUCCESS}_{near[0]}?"
+            )
+        _log.info("%s: no task has the class of the column %s", sheet.path, shown(heading))
     columns = {key: sheet.numbers(at) for key, at in places.items()}
     for n, row in enumerate(rows):
         own = {key: cells[n] for key, cells in columns.items() if cells[n] is not None}

@@ -1,7 +1,5 @@
 """The paper's MAPPO baseline: an actor for each type of executor, and one central critic."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from pydantic import Field
 from torch import Tensor, nn
@@ -13,7 +11,6 @@ from offloom.dispatch.episodes import Episodes, episode_metrics
 from offloom.dispatch.observations import blank_view, with_types
 from offloom.dispatch.scenarios import Scenario
 from offloom.dispatch.training.worlds import validation_episodes, worlds_of
-from offloom.dispatch.world import World
 from offloom.learn.export import Export
 from offloom.learn.mappo import Mappo, MappoSettings
 from offloom.learn.networks import mlp
@@ -58,13 +55,13 @@ class Fleet:
     def __init__(self, job: Job[FleetSettings]) -> None:
         self.settings = job.settings
         easy = [name for name in job.settings.scenario.scenario if name != "RC"]
-        self.worlds: Sequence[World] = worlds_of(job)
+        self.worlds = worlds_of(job)
         self.easy_worlds = worlds_of(job, scenario=easy) if easy else self.worlds
 
     def reset(self, seed: int, episodes: int) -> View[np.ndarray]:
         rng = np.random.default_rng(seed)
         worlds = self.easy_worlds if episodes < self.settings.easy_episodes else self.worlds
-        self.episodes = worlds[rng.integers(len(worlds))].draw(rng, self.settings.envs)
+        self.episodes = worlds[int(rng.integers(len(worlds)))].draw(rng, self.settings.envs)
         return _view(self.episodes)
 
     def step(self, actions: np.ndarray) -> tuple[View[np.ndarray], np.ndarray, np.ndarray]:

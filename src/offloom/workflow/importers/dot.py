@@ -7,6 +7,11 @@ from offloom.workflow.importers.dot_syntax import Attributes, parse_dot
 from offloom.workflow.importers.graph import Graph, Job
 from offloom.workflow.importers.markup import number
 
+_OF_NODES = {"runtime_s", "runtime", "weight", "cycles", "size"}
+_OF_NODES |= {"input_bits", "output_bits", "expect_size"}
+_OF_EDGES = {"data_bits", "size", "bytes"}
+_MOST_LISTED = 20
+
 
 def read_dot(text: str, cycles_per_size: float) -> Graph:
     digraph = parse_dot(text)
@@ -21,8 +26,15 @@ def read_dot(text: str, cycles_per_size: float) -> Graph:
         graph.notes.append(
             f"a node's size is taken as {cycles_per_size:g} cycles a unit (see --cycles-per-size)"
         )
-    if unsized := sum(edge not in graph.edge_bytes for edge in set(graph.edges)):
-        graph.notes.append(f"edges without size (in bytes) or data_bits carry no data: {unsized:,}")
+    outputs = {job.id: job.output_bytes for job in graph.jobs}
+    unsized = [edge for edge in dict.fromkeys(graph.edges) if edge not in graph.edge_bytes]
+    graph.edge_bytes |= {edge: size for edge in unsized if (size := outputs[edge[0]])}
+    if empty := sum(edge not in graph.edge_bytes for edge in unsized):
+        graph.notes.append(f"edges without size (in bytes) or data_bits carry no data: {empty:,}")
+    unread = {key for attributes in digraph.nodes.values() for key in attributes} - _OF_NODES
+    unread |= {key for *_, attributes in digraph.edges for key in attributes} - _OF_EDGES
+    if unread:
+        graph.notes.append(f"attributes not read: {', '.join(sorted(unread)[:_MOST_LISTED])}")
     return graph
 
 

@@ -109,7 +109,7 @@ def _is_pose(cells: list[str]) -> bool:
 
 def _only(sheet: Sheet, rows: list[int]) -> Sheet:
     cells, numbers = [sheet.rows[k] for k in rows], [sheet.row_numbers[k] for k in rows]
-    return Sheet(sheet.path, sheet.headings, sheet.columns, cells, numbers)
+    return Sheet(sheet.path, sheet.headings, sheet.columns, cells, numbers, sheet.separator)
 
 
 def _without_comments(sheet: Sheet) -> Sheet:
