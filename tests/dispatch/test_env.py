@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import offloom
+from offloom.dispatch.pairs import feasible_pairs
 from tests.dispatch import oracle
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dispatch/round.json"
@@ -45,17 +46,27 @@ def test_the_environment_plays_the_episodes_that_compare_does(reserve):
 
 def test_a_batch_of_one_steps_as_the_single_environment():
     single, batch = gymnasium.make("offloom/Dispatch-v0"), gymnasium.make_vec("offloom/Dispatch-v0")
-    single.reset(seed=5)
-    batch.reset(seed=5)
-    for step in range(40):
-        observation, reward, over, _, info = single.step(step % 5)
-        observations, rewards, overs, _, infos = batch.step(np.array([step % 5]))
-        assert (reward, over) == (rewards[0], overs[0])
-        if over:
-            assert data_equivalence(observation, infos["final_obs"][0])
-            assert info["metrics"]["reward"] == infos["final_info"]["metrics"]["reward"][0]
-            observation, _ = single.reset()
-        assert data_equivalence(observation, {k: v[0] for k, v in observations.items()})
+    for seed in range(6):
+        (observation, _), (observations, _) = single.reset(seed=seed), batch.reset(seed=seed)
+        over, step = False, seed
+        while not over:
+            assert data_equivalence(observation, {k: v[0] for k, v in observations.items()})
+            observation, reward, over, _, info = single.step(step % 5)
+            observations, rewards, overs, _, infos = batch.step(np.array([step % 5]))
+            assert (reward, over) == (rewards[0], overs[0])
+            step += 1
+        assert data_equivalence(observation, infos["final_obs"][0])
+        assert info["metrics"]["reward"] == infos["final_info"]["metrics"]["reward"][0]
+
+
+def test_resets_after_a_seed_repeat_and_never_give_an_episode_twice():
+    env = gymnasium.make("offloom/Dispatch-v0")
+    first, again = (
+        [env.reset(seed=seed)[0]["executors"].tobytes() for seed in (0, *[None] * 150)]
+        for _ in range(2)
+    )
+    assert first == again
+    assert len(set(first)) == 151
 
 
 def test_a_batch_keeps_its_books_and_its_old_observations():
@@ -132,3 +143,11 @@ def test_only_the_likeliest_picks_beyond_a_tasks_limit_are_kept():
 def test_options_that_a_fleet_replaces_are_refused(option):
     with pytest.raises(offloom.InputError, match="no effect beside a fleet"):
         offloom.dispatch.parallel_env(EXAMPLE, **option)
+
+
+def test_feasible_pairs_equal_the_oracles():
+    for seed in range(40):
+        document = oracle.random_round(seed)
+        found = np.argwhere(feasible_pairs(offloom.load(document).arrays))
+        expected = {chain[:2] for chain in oracle.feasible_chains(document) if chain.success}
+        assert {(f"e{i}", f"t{j}") for i, j in found} == expected

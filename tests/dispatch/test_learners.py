@@ -13,6 +13,7 @@ from offloom.core.learned import shipped_folder
 from offloom.dispatch.action_set import GRID, best_points, cluster
 from offloom.dispatch.training import RECIPES, encoders
 from offloom.dispatch.world import World
+from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.export import export_policy
 from offloom.learn.recipe import Job
 from tests.dispatch import oracle
@@ -170,3 +171,15 @@ def test_a_run_named_like_a_built_in_method_is_not_passed_over(tmp_path, monkeyp
     with pytest.raises(offloom.InputError, match=r"write \./sage for the run"):
         offloom.plan(instance, "sage")
     assert offloom.plan(instance, "./sage").metrics == offloom.plan(instance, "mappo").metrics
+
+
+@pytest.mark.parametrize(("method", "fleets"), [("sage", 0), ("sage", 2), ("mappo", 0)])
+def test_a_resumed_run_equals_an_unbroken_one(method, fleets, tmp_path):
+    instances = tuple(offloom.load(oracle.random_round(seed, 4, 9)) for seed in range(fleets))
+    unbroken, resumed = (learner_of(method, instances)[0] for _ in range(2))
+    while unbroken.progress < 0.5:
+        unbroken.advance()
+    save_checkpoint(tmp_path / "half", {"learner": unbroken})
+    load_checkpoint(tmp_path / "half", {"learner": resumed})
+    first, second = (list(learner.learn().policy.parameters()) for learner in (unbroken, resumed))
+    assert all(map(torch.equal, first, second))

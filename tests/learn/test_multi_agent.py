@@ -13,7 +13,8 @@ def play(learner):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [*((name, {}) for name in TEAMS), ("mappo", {"priority": 0.6})]
+    ("name", "settings"),
+    [*((name, {}) for name in TEAMS), *((name, {"priority": 0.6}) for name in ("mappo", "maddpg"))],
 )
 def test_a_team_finds_the_enumerated_optimum(name, settings):
     if name == "maddpg":
@@ -58,7 +59,7 @@ def test_a_forbidden_action_is_never_taken_and_losses_stay_finite(name):
     if name == "maddpg":
         valued = []
         learner.critic.target.register_forward_pre_hook(lambda _, inputs: valued.append(inputs))
-        learner.targets(learner.sample())
+        learner.targets(learner.recall(learner.draw()[0]))
         [(view, actions)] = valued
         assert actions[view.mask].sum() == actions.sum() > 0
 
@@ -137,3 +138,14 @@ def test_priorities_favour_surprising_episodes_and_weights_undo_it():
     envs, weights = map(torch.cat, zip(*drawn, strict=True))
     assert envs.float().mean().item() == pytest.approx(0.75, abs=0.04)
     assert (envs * weights[:, 0]).mean().item() == pytest.approx(0.5, abs=0.04)
+
+
+def test_maddpg_replays_surprising_episodes_more_and_weighs_them_less():
+    learner = make("maddpg", Seats(), priority=1, priority_correction=1, batch=4000, replay=2)
+    learner.remember(learner.play(learner.teams, 0, explore=True)[0])
+    learner.errors[:] = 1.0, 3.0
+    rows, weights = learner.draw()
+    assert rows.mean() == pytest.approx(0.75, abs=0.03)
+    assert (rows * weights).mean() == pytest.approx(0.5, abs=0.03)
+    learner.advance()
+    assert len(set(learner.errors) - {1.0, 3.0}) > 0

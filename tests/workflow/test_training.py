@@ -119,9 +119,7 @@ def test_a_short_run_comes_close_to_greedy_on_unseen_instances(method):
 @pytest.mark.parametrize("method", RECIPES)
 def test_the_paper_preset_trains_and_each_option_changes_what_is_learned(method):
     options = [{"fairness": fairness} for fairness in ("alpha", "running-average", "none")]
-    options.append({"scenario.alpha": 2})
-    if method != "maddpg":
-        options.append({"priority": 1})
+    options += [{"scenario.alpha": 2}, {"priority": 1}]
     learners = [advanced(build(method, SMALL, option, preset="paper"), 1) for option in options]
     assert len({learner.actor.weights.numpy().tobytes() for learner in learners}) == len(options)
 
@@ -171,7 +169,7 @@ def test_a_run_exports_a_policy_that_plans_as_pytorch_does_at_any_size(method, t
         ("mappo", {"fairness": "equal"}, [], "fairness: 'equal' is not allowed; use 'alpha'"),
         ("mappo", {"recurrent": True}, [], "recurrent: True is not allowed"),
         ("rmappo", {"recurrent": False}, [], "recurrent: False is not allowed"),
-        ("maddpg", {"priority": 0.5}, [], "priority: unknown key"),
+        ("maddpg", {"clip": 0.5}, [], "clip: unknown key"),
         ("mappo", {"scenario.robot": 3}, [], "scenario.robot: .* did you mean 'robots'"),
         ("mappo", {"scenario.robots": 3}, [islands()], "scenario: .* give only one"),
         ("mappo", {"scenario.robots": 900}, [], "envs: .* GB; lower it"),

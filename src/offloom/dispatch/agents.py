@@ -14,7 +14,7 @@ from offloom.dispatch.episodes import Episodes, current_round, episode_metrics, 
 from offloom.dispatch.model import with_reserve
 from offloom.dispatch.observations import OWN_SIZE, SITUATION_SIZE, AgentView, blank_view
 from offloom.dispatch.pairs import likeliest_pairs
-from offloom.dispatch.world import FleetLike, World, checked_actions
+from offloom.dispatch.world import FleetLike, Queue, World, checked_actions
 
 
 def observe_agents(episodes: Episodes) -> AgentView:
@@ -62,7 +62,7 @@ class DispatchParallelEnv(ParallelEnv):
     render_mode = None
 
     def __init__(self, world: World, reserve: bool) -> None:
-        self.world, self.reserve = world, reserve
+        self.queue, self.reserve = Queue(world), reserve
         self.possible_agents = list(world.executor_ids)
         self.agents: list[str] = []
         self.rng = np.random.default_rng()
@@ -90,7 +90,7 @@ class DispatchParallelEnv(ParallelEnv):
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         if seed is not None:
             self.rng = np.random.default_rng(seed)
-        self.episodes = self.world.draw(self.rng, 1, seed)
+        self.episodes = self.queue.next(self.rng, seed)
         self.agents = list(self.possible_agents)
         return self._observe(), {agent: {} for agent in self.agents}
 

@@ -22,7 +22,7 @@ from offloom.dispatch.episodes import (
 from offloom.dispatch.model import with_reserve
 from offloom.dispatch.observations import Graph, blank_graph, fill_graph
 from offloom.dispatch.strategies import DYNAMIC_CAP, STRATEGIES, scaled_budget, strategy_chains
-from offloom.dispatch.world import FleetLike, World, checked_actions
+from offloom.dispatch.world import FleetLike, Queue, World, checked_actions
 
 Observation = dict[str, np.ndarray]
 ActionSet = Annotated[tuple[tuple[Index, Probability, NonNegative], ...], Field(min_length=1)]
@@ -60,6 +60,16 @@ def _fill_graphs(episodes: Episodes, graph: Graph) -> None:
         fill_graph(current_round(episodes, e), graph, e)
 
 
+@kernel
+def _play_and_fill(
+    episodes: Episodes, points: np.ndarray, fixed_cap: int, reserve: bool, graph: Graph
+) -> np.ndarray:
+    """Both in one call, since passing the episodes in costs as much as a round."""
+    rewards = play_strategies(episodes, points, fixed_cap, reserve)
+    _fill_graphs(episodes, graph)
+    return rewards
+
+
 class _Game:
     """What the single and the batched form share."""
 
@@ -83,10 +93,14 @@ class _Game:
         _fill_graphs(episodes, graph)
         return graph._asdict()
 
-    def play(self, episodes: Episodes, actions: Any, shape: Sequence[int]) -> np.ndarray:
-        points = self.points[checked_actions(actions, shape, len(self.points)).reshape(-1)]
+    def play(
+        self, episodes: Episodes, actions: Any, shape: Sequence[int]
+    ) -> tuple[Observation, np.ndarray]:
+        """What follows the actions, and their rewards."""
+        chosen = checked_actions(actions, shape, len(self.points)).reshape(-1)
+        points, graph = self.points.take(chosen, axis=0), blank_graph(len(chosen), *self.sizes)
         cap = self.controls.fixed_cap or DYNAMIC_CAP
-        return play_strategies(episodes, points, cap, self.controls.reserve)
+        return graph._asdict(), _play_and_fill(episodes, points, cap, self.controls.reserve, graph)
 
 
 class DispatchEnv(gymnasium.Env):
@@ -105,6 +119,7 @@ class DispatchEnv(gymnasium.Env):
 
     def __init__(self, fleet: FleetLike | None = None, render_mode: None = None, **options: Any):
         self.game = _Game(fleet, options)
+        self.queue = Queue(self.game.world)
         self.observation_space = self.game.observation_space
         self.action_space = self.game.action_space
 
@@ -112,18 +127,19 @@ class DispatchEnv(gymnasium.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self.episodes = self.game.world.draw(self.np_random, 1, seed)
-        return self._observe(), {}
+        self.episodes = self.queue.next(self.np_random, seed)
+        return _only(self.game.observe(self.episodes)), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        reward = float(self.game.play(self.episodes, action, ())[0])
+        observation, rewards = self.game.play(self.episodes, action, ())
         over, info = bool(self.episodes.course.over[0]), {}
         if over:
             info["metrics"] = {k: float(v[0]) for k, v in episode_metrics(self.episodes).items()}
-        return self._observe(), reward, over, False, info
+        return _only(observation), float(rewards[0]), over, False, info
 
-    def _observe(self) -> Observation:
-        return {name: part[0] for name, part in self.game.observe(self.episodes).items()}
+
+def _only(batch: Observation) -> Observation:
+    return {name: part[0] for name, part in batch.items()}
 
 
 class DispatchVectorEnv(VectorEnv):
@@ -154,8 +170,8 @@ class DispatchVectorEnv(VectorEnv):
     def step(
         self, actions: Any
     ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        rewards = self.game.play(self.episodes, actions, (self.num_envs,))
-        observation, over = self.game.observe(self.episodes), self.episodes.course.over.copy()
+        observation, rewards = self.game.play(self.episodes, actions, (self.num_envs,))
+        over = self.episodes.course.over.copy()
         info = self._restart(observation, over) if over.any() else {}
         return observation, rewards, over, np.zeros_like(over), info
 

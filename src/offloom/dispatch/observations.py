@@ -7,7 +7,7 @@ import numpy as np
 from offloom.core.kernel import kernel
 from offloom.dispatch import model
 from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
-from offloom.dispatch.pairs import IDLE, Pairs, all_idle, chains_of, likeliest_pairs
+from offloom.dispatch.pairs import IDLE, Pairs, all_idle, chains_of, feasible_pairs
 from offloom.dispatch.strategies import HIGH_PRIORITY_WEIGHT, stock_ratio
 
 SITUATION_SIZE, NODE_SIZE, EDGE_SIZE = 7, 9, 3
@@ -128,7 +128,7 @@ def fill_graph(round_: Round, graph: Graph, e: int) -> None:
     """Write a round into row e of a blank graph."""
     situation, executors, tasks, task_mask, edges, adjacency = graph
     fill_situation(round_, situation[e])
-    scale, score = _scale(round_), likeliest_pairs(round_).score
+    scale, feasible = _scale(round_), feasible_pairs(round_)
     for j in range(len(round_.weight)):
         tasks[e, j, 0] = round_.weight[j] / scale.weight
         tasks[e, j, 1] = _urgency(round_.deadline_s[j])
@@ -143,7 +143,7 @@ def fill_graph(round_: Round, graph: Graph, e: int) -> None:
         for quality in round_.link_quality[i]:
             best_link = max(best_link, quality)
         for j in range(len(round_.weight)):
-            if score[i, j] > 0:
+            if feasible[i, j]:
                 distance_m = model.distance(round_.executor_m, i, round_.task_m, j)
                 edges[e, i, j, 0] = round_.success[i, round_.task_class[j]]
                 edges[e, i, j, 1], edges[e, i, j, 2] = _nearness(distance_m, scale), best_link

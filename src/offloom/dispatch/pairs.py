@@ -49,7 +49,10 @@ def best_pairs(round_: Round, weigh_links: bool, p_min: float, lambda_: float) -
                 factor = quality[i, s] if weigh_links else 1.0
                 for k in range(len(levels_m)):
                     success = model.chain_success(base, level_decay[k], sensed[j, s])
-                    if success < p_min or weight * factor * success < best[0]:
+                    hope = model.chain_score(
+                        weight, success, factor, lambda_, soonest_s, deadline_s
+                    )
+                    if success < p_min or hope < best[0]:
                         break  # Wider radii succeed less still.
                     flown_m = model.flight(distance_m, levels_m[k])
                     time_s = model.response_time(flown_m, speed_mps, delay_s[i, s])
@@ -65,6 +68,28 @@ def best_pairs(round_: Round, weigh_links: bool, p_min: float, lambda_: float) -
 def likeliest_pairs(round_: Round) -> Pairs:
     """The chain of largest q for each pair, whose score is `w·q`."""
     return best_pairs(round_, round_.lossy_links, 0.0, 0.0)
+
+
+@kernel
+def feasible_pairs(round_: Round) -> np.ndarray:
+    """Whether any chain of a pair keeps the hard constraints and can succeed, as (I, J)."""
+    feasible = np.zeros((len(round_.stock), len(round_.weight)), np.bool_)
+    for i in range(feasible.shape[0]):
+        least_delay_s = np.inf
+        for s in range(round_.link_quality.shape[1]):
+            if round_.link_quality[i, s] > 0:
+                least_delay_s = min(least_delay_s, round_.link_delay_s[i, s])
+        if round_.stock[i] < 1 or least_delay_s == np.inf:
+            continue
+        for j in range(feasible.shape[1]):
+            distance_m = model.distance(round_.executor_m, i, round_.task_m, j)
+            flown_m = model.flight(distance_m, round_.levels_m[-1])
+            time_s = model.response_time(flown_m, round_.speed_mps[i], least_delay_s)
+            able = round_.success[i, round_.task_class[j]] > 0
+            feasible[i, j] = (
+                able & (distance_m <= round_.range_m[i]) & (time_s <= round_.deadline_s[j])
+            )
+    return feasible
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from offloom.core.errors import shown
 from offloom.dispatch.arrays import Round
 from offloom.dispatch.model import EXECUTOR, TASK
-from offloom.dispatch.pairs import best_pairs, likeliest_pairs
+from offloom.dispatch.pairs import best_pairs, feasible_pairs, likeliest_pairs
 
 if TYPE_CHECKING:
     from offloom.dispatch.plan import DispatchPlan
@@ -81,7 +81,7 @@ def _requirements(plan: DispatchPlan) -> list[tuple[str, np.ndarray]]:
         ("no executor with stock has a link", round_.link_quality.any(axis=1, keepdims=True)),
         ("no available executor serves its class", (round_.success > 0)[:, round_.task_class]),
         ("out of range", _distances_m(round_) <= round_.range_m[:, None]),
-        ("no executor can arrive by the deadline", _in_time(round_)),
+        ("no executor can arrive by the deadline", feasible_pairs(round_)),
         ("too far from the sensors to succeed", likeliest_pairs(round_).score > 0),
     ]
     if plan.strategy:
@@ -92,8 +92,3 @@ def _requirements(plan: DispatchPlan) -> list[tuple[str, np.ndarray]]:
 
 def _distances_m(round_: Round) -> np.ndarray:
     return np.hypot(*(round_.executor_m[:, None, a] - round_.task_m[:, a] for a in (0, 1)))
-
-
-def _in_time(round_: Round) -> np.ndarray:
-    """Without decay, a chain is worth something exactly when it is feasible."""
-    return likeliest_pairs(round_._replace(mu_per_m=0.0, nu_per_m=0.0)).score > 0

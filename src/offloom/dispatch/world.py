@@ -13,6 +13,8 @@ from offloom.dispatch.schema import DispatchInstance
 
 FleetLike = DispatchInstance | Mapping[str, Any] | PathLike
 
+_BLOCK_BYTES = 2**19
+
 # The generator's options that a user's fleet, or its tasks, replace.
 _OF_THE_FLEET = (
     *("sensors", "executors", "coordinators", "speed_mps", "capacity", "stock_ratio", "success"),
@@ -49,6 +51,25 @@ class World:
         return draw_episodes(rng, kinds, self.scenario, self.fleet.arrays if self.fleet else None)
 
 
+class Queue:
+    """Episodes one by one. They are drawn in blocks, where each costs a tenth as much."""
+
+    def __init__(self, world: World) -> None:
+        self.world, self.taken = world, 0
+        self.block: Episodes | None = None
+
+    def next(self, rng: np.random.Generator, seed: int | None) -> Episodes:
+        """With a `seed`, this is the episode that `generate` and `compare` draw from it."""
+        if seed is not None or self.block is None:
+            self.block, self.taken = self.world.draw(rng, 1, seed), 0
+        elif self.taken == len(self.block.course.over):
+            size = sum(array[0].nbytes for group in self.block[1:] for array in group)
+            self.block, self.taken = self.world.draw(rng, max(1, _BLOCK_BYTES // size)), 0
+        self.taken += 1
+        one, (rules, *groups) = slice(self.taken - 1, self.taken), self.block
+        return Episodes(rules, *(type(g)(*[array[one].copy() for array in g]) for g in groups))
+
+
 def _load_fleet(source: FleetLike, scenario: Scenario) -> DispatchInstance:
     fleet = DispatchInstance.load(
         {"tasks": (), **source} if isinstance(source, Mapping) else source
@@ -65,7 +86,7 @@ def checked_actions(actions: Any, shape: Sequence[int], count: int) -> np.ndarra
     """Discrete actions as kernels take them."""
     array = np.asarray(actions)
     if array.dtype.kind in "iu" and array.shape == tuple(shape):
-        array = np.array(array, np.int64, order="C")
-        if array.view(np.uint64).max() < count:  # Negative ones wrap around.
-            return array
+        values = array.reshape(-1).tolist()
+        if min(values) >= 0 and max(values) < count:
+            return np.array(array, np.int64, order="C")
     raise InputError(f"action: give whole numbers from 0 to {count - 1}, of shape {tuple(shape)}")

@@ -38,20 +38,31 @@ def _one_hot(action: Tensor, view: View[Tensor]) -> Tensor:
 
 
 class Maddpg(MultiAgent[MaddpgSettings]):
-    stored = (*MultiAgent.stored, "replay")
+    stored = (*MultiAgent.stored, "replay", "errors")
     critic_sees_actions = True
 
     def prepare(self) -> None:
         self.replay: list[list[np.ndarray]] = []
+        # Each episode's mean absolute error when last drawn. A new one gets the largest.
+        self.errors: list[float] = []
 
     def remember(self, episodes: Episodes) -> None:
         for env in episodes.acting.any((0, 2)).nonzero():
             view, *rest = episodes.select(env)
             self.replay.append([part[:, 0].cpu().numpy() for part in (*view, *rest)])
-        del self.replay[: -self.settings.replay]
+        self.errors += [max(self.errors, default=1.0)] * (len(self.replay) - len(self.errors))
+        del self.replay[: -self.settings.replay], self.errors[: -self.settings.replay]
 
-    def sample(self) -> Episodes:
-        rows = self.rng.integers(len(self.replay), size=self.settings.batch)
+    def draw(self) -> tuple[np.ndarray, np.ndarray]:
+        """A batch's places in the replay, and their importance weights."""
+        kept, size = len(self.replay), self.settings.batch
+        if not self.settings.priority:
+            return self.rng.integers(kept, size=size), np.ones(size)
+        chance, weight = self.priorities(np.array(self.errors))
+        rows = self.rng.choice(kept, size, p=chance)
+        return rows, weight[rows]
+
+    def recall(self, rows: np.ndarray) -> Episodes:
         columns = zip(*(self.replay[row] for row in rows), strict=True)
         parts = [self.tensor(_side_by_side(column)) for column in columns]
         seen = len(View._fields)
@@ -67,14 +78,19 @@ class Maddpg(MultiAgent[MaddpgSettings]):
     def update(self, episodes: Episodes) -> Losses:
         self.remember(episodes)
         for _ in range(self.settings.updates_per_round):
-            losses = self._descend(self.sample())
+            losses = self._descend(*self.draw())
         return losses
 
-    def _descend(self, batch: Episodes) -> Losses:
+    def _descend(self, rows: np.ndarray, weight: np.ndarray) -> Losses:
         self.updates += 1
+        batch = self.recall(rows)
         view, acting = View(*(part[:-1] for part in batch.view)), batch.acting
         error = self.critic.network(view, _one_hot(batch.action, view)) - self.targets(batch)
-        critic_loss = self.critic.minimise(masked_mean(error.square(), acting))
+        weighted = self.tensor(weight[:, None]) * error.square()
+        critic_loss = self.critic.minimise(masked_mean(weighted, acting))
+        sizes = torch.where(acting, error.detach().abs(), 0).sum((0, 2)) / acting.sum((0, 2))
+        for row, mean_error in zip(rows, sizes.tolist(), strict=True):
+            self.errors[row] = mean_error
 
         logits = self.logits(self.actor.network, view)
         soft = (logits + self.tensor(self.rng.gumbel(size=logits.shape))).softmax(3)

@@ -23,10 +23,6 @@ class MappoSettings(MultiAgentSettings):
     entropy_weight: NonNegative = 0.01
     normalise_values: Flag = True
     """The critic learns returns less their running mean, divided by their running deviation."""
-    priority: Probability = 0.0
-    """Draw episodes in proportion to their mean absolute advantage to this power; 0 is off."""
-    priority_correction: Probability = 0.5
-    """The power of the importance weights; 1 undoes the bias of priorities in full."""
 
 
 class Normaliser:
@@ -73,11 +69,10 @@ class Mappo(MultiAgent[MappoSettings]):
         settings = self.settings
         played = np.flatnonzero(acting.any((0, 2)).cpu().numpy())
         size = (advantage.abs().sum((0, 2)) / acting.sum((0, 2))).double().cpu().numpy()[played]
-        priority = (np.nan_to_num(size, posinf=0) + _TINY) ** settings.priority
-        weight = (priority.mean() / priority) ** settings.priority_correction
+        chance, weight = self.priorities(size)
         for _ in range(settings.epochs):
             if settings.priority:
-                order = self.rng.choice(len(played), len(played), p=priority / priority.sum())
+                order = self.rng.choice(len(played), len(played), p=chance)
             else:
                 order = self.rng.permutation(len(played))
             for part in np.array_split(order, min(settings.minibatches, len(played))):

@@ -17,6 +17,7 @@ from offloom.learn.networks import Memory, masked
 from offloom.learn.teams import Teams, TeamsLike, View, as_teams
 
 _LONGEST_EPISODE = 100_000
+_LEAST_ERROR = 1e-8
 
 
 class MultiAgentSettings(Settings):
@@ -29,6 +30,10 @@ class MultiAgentSettings(Settings):
     width: Width = 64
     recurrent: Flag = False
     """Give the actor and the critic a GRU each."""
+    priority: Probability = 0.0
+    """Draw episodes in proportion to their mean absolute error to this power; 0 is off."""
+    priority_correction: Probability = 0.5
+    """The power of the importance weights; 1 undoes the bias of priorities in full."""
 
 
 SettingsT = TypeVar("SettingsT", bound=MultiAgentSettings)
@@ -187,6 +192,12 @@ class MultiAgent(Learner[SettingsT]):
             torch.stack(logits).log_softmax(3).gather(3, taken[..., None]).squeeze(3),
         )
         return episodes, rewards.sum((0, 2)) / acting.any(0).sum(1).clip(1)
+
+    def priorities(self, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each episode's chance to be drawn, and its importance weight."""
+        priority = (np.nan_to_num(error, posinf=0) + _LEAST_ERROR) ** self.settings.priority
+        weight = (priority.mean() / priority) ** self.settings.priority_correction
+        return priority / priority.sum(), weight
 
     def logits(self, actor: nn.Module, view: View[Tensor]) -> Tensor:
         """Masked logits for whole episodes, from an empty memory."""
