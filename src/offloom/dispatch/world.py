@@ -67,7 +67,8 @@ class Queue:
             self.block, self.taken = self.world.draw(rng, max(1, _BLOCK_BYTES // size)), 0
         self.taken += 1
         one, (rules, *groups) = slice(self.taken - 1, self.taken), self.block
-        return Episodes(rules, *(type(g)(*[array[one].copy() for array in g]) for g in groups))
+        parts: list[Any] = [type(g)(*[array[one].copy() for array in g]) for g in groups]
+        return Episodes(rules, *parts)
 
 
 def _load_fleet(source: FleetLike, scenario: Scenario) -> DispatchInstance:
