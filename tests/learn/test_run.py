@@ -206,3 +206,13 @@ def test_an_environments_views_complex_numbers_and_scalars_survive(tmp_path):
     assert (loaded.first.tolist(), loaded.second.tolist()) == ([0, 0], [1, 1])
     assert loaded.channel.tolist() == [1j, 2 - 1j]
     assert type(loaded.last) is np.float32
+
+
+def test_prioritised_replay_resumes_exactly(tmp_path):
+    unbroken, resumed = (make("maddpg", Endless(actions_for("maddpg")), priority=1) for _ in "ab")
+    unbroken.advance()
+    save_checkpoint(tmp_path / "saved", {"learner": unbroken})
+    load_checkpoint(tmp_path / "saved", {"learner": resumed})
+    for learner in (unbroken, resumed):
+        learner.advance()
+    assert resumed.critic.weights.equal(unbroken.critic.weights)

@@ -38,13 +38,15 @@ def _one_hot(action: Tensor, view: View[Tensor]) -> Tensor:
 
 
 class Maddpg(MultiAgent[MaddpgSettings]):
-    stored = (*MultiAgent.stored, "replay", "errors")
+    stored: tuple[str, ...] = (*MultiAgent.stored, "replay")
     critic_sees_actions = True
 
     def prepare(self) -> None:
         self.replay: list[list[np.ndarray]] = []
         # Each episode's mean absolute error when last drawn. A new one gets the largest.
         self.errors: list[float] = []
+        if self.settings.priority:  # Otherwise they steer nothing.
+            self.stored = (*self.stored, "errors")
 
     def remember(self, episodes: Episodes) -> None:
         for env in episodes.acting.any((0, 2)).nonzero():

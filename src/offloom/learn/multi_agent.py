@@ -120,7 +120,7 @@ class MultiAgent(Learner[SettingsT]):
     each agent; MADDPG's also gets the one-hot actions.
     """
 
-    stored = (*Learner.stored, "actor", "critic")
+    stored: tuple[str, ...] = (*Learner.stored, "actor", "critic")
     critic_sees_actions = False
 
     def __init__(
