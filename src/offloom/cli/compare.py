@@ -32,11 +32,11 @@ def compare(
     """Run methods on identical cases, and summarise them."""
     if out and out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file; name a folder for the results")
-    named = len(sources) == 1 and (sources[0] in PROBLEMS or not Path(sources[0]).suffix)
-    if named and not Path(sources[0]).is_file():
-        require_known(sources[0], PROBLEMS, "problem")
+    first, alone = sources[0], len(sources) == 1
+    if alone and not Path(first).suffix and not Path(first).is_file():
+        require_known(first, PROBLEMS, "problem")
     comparison = offloom.compare(
-        sources[0] if named and sources[0] in PROBLEMS else sources,
+        first if alone else sources,
         methods=method,
         cases=cases,
         method_options={"time_limit_s": time_limit_s, **parse_settings(method_settings)},

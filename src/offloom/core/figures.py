@@ -13,7 +13,7 @@ from offloom.core.files import PathLike, replacing
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, YELLOW, GREY = "#CC79A7", "#56B4E9", "#F0E442", "#8C8C8C"
+PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#8C8C8C"
 
 _SUFFIXES = (".png", ".pdf", ".svg")
 _STYLE: dict[Any, Any] = {

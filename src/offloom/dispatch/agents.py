@@ -10,7 +10,12 @@ from pettingzoo import ParallelEnv
 from offloom.core.errors import require_known
 from offloom.core.kernel import kernel
 from offloom.dispatch import observations
-from offloom.dispatch.episodes import Episodes, current_round, episode_metrics, play_round
+from offloom.dispatch.episodes import (
+    Episodes,
+    current_round,
+    mean_metrics,
+    play_round,
+)
 from offloom.dispatch.model import with_reserve
 from offloom.dispatch.observations import OWN_SIZE, SITUATION_SIZE, AgentView, blank_view
 from offloom.dispatch.pairs import likeliest_pairs
@@ -106,7 +111,7 @@ class DispatchParallelEnv(ParallelEnv):
         over, info = bool(self.episodes.course.over[0]), {}
         if over:
             self.agents = []
-            info["metrics"] = {k: float(v[0]) for k, v in episode_metrics(self.episodes).items()}
+            info["metrics"] = mean_metrics(self.episodes)
         return (
             self._observe(),
             dict.fromkeys(agents, reward),

@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 
 from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
-from offloom.dispatch.episodes import Episodes, current_round, episode_metrics, play_round
+from offloom.dispatch.episodes import (
+    Episodes,
+    current_round,
+    mean_metrics,
+    play_round,
+)
 from offloom.dispatch.scenarios import Scenario, draw_episodes
 from offloom.dispatch.schema import DispatchInstance, Task
 
@@ -28,7 +33,7 @@ class EpisodeCase:
         while True:
             play_round(episodes, 0, instance.arrays, decide(instance).chains)
             if episodes.course.over[0]:
-                return {name: float(value[0]) for name, value in episode_metrics(episodes).items()}
+                return mean_metrics(episodes)
             instance = _next_instance(instance, _frozen_round(episodes))
 
 

@@ -16,6 +16,7 @@ from offloom.dispatch.episodes import (
     Episodes,
     current_round,
     episode_metrics,
+    mean_metrics,
     overwrite,
     play_round,
 )
@@ -134,7 +135,7 @@ class DispatchEnv(gymnasium.Env):
         observation, rewards = self.game.play(self.episodes, action, ())
         over, info = bool(self.episodes.course.over[0]), {}
         if over:
-            info["metrics"] = {k: float(v[0]) for k, v in episode_metrics(self.episodes).items()}
+            info["metrics"] = mean_metrics(self.episodes)
         return _only(observation), float(rewards[0]), over, False, info
 
 

@@ -113,6 +113,11 @@ def episode_metrics(episodes: Episodes) -> dict[str, np.ndarray]:
     }
 
 
+def mean_metrics(episodes: Episodes) -> dict[str, float]:
+    """The means over a batch, which for a batch of one are that episode's own results."""
+    return {name: float(values.mean()) for name, values in episode_metrics(episodes).items()}
+
+
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, 1)
 

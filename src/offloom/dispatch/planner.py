@@ -54,9 +54,10 @@ def _search(market: Market, options: PricedOptions) -> np.ndarray:
 
 def _fill(market: Market, task_of: np.ndarray, stream: np.ndarray) -> None:
     """Give every task one more executor, as well as can be done, until none is wanted."""
-    placed = -1
-    while placed < (placed := int((task_of != IDLE).sum())) < len(task_of):
+    while idle := np.count_nonzero(task_of == IDLE):
         exchanges.exchange(market, task_of, max(market.chance.shape), 0.0, 0.0, stream)
+        if np.count_nonzero(task_of == IDLE) >= idle:
+            break
 
 
 def _anneal(

@@ -11,8 +11,6 @@ from offloom.core.plan import Plan
 from offloom.core.problem import Case
 from offloom.core.schema import Instance
 
-ScenarioFunction = Callable[[int], api.InstanceLike]
-
 
 @dataclass(frozen=True)
 class InstanceCase:

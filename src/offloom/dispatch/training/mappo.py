@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from offloom.core.schema import Flag, Index
 from offloom.dispatch.agents import observe_agents, play_picks
 from offloom.dispatch.arrays import EXECUTOR_TYPES
-from offloom.dispatch.episodes import Episodes, episode_metrics
+from offloom.dispatch.episodes import Episodes, mean_metrics
 from offloom.dispatch.observations import blank_view, with_types
 from offloom.dispatch.scenarios import Scenario
 from offloom.dispatch.training.worlds import validation_episodes, worlds_of
@@ -108,7 +108,7 @@ def _evaluate(learner: Mappo, job: Job[FleetSettings]) -> dict[str, float]:
         view = _view(episodes)
         [logits] = learner.policy(learner.tensor(view.observation), learner.tensor(view.mask))
         play_picks(episodes, logits.argmax(2).cpu().numpy(), job.settings.reserve)
-    return {name: float(values.mean()) for name, values in episode_metrics(episodes).items()}
+    return mean_metrics(episodes)
 
 
 _PAPER = {"episodes": 5_000, "envs": 1, "minibatches": 1, "learning_rate": 3e-4, "width": 128}

@@ -9,7 +9,7 @@ from pydantic import Field
 from offloom.core.schema import whole
 from offloom.dispatch.action_set import GRID, scan_action_set
 from offloom.dispatch.env import Controls, DispatchEnv, DispatchVectorEnv
-from offloom.dispatch.episodes import episode_metrics
+from offloom.dispatch.episodes import mean_metrics
 from offloom.dispatch.scenarios import Scenario
 from offloom.dispatch.training.encoders import Encoder, FlatEmbedding, GraphEmbedding
 from offloom.dispatch.training.worlds import validation_episodes, worlds_of
@@ -89,7 +89,7 @@ def _evaluate(learner: Sage, job: Job) -> dict[str, float]:
     episodes = validation_episodes(game.world)
     while not episodes.course.over.all():
         game.play(episodes, learner.decide(game.observe(episodes)), episodes.course.over.shape)
-    return {name: float(values.mean()) for name, values in episode_metrics(episodes).items()}
+    return mean_metrics(episodes)
 
 
 _PAPER = {
