@@ -1,6 +1,7 @@
 """Load, generate, plan and check, for any problem."""
 
 import functools
+import logging
 import os
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -66,7 +67,9 @@ def plan(instance: InstanceLike, method: MethodLike = "planner", **options: Any)
     instance = load(instance)
     problem = catalog.find(instance.problem)
     name, found = find_method(problem, method)
-    return run_method(problem, name, found, instance, found.options.parse(options))
+    result = run_method(problem, name, found, instance, found.options.parse(options))
+    _announce(result.notices)
+    return result
 
 
 def run_method(
@@ -76,6 +79,8 @@ def run_method(
     if problem.amend:
         result = problem.amend(result, options)
     result.method = name
+    if instance.migrated:
+        result.notices += result.migration_notices()
     return result
 
 
@@ -86,7 +91,14 @@ def check(instance: InstanceLike, plan: PlanLike) -> Verdict:
         scored = read_plan(instance, plan)
     except InvalidPlanError as error:
         return Verdict(error.violations, [], {})
-    return Verdict(scored.violations(), scored.missed_deadlines(), scored.metrics)
+    notices = scored.migration_notices() if instance.migrated else []
+    _announce(notices)
+    return Verdict(scored.violations(), scored.missed_deadlines(), scored.metrics, notices)
+
+
+def _announce(notices: list[str]) -> None:
+    for notice in notices:
+        logging.getLogger(__name__).warning(notice)
 
 
 def read_plan(instance: Instance, source: PlanLike) -> Plan:

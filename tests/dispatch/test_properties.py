@@ -31,7 +31,7 @@ def test_every_plan_passes_check_and_comes_back_from_its_file(method, tmp_path):
         plan = offloom.plan(document, method, reserve=n % 2 == 0)
         plan.instance.save(tmp_path / "round.json")
         plan.save(tmp_path / "plan.json")
-        assert offloom.load(tmp_path / "round.json").to_dict() == document | {"version": 1}
+        assert offloom.load(tmp_path / "round.json").to_dict() == document | {"version": 2}
         assert json.loads((tmp_path / "plan.json").read_text()) == plan.to_dict()
         verdict = offloom.check(tmp_path / "round.json", tmp_path / "plan.json")
         assert (verdict.violations, verdict.metrics) == ([], plan.metrics)

@@ -21,7 +21,7 @@ def changed(path, value):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("version", 2, "version: format version 2 is newer than this offloom reads (1); upgrade"),
+        ("version", 3, "version: format version 3 is newer than this offloom reads (2); upgrade"),
         ("problem", "despatch", "problem: 'despatch' is unknown; did you mean 'dispatch'?"),
         ("tasks.0", [1, 2], "tasks[0]: [1, 2] is not allowed; write an object, {...}"),
         ("task", [], "task: unknown key; did you mean 'tasks'?"),

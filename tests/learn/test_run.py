@@ -101,7 +101,7 @@ def test_the_seed_decides_the_run():
 def test_the_folder_records_the_run_and_refuses_any_other(tmp_path):
     new_run("dqn", tmp_path, seed=3).finish()
     record, before = json.loads((tmp_path / "run.json").read_text()), stored(tmp_path)
-    assert (record["version"], record["seed"], record["settings"]["steps"]) == (1, 3, 200)
+    assert (record["version"], record["seed"], record["settings"]["steps"]) == (2, 3, 200)
     assert "torch" in record["versions"]
     for other, words in [
         (new_run("dqn", tmp_path, seed=4), "run.json: seed: this run has 3, not 4"),

@@ -34,7 +34,7 @@ def test_real_instances_and_plans_fit_their_schemas(server, problem):
     assert fits(plan, planning["responses"]["200"])
     assert fits(pair, checking["requestBody"])
     assert fits(server.client.post("/v1/check", json=pair).json(), checking["responses"]["200"])
-    for wrong in ({"problem": None}, {"version": 2}, {"colour": "red"}):
+    for wrong in ({"problem": None}, {"version": 3}, {"colour": "red"}):
         assert not fits(instance | wrong, planning["requestBody"])
 
 

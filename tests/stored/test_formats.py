@@ -40,7 +40,10 @@ def assert_holds(found, stored):
 @each_problem
 def test_an_instance_keeps_every_value(problem):
     instance = offloom.load(STORED / problem / "instance.json")
-    assert instance.to_dict() == read(problem, "instance.json")
+    stored = read(problem, "instance.json")
+    for key, fields in instance.VERSION_1_FIELDS.items():
+        stored[key] = fields | stored.get(key, {})
+    assert instance.to_dict() == stored | {"version": 2}
 
 
 @each_problem
@@ -52,7 +55,9 @@ def test_a_plan_is_valid_and_scores_as_it_did(problem):
 
 def test_a_policy_decides_as_it_did():
     plan = offloom.plan(STORED / "ris/instance.json", STORED / "ris/policy")
-    assert_holds(plan.to_dict() | {"method": "ris/policy"}, read("ris/policy-plan.json"))
+    assert_holds(
+        plan.to_dict() | {"method": "ris/policy", "version": 1}, read("ris/policy-plan.json")
+    )
 
 
 @each_problem
@@ -71,4 +76,4 @@ def test_an_unfinished_run_goes_on_as_it_would_have(problem, tmp_path):
 @pytest.mark.parametrize("name", ["comparison.json", "comparison-swept.json"])
 def test_a_comparison_keeps_its_rows_and_gives_the_same_summary(name):
     comparison = offloom.Comparison.load(STORED / "dispatch" / name)
-    assert_holds(comparison.to_dict(), read("dispatch", name))
+    assert_holds(comparison.to_dict() | {"version": 1}, read("dispatch", name))

@@ -65,7 +65,7 @@ def test_saved_results_hold_every_case(tmp_path):
     result = offloom.compare("dispatch", ["co", twice_the_same], cases=3, tasks=(4, 6))
     result.save(tmp_path)
     stored = json.loads((tmp_path / "comparison.json").read_text())
-    assert (stored["version"], stored["settings"]["scenario"]) == (1, {"tasks": [4, 6]})
+    assert (stored["version"], stored["settings"]["scenario"]) == (2, {"tasks": [4, 6]})
     assert len(stored["rows"]) == 6
     saved = pd.read_csv(tmp_path / "cases.csv")["reward"]
     assert saved.tolist() == pytest.approx(result.rows["reward"].tolist(), nan_ok=True)

@@ -72,5 +72,5 @@ def test_instances_round_trip_through_files(tmp_path):
         instance = offloom.load(document)
         instance.save(tmp_path / "site.json")
         again = offloom.load(tmp_path / "site.json")
-        assert again.to_dict() == {"version": 1} | document
+        assert again.to_dict() == {"version": 2} | document
         assert all(map(np.array_equal, again.arrays, instance.arrays))

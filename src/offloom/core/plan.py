@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
@@ -34,6 +34,8 @@ class Plan(ABC, Generic[InstanceT]):
         self.instance = instance
         self.metrics = metrics
         self.method = "unknown"
+        self.notices: list[str] = []
+        """Reasons to doubt the plan. Every caller shows them, and the plan file keeps them."""
 
     @classmethod
     @abstractmethod
@@ -60,6 +62,10 @@ class Plan(ABC, Generic[InstanceT]):
         """Anything else that a reader of the table should know."""
         return []
 
+    def migration_notices(self) -> list[str]:
+        """For an instance of version 1: each newer default that would judge this plan otherwise."""
+        return []
+
     @abstractmethod
     def table(self) -> Table:
         """The decisions, for the terminal and for CSV."""
@@ -75,6 +81,7 @@ class Plan(ABC, Generic[InstanceT]):
             "method": self.method,
             **self.decisions(),
             "metrics": dict(self.metrics),
+            **({"notices": list(self.notices)} if self.notices else {}),
         }
 
     def save(self, path: PathLike) -> None:
@@ -103,6 +110,8 @@ class Verdict:
     missed_deadlines: list[str]
     metrics: dict[str, Any]
     """Recomputed by the model; empty when the plan is too broken to score."""
+    notices: list[str] = field(default_factory=list)
+    """Where the defaults of a newer format version would judge the plan otherwise."""
 
     @property
     def valid(self) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 import typing
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -25,7 +25,7 @@ from offloom.core.errors import InputError, naming, shown, suggestion
 from offloom.core.files import PathLike, read_json, write_json
 from offloom.core.limits import LARGEST, MAX_EXTRA_DEPTH, MAX_NAME_LENGTH, MAX_SEED, SMALLEST
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 NumberT = TypeVar("NumberT")
 ArraysT = TypeVar("ArraysT", bound=tuple)
@@ -144,10 +144,32 @@ class Instance(Record, Generic[ArraysT]):
     """A validated instance. A subclass narrows `problem` to its name and defines `pack`."""
 
     # A slot, unlike a cached property, is not carried into a changed copy.
-    __slots__ = ("_arrays",)
+    __slots__ = ("_arrays", "_migrated")
+
+    VERSION_1_FIELDS: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """For each top-level object, the fields that keep the meaning of a version 1 file."""
 
     problem: str
     version: Version = FORMAT_VERSION
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any]) -> Self:
+        """Validate `data`. A document of version 1 is migrated, and keeps its meaning."""
+        if not isinstance(data, Mapping) or data.get("version") != 1 or data["version"] is True:
+            return super().parse(data)
+        kept = {
+            key: {**fields, **given}
+            for key, fields in cls.VERSION_1_FIELDS.items()
+            if isinstance(given := data.get(key, {}), Mapping)
+        }
+        instance = super().parse({**data, **kept, "version": FORMAT_VERSION})
+        object.__setattr__(instance, "_migrated", True)
+        return instance
+
+    @property
+    def migrated(self) -> bool:
+        """Whether this was read from a document of version 1."""
+        return hasattr(self, "_migrated")
 
     @classmethod
     def load(cls, source: "Self | Mapping[str, Any] | PathLike") -> Self:
@@ -192,6 +214,7 @@ class PlanFile(Record):
     version: Version = FORMAT_VERSION
     method: str = "unknown"
     metrics: Extra = None
+    notices: tuple[str, ...] = ()
 
 
 def read_only(arrays: ArraysT) -> ArraysT:
