@@ -63,6 +63,16 @@ class Params(Record):
     nu_per_m: NonNegative = 0.005
     levels_m: Levels = (0.5, 2.0, 4.0, 6.0, 8.0)
     lossy_links: Flag = True
+    launch_cost: NonNegative | None = None
+    """What sending an executor costs, in units of weight. By default it suits the tasks."""
+    cost_per_m: NonNegative | None = None
+    """What each metre between an executor and its task costs, likewise."""
+    later_weight: Positive | None = None
+    """The mean weight of later rounds' tasks. By default, that of the present ones."""
+    later_tasks: NonNegative | None = None
+    """How many tasks each later round brings. By default, as many as there are now."""
+    price_factor: NonNegative | None = None
+    """Prices stock by its scarcity alone, in place of what it is expected to earn later."""
 
 
 class Executor(Record):
@@ -73,6 +83,8 @@ class Executor(Record):
     stock: NonNegative | None = None
     success: Success = 0.9
     range_m: NonNegative | None = None
+    launch_cost: NonNegative | None = None
+    cost_per_m: NonNegative | None = None
     coordinator: Name | None = None
     type: Name | None = None
 
