@@ -11,10 +11,13 @@ import numba
 import numpy as np
 import pytest
 from numba.core.codegen import JITCodeLibrary
+from numba.extending import is_jitted
 from scipy import stats
 
 import offloom
+from offloom import catalog
 from offloom.core.kernel import kernel
+from offloom.core.kernel_inputs import stamp
 from offloom.core.stream import below, new_stream
 
 PROGRAM = """
@@ -59,6 +62,77 @@ def test_an_edit_two_imports_away_renews_the_cache(package):
     assert run(package) == ("10", KEPT)
 
 
+HEADER = "from offloom.core.kernel import kernel\n"
+CALLEE = f"{HEADER}VALUE = 1\n@kernel\ndef once():\n    return 1\n"
+LAZY = "import lazy_loader\n__getattr__, _, _ = lazy_loader.attach_stub(__name__, __file__)\n"
+ROUTES = {
+    "eager/__init__.py": "from .inner import VALUE, once\n",
+    "eager/inner.py": CALLEE,
+    "lazy/__init__.py": LAZY,
+    "lazy/__init__.pyi": "from .inner import VALUE as VALUE\nfrom .inner import once as once\n",
+    "lazy/inner.py": CALLEE,
+    "plugin/__init__.py": "",
+    "plugin/inner.py": CALLEE,
+    "plugin/extended.py": (
+        "from numba.extending import register_jitable\n"
+        "@register_jitable\ndef once():\n    return 1\n"
+    ),
+    "plugin/data.py": (
+        "import collections, numpy\nTABLE = numpy.zeros(5000)\nTABLE[2500] = 1\n"
+        "Pair = collections.namedtuple('Pair', 'first second')\n"
+    ),
+    "plugin/calls.py": f"""{HEADER}
+import lazy, offloom.callee
+from eager import VALUE, once
+from . import extended, inner
+from .data import TABLE, Pair
+
+def make(callee):
+    return kernel(lambda: callee())
+
+KERNELS = [
+    kernel(lambda: once()),
+    kernel(lambda: VALUE),
+    kernel(lambda: lazy.once()),
+    kernel(lambda: lazy.VALUE),
+    kernel(lambda: inner.once()),
+    kernel(lambda: offloom.callee.once()),
+    kernel(lambda: int(TABLE[2500])),
+    make(inner.once),
+    kernel(lambda: extended.once()),
+]
+first = kernel(lambda pair: pair.first)
+print([each() for each in KERNELS], first(Pair(1, 5)))
+print(sum(len(each.stats.cache_hits) for each in [*KERNELS, first]))
+""",
+}
+
+
+def test_callees_and_constants_are_followed_however_they_are_imported(package):
+    def edit(old, new):
+        for file in [package / "constant.py", *(package.parent / name for name in ROUTES)]:
+            file.write_text(file.read_text().replace(old, new))
+
+    for name, text in ROUTES.items():
+        (package.parent / name).parent.mkdir(exist_ok=True)
+        (package.parent / name).write_text(text)
+    assert run(package, "import plugin.calls")[0] == f"{[1] * 9} 1\n0"
+    edit("VALUE = 1", "VALUE = 1  # A comment.")
+    # All are loaded but the one that calls a Numba extension.
+    assert run(package, "import plugin.calls")[0] == f"{[1] * 9} 1\n9"
+    for old, new in [("= 1", "= 5"), ("return 1", "return 5"), ("first second", "second first")]:
+        edit(old, new)
+    assert run(package, "import plugin.calls")[0] == f"{[5] * 9} 5\n0"
+
+
+@pytest.mark.parametrize("problem", catalog.PROBLEMS)
+def test_every_kernel_of_a_problem_can_be_cached(problem):
+    catalog.find(problem)
+    modules = [x for name, x in sys.modules.items() if name.startswith(f"offloom.{problem}.")]
+    kernels = {x for module in modules for x in vars(module).values() if is_jitted(x)}
+    assert len({stamp(each) for each in kernels}) == len(kernels) > 0
+
+
 def test_a_cached_kernel_loads_without_scipy(package):
     program = f"{PROGRAM}import sys\nprint('scipy.linalg' in sys.modules)"
     assert run(package, program)[1] == KEPT
@@ -100,6 +174,21 @@ def test_a_cache_folder_that_stops_being_writable_costs_only_time(new_kernel, tm
     shutil.rmtree(tmp_path / "cache")
     (tmp_path / "cache").touch()
     assert compiled() == 7
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "CacheImpl.filename_base",
+        "IndexDataCacheFile._load_data",
+        "IndexDataCacheFile._save_data",
+        "CompileResultCacheImpl.rebuild",
+    ],
+)
+def test_a_numba_without_one_of_the_hooks_compiles_plainly(new_kernel, monkeypatch, hook):
+    monkeypatch.setattr(f"numba.core.caching.{hook}", property())  # Reading it now fails.
+    first, second = new_kernel(), new_kernel()
+    assert (first(), second(), len(second.stats.cache_hits)) == (7, 7, 0)
 
 
 def test_ctrl_c_inside_llvm_stops_the_call_and_the_next_one_works(new_kernel, monkeypatch):
