@@ -1,5 +1,6 @@
 """Speed and quality of `dispatch`: `python -m benchmarks.dispatch [SECTION]...`."""
 
+import logging
 import statistics
 from functools import partial
 
@@ -13,8 +14,9 @@ from benchmarks.harness import (
     peak_memory_mb,
     print_table,
     run_sections,
+    timed,
 )
-from offloom.dispatch import flow, pairs, strategies, teams
+from offloom.dispatch import flow, pairs, planner, strategies, warmup
 
 SEED = 500_000  # Nothing was tuned on seeds from here up.
 TABLE_14 = (4, 6, 4), (8, 12, 8), (12, 18, 12), (16, 24, 16)
@@ -36,8 +38,8 @@ def against_scip():
         names = [list(strategies.STRATEGIES)[n % 5] for n in range(len(cases))]
         ours = statistics.fmean(map(plan_seconds, cases, names))
         scip = statistics.fmean(map(partial(plan_seconds, solver="scip"), cases, names))
-        planner = [plan_seconds(case, "planner") for case in cases + rounds(size, 21, rounds=1)]
-        times = map(duration, (scip, ours, statistics.fmean(planner), max(planner)))
+        searches = [plan_seconds(case, "planner") for case in cases + rounds(size, 21, rounds=1)]
+        times = map(duration, (scip, ours, statistics.fmean(searches), max(searches)))
         rows.append((size, *times, f"{scip / ours:.0f}x"))
     columns = "SCIP", "Strategy", "Planner", "Planner, slowest round", "SCIP / strategy"
     print_table("`offloom.plan`", ("Sensors, executors, tasks", *columns), rows)
@@ -101,6 +103,122 @@ def large():
     print_table("1,000 executors and 1,000 tasks", columns, rows)
 
 
+def site(executors, tasks, sensors=0, seed=SEED, task=None, executor=None, **fields):
+    """A round as a user would write it: 10 km across, with weights from 1 to 10."""
+    rng = np.random.default_rng(seed)
+
+    def things(count, common):
+        places = rng.uniform(0, 10_000, (count, 2)).tolist()
+        return [{"id": str(n), "position_m": xy, **(common or {})} for n, xy in enumerate(places)]
+
+    jobs = [{"weight": rng.uniform(1, 10)} | job for job in things(tasks, task)]
+    lists = {"executors": things(executors, executor), "sensors": things(sensors, None)}
+    return {"problem": "dispatch", "tasks": jobs, **lists, **fields}
+
+
+def growth():
+    rows = []
+    for size in (750, 1500, 3000):
+        [generated] = rounds((8, size, size), 1, rounds=1, scenario="BL")
+        for name, instance in (
+            ("user's", offloom.load(site(size, size))),
+            ("generated", generated),
+        ):
+            if not rows:
+                offloom.plan(instance)
+            calls = (partial(offloom.plan, instance, m) for m in ("planner", "maxo", "greedy"))
+            (best, planner_s), *others = map(timed, calls)
+            hurried = offloom.plan(instance, time_limit_s=0.2).metrics["net_weight"]
+            share = f"{hurried / best.metrics['net_weight']:.1%}"
+            rows.append((size, name, *map(duration, (planner_s, *(s for _, s in others))), share))
+    columns = "Executors and tasks", "Round", "Planner", "`maxo`", "Greedy", "Planner in 0.2 s"
+    print_table("Growth", columns, rows)
+
+
+def time_limits():
+    """How far each method runs past its limit, packing and scoring included."""
+    ties = {"mu_per_m": 0, "nu_per_m": 0, "levels_m": list(range(32))}
+    shapes = {
+        "3,000 x 3,000": partial(site, 3000, 3000),
+        "5,000 x 2,000, scarce stock": partial(site, 5000, 2000, rounds_left=5),
+        "200 x 50,000": partial(site, 200, 50_000),
+        "5,000 x 40, teams of 5,000": partial(
+            site, 5000, 40, task={"max_executors": 5000}, executor={"success": 0.01}
+        ),
+        "12 x 2,000, 5,000 sensors, 32 levels": partial(site, 12, 2000, 5000, params=ties),
+        "5,000 x 30, 10 million links, 32 levels": partial(site, 5000, 30, 2000, params=ties),
+        "40 x 25, for SCIP": partial(site, 40, 25, params={"launch_cost": 0, "cost_per_m": 0}),
+        "240 x 240, for SCIP": partial(site, 240, 240, task={"max_executors": 1}),
+    }
+    methods = {name: (name, {}) for name in ("planner", "mo", "maxo", "greedy", "sage", "mappo")}
+    methods |= {"exact": ("exact", {}), "mo in SCIP": ("mo", {"solver": "scip"})}
+    for instance, method, options in warmup.rehearsals():
+        offloom.plan(instance, method, **options)
+    logging.getLogger("offloom").setLevel(logging.ERROR)
+
+    def overrun(document, method, options, limit_s):
+        instance = offloom.load(document)
+        try:
+            plan, taken_s = timed(
+                partial(offloom.plan, instance, method, time_limit_s=limit_s, **options)
+            )
+        except offloom.InputError:  # Beyond the method's stated size.
+            return None
+        assert not plan.violations()
+        return max(0.0, taken_s - limit_s)
+
+    def row(name, document):
+        cells = []
+        for method, options in methods.values():
+            through_scip = "SCIP" in name and (options or method == "exact")
+            limits_s = (0.2, 6.0) if through_scip else (0.01, 0.6)
+            found = [overrun(document, method, options, limit_s) for limit_s in limits_s]
+            found = [seconds for seconds in found if seconds is not None]
+            cells.append(f"{max(found):.2f}" if found else "refused")
+        return name, *cells
+
+    rows = (row(name, make()) for name, make in shapes.items())
+    print_table("The worst overrun of `time_limit_s`, in seconds", ("Round", *methods), rows)
+
+
+def play_day(seed, executors, stock, tasks, spread, rounds_left, **options):
+    """The net weight earned by a fleet that meets new tasks of lognormal weight each round."""
+    rng, earned = np.random.default_rng(seed), 0.0
+    fleet = site(executors, 0, seed=rng, executor={"stock": stock})["executors"]
+    for left in range(rounds_left, 0, -1):
+        jobs = site(0, rng.poisson(tasks), seed=rng)["tasks"]
+        jobs = [job | {"weight": rng.lognormal(0, spread)} for job in jobs]
+        document = {"problem": "dispatch", "rounds_left": left, "executors": fleet, "tasks": jobs}
+        plan = offloom.plan(document, **options)
+        earned += plan.metrics["net_weight"]
+        for i in plan.chains[:, 0]:
+            fleet[i]["stock"] -= 1
+    return earned
+
+
+def stock_rules(seed=SEED, days=200):
+    rows = []
+    for day in (
+        (2, 1, 2, 0.0, 20),
+        (2, 1, 5, 1.0, 20),
+        (4, 3, 1, 0.5, 10),
+        (6, 2, 2, 0.0, 8),
+        (6, 2, 6, 0.3, 8),
+        (6, 2, 6, 1.0, 8),
+        (8, 5, 4, 1.0, 8),
+        (8, 6, 12, 0.5, 8),
+    ):
+        ours, *others = (
+            np.array([play_day(seed + n, *day, price_factor=factor) for n in range(days)])
+            for factor in (None, 0.0, 0.8)
+        )
+        leads = [(ours - other) / ours.mean() for other in others]
+        cells = (f"{x.mean():+.1%} ± {1.96 * x.std(ddof=1) / days**0.5:.1%}" for x in leads)
+        rows.append((*day, f"{ours.mean():.2f}", *cells))
+    columns = "Executors", "Stock", "Tasks a round", "Spread", "Rounds", "Net weight"
+    print_table("Keeping stock", (*columns, "Lead over never keeping", "Over scarcity"), rows)
+
+
 def environments():
     rng = np.random.default_rng(SEED)
     single, agents = gymnasium.make("offloom/Dispatch-v0"), offloom.dispatch.parallel_env()
@@ -130,8 +248,7 @@ def environments():
 
 def optimality():
     def value(plan):
-        price = teams.prices(plan.instance.arrays, 0.8)[plan.chains[:, 0]].sum()
-        return plan.metrics["expected_weight"] - price
+        return planner.objective(plan.instance.arrays, plan.chains, plan.stock_prices)
 
     rows = []
     for size, count in (((8, 12, 8), 150), ((16, 24, 16), 45)):
@@ -170,4 +287,14 @@ def episodes():
 
 
 if __name__ == "__main__":
-    run_sections(large, against_scip, against_ortools, environments, optimality, episodes)
+    run_sections(
+        large,
+        growth,
+        time_limits,
+        against_scip,
+        against_ortools,
+        environments,
+        optimality,
+        episodes,
+        stock_rules,
+    )

@@ -70,6 +70,12 @@ def random_round(seed, executors=5, tasks=4):
             for s, e in itertools.product(document["sensors"], document["executors"])
             if rng.random() < 0.6
         ]
+    document["params"] |= sometimes(
+        launch_cost=rng.choice([0, 0.1]), cost_per_m=rng.choice([0, 0.003]), price_factor=0.8
+    )
+    document["executors"][:1] = [
+        first | sometimes(launch_cost=0.3, cost_per_m=0) for first in document["executors"][:1]
+    ]
     return document
 
 
@@ -79,6 +85,9 @@ def stock(executor):
 
 def feasible_chains(document):
     params = document.get("params", {})
+    mu_per_m = params.get("mu_per_m", 0.8 / max(8, *params.get("levels_m", [8])))
+    side_m = max(_sides(document.get("sensors", []) + document["tasks"]))
+    nu_per_m = params.get("nu_per_m", 0.5 / max(100, side_m))
     for executor, task in itertools.product(document["executors"], document["tasks"]):
         apart = math.dist(executor["position_m"], task["position_m"])
         if stock(executor) < 1 or apart > executor.get("range_m", math.inf):
@@ -90,14 +99,17 @@ def feasible_chains(document):
             travel = max(0, apart - radius)
             time_s = travel / executor.get("speed_mps", 30) + link.get("delay_s", 0)
             seen_from = math.dist(sensor["position_m"], task["position_m"]) if sensor else 0
-            fading = (
-                params.get("mu_per_m", 0.1) * radius + params.get("nu_per_m", 0.005) * seen_from
-            )
+            fading = mu_per_m * radius + nu_per_m * seen_from
             success, quality = base * math.exp(-fading), link.get("quality", 1)
             chance = success * quality if params.get("lossy_links", True) else success
             if time_s <= task.get("deadline_s", math.inf):
                 ids = executor["id"], task["id"], sensor and sensor["id"], level
                 yield Chain(*ids, success, quality, chance, time_s, travel)
+
+
+def _sides(things):
+    axes = zip(*(thing["position_m"] for thing in things), strict=True)
+    return [max(axis) - min(axis) for axis in axes] or [0, 0]
 
 
 def _feeds(document, executor):
@@ -135,12 +147,42 @@ def expected_weight(document, chains):
     )
 
 
-def priced_weight(document, chains):
-    mean = sum(task.get("weight", 1) for task in document["tasks"]) / len(document["tasks"])
-    left = document.get("rounds_left", 1)
-    units = {executor["id"]: math.floor(stock(executor)) for executor in document["executors"]}
-    prices = sum(0.8 * mean * max(0, 1 - units[chain.executor] / left) for chain in chains)
-    return expected_weight(document, chains) - prices
+def cost(document, chains):
+    executors, tasks = ({x["id"]: x for x in document[key]} for key in ("executors", "tasks"))
+    crossing_m = max(10_000, math.hypot(*_sides(document["executors"] + document["tasks"])))
+    total = 0
+    for chain in chains:
+        executor, task = executors[chain.executor], tasks[chain.task]
+        worth = min(_mean_weight(document), task.get("weight", 1) * chain.chance)
+        rates = document.get("params", {}) | executor
+        apart = math.dist(executor["position_m"], task["position_m"])
+        total += rates.get("launch_cost", 0.1 * worth)
+        total += apart * rates.get("cost_per_m", 0.2 * worth / crossing_m)
+    return total
+
+
+def _mean_weight(document):
+    return sum(task.get("weight", 1) for task in document["tasks"]) / len(document["tasks"])
+
+
+def priced_weight(document, chains, prices=None):
+    """The planner's objective. Without `prices` by executor, stock is priced by its scarcity."""
+    if prices is None:
+        factor, left = document["params"]["price_factor"], document.get("rounds_left", 1)
+        prices = {
+            e["id"]: factor * _mean_weight(document) * max(0, 1 - math.floor(stock(e)) / left)
+            for e in document["executors"]
+        }
+    spent = cost(document, chains) + sum(prices[chain.executor] for chain in chains)
+    return expected_weight(document, chains) - spent
+
+
+def prices_of(plan):
+    """What the planner charged for stock where it follows no formula, and otherwise None."""
+    if plan.instance.params.price_factor is None:
+        ids = (executor.id for executor in plan.instance.executors)
+        return dict(zip(ids, plan.stock_prices, strict=True))
+    return None
 
 
 def surrogate(document, chains, lambda_):

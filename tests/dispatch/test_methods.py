@@ -18,9 +18,8 @@ TABLE_2 = {
 
 
 def priced_weight(document, method):
-    return oracle.priced_weight(
-        document, oracle.chains_in(document, offloom.plan(document, method))
-    )
+    plan = offloom.plan(document, method)
+    return oracle.priced_weight(document, oracle.chains_in(document, plan), oracle.prices_of(plan))
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -88,7 +87,8 @@ def test_planner_and_exact_equal_enumeration(seed):
     document = oracle.random_round(seed, *((5, 4) if seed % 2 else (3, 9)))
     places = {task["id"]: task.get("max_executors", 3) for task in document["tasks"]}
     plans = oracle.every_plan(oracle.feasible_chains(document), lambda c: c.chance, places)
-    best = max(oracle.priced_weight(document, plan) for plan in plans)
+    prices = oracle.prices_of(offloom.plan(document))
+    best = max(oracle.priced_weight(document, plan, prices) for plan in plans)
     assert priced_weight(document, "planner") == pytest.approx(best, abs=1e-8)
     assert priced_weight(document, "exact") == pytest.approx(best, abs=1e-8)
 

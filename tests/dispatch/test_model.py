@@ -16,8 +16,11 @@ def test_a_round_worked_by_hand():
     plan = offloom.plan(EXAMPLE)
     gate = 0.9 * math.exp(-0.1 * 2 - 0.005 * math.hypot(20, 30)) * 0.95
     yard = 0.8 * math.exp(-0.1 * 0.5 - 0.005 * math.hypot(40, 40))
+    cost = 0.9 * gate * (0.1 + 0.2 * 50 / 1e4) + 0.5 * yard * (0.1 + 0.2 * math.hypot(10, 30) / 1e4)
     assert plan.metrics == pytest.approx(
         {
+            "cost": cost,
+            "net_weight": 0.9 * gate + 0.5 * yard - cost,
             "expected_weight": 0.9 * gate + 0.5 * yard,
             "coverage": (0.9 * gate + 0.5 * yard) / 1.4,
             "assigned": 2,
@@ -43,6 +46,7 @@ def test_plans_are_valid_and_scored_as_the_oracle_scores_them(method):
             oracle.expected_weight(document, chains)
         )
         assert plan.metrics["travel_m"] == pytest.approx(sum(c.travel_m for c in chains))
+        assert plan.metrics["cost"] == pytest.approx(oracle.cost(document, chains))
         verdict = offloom.check(document, plan)
         assert verdict.ok
         assert verdict.metrics == plan.metrics

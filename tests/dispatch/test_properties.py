@@ -57,6 +57,7 @@ def test_a_better_executor_never_worsens_the_optimum(change):
     gains = []
     for seed in range(20):
         document = oracle.random_round(seed)
+        document["params"]["price_factor"] = 0.8
         fleet = [e | change if i % 2 else e for i, e in enumerate(document["executors"])]
         gains.append(optimum(document | {"executors": fleet}) - optimum(document))
     assert min(gains) > -1e-8

@@ -7,12 +7,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from offloom.core.schema import read_only
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from offloom.dispatch.schema import DispatchInstance, Executor, Sensor, Task
+    from offloom.dispatch.schema import DispatchInstance, Executor, Params, Sensor, Task
 
 EXECUTOR_TYPES = ("heavy", "light", "intercept")
+
+# The columns of `Round.costs`. The first two are weights, and the others shares of a task's worth.
+LAUNCH, PER_M, LAUNCH_SHARE, SHARE_PER_M = range(4)
+
+_DEFAULT_LAUNCH_SHARE = 0.1
+_DEFAULT_CROSSING_SHARE = 0.2  # For a flight across the whole site.
+_LEAST_CROSSING_M = 10_000.0  # Crossing a yard is not a long flight.
+_PAPER_MU_PER_M, _PAPER_WIDEST_M = 0.1, 8.0
+_PAPER_NU_PER_M, _PAPER_FIELD_M = 0.005, 100.0
 
 
 class Round(NamedTuple):
@@ -23,6 +34,7 @@ class Round(NamedTuple):
     stock: np.ndarray  # (I,)
     capacity: np.ndarray  # (I,)
     range_m: np.ndarray  # (I,), infinite where absent
+    costs: np.ndarray  # (I, 4), the rates of `model.chain_cost`
     success: np.ndarray  # (I, C)
     executor_type: np.ndarray  # (I,), an index into EXECUTOR_TYPES, or -1
     task_m: np.ndarray  # (J, 2)
@@ -41,6 +53,19 @@ class Round(NamedTuple):
     rounds_left: int
     pool_used: float
 
+    def part(self, executors: np.ndarray | slice, tasks: np.ndarray | slice) -> Round:
+        """The round of these executors and tasks alone, read-only."""
+        chosen = dict.fromkeys(_OF_EXECUTORS, executors) | dict.fromkeys(_OF_TASKS, tasks)
+        parts = {name: np.ascontiguousarray(getattr(self, name)[at]) for name, at in chosen.items()}
+        return read_only(self._replace(**parts))  # type: ignore[arg-type]
+
+
+_OF_EXECUTORS = (
+    *("executor_m", "speed_mps", "stock", "capacity", "range_m", "costs", "success"),
+    *("executor_type", "link_quality", "link_delay_s"),
+)
+_OF_TASKS = ("task_m", "weight", "task_class", "deadline_s", "max_executors", "slot")
+
 
 def class_numbers(instance: DispatchInstance) -> dict[str | None, int]:
     """Classes by first appearance: in the executors' `success` maps, then among the tasks."""
@@ -58,32 +83,68 @@ def pack(instance: DispatchInstance) -> Round:
     ]
     types = {name: number for number, name in enumerate(EXECUTOR_TYPES)}
     link_quality, link_delay_s = _links(instance)
+    executor_m, task_m, sensor_m = map(_positions, (executors, tasks, instance.sensors))
+    levels_m = np.array(params.levels_m, float)
+    mu_per_m, nu_per_m = default_decays(levels_m, sensor_m, task_m)
     return Round(
-        executor_m=_positions(executors),
+        executor_m=executor_m,
         speed_mps=np.array([e.speed_mps for e in executors], float),
         stock=np.array(stock, float),
         capacity=np.array(capacity, float),
         range_m=np.array([math.inf if e.range_m is None else e.range_m for e in executors], float),
+        costs=executor_costs(executors, params, executor_m, task_m),
         success=_success(executors, classes),
         executor_type=np.array(
             [types.get((e.type or "").lower(), -1) for e in executors], np.int64
         ),
-        task_m=_positions(tasks),
+        task_m=task_m,
         weight=np.array([t.weight for t in tasks], float),
         task_class=np.array([classes[t.class_] for t in tasks], np.int64),
         deadline_s=np.array([t.deadline_s or math.inf for t in tasks], float),
         max_executors=np.array([t.max_executors for t in tasks], np.int64),
         slot=np.array([j if t.slot is None else t.slot for j, t in enumerate(tasks)], np.int64),
-        sensor_m=_positions(instance.sensors),
+        sensor_m=sensor_m,
         link_quality=link_quality,
         link_delay_s=link_delay_s,
-        levels_m=np.array(params.levels_m, float),
-        mu_per_m=float(params.mu_per_m),
-        nu_per_m=float(params.nu_per_m),
+        levels_m=levels_m,
+        mu_per_m=mu_per_m if params.mu_per_m is None else float(params.mu_per_m),
+        nu_per_m=nu_per_m if params.nu_per_m is None else float(params.nu_per_m),
         lossy_links=params.lossy_links,
         rounds_left=instance.rounds_left,
         pool_used=float(instance.pool_used),
     )
+
+
+def default_decays(
+    levels_m: np.ndarray, sensor_m: np.ndarray, task_m: np.ndarray
+) -> tuple[float, float]:
+    """The paper's `mu_per_m` and `nu_per_m`, stretched to wider radii and to a larger site."""
+    side_m = max(_extent_m(sensor_m, task_m)) if len(sensor_m) else 0.0
+    return (
+        _PAPER_MU_PER_M / max(1.0, float(levels_m[-1]) / _PAPER_WIDEST_M),
+        _PAPER_NU_PER_M / max(1.0, side_m / _PAPER_FIELD_M),
+    )
+
+
+def executor_costs(
+    executors: Sequence[Executor], params: Params, executor_m: np.ndarray, task_m: np.ndarray
+) -> np.ndarray:
+    """Each cost is the executor's own, or else the fleet's, or else the default share."""
+    crossing_m = max(_LEAST_CROSSING_M, math.hypot(*_extent_m(executor_m, task_m)))
+    rows = []
+    for executor in executors:
+        launch = params.launch_cost if executor.launch_cost is None else executor.launch_cost
+        per_m = params.cost_per_m if executor.cost_per_m is None else executor.cost_per_m
+        launch_share = _DEFAULT_LAUNCH_SHARE if launch is None else 0.0
+        share_per_m = _DEFAULT_CROSSING_SHARE / crossing_m if per_m is None else 0.0
+        rows.append((launch or 0.0, per_m or 0.0, launch_share, share_per_m))
+    return np.array(rows, float).reshape(-1, 4)
+
+
+def _extent_m(some_m: np.ndarray, others_m: np.ndarray) -> list[float]:
+    """The width and the height of the box around two sets of points."""
+    points = np.concatenate([some_m, others_m])
+    return (points.max(axis=0) - points.min(axis=0)).tolist() if len(points) else [0.0, 0.0]
 
 
 def _positions(things: Sequence[Executor | Task | Sensor]) -> np.ndarray:

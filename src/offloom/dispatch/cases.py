@@ -9,7 +9,7 @@ import numpy as np
 from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
 from offloom.dispatch.episodes import Episodes, current_round, mean_metrics, play_round
 from offloom.dispatch.scenarios import Scenario, draw_episodes
-from offloom.dispatch.schema import DispatchInstance, Task
+from offloom.dispatch.schema import PAPER_ECONOMY, DispatchInstance, Task
 
 _CLASS_NAMES = tuple(f"class{number}" for number in range(5))
 
@@ -67,7 +67,7 @@ def _instance(round_: Round) -> DispatchInstance:
     ]
     params = {name: getattr(round_, name) for name in ("mu_per_m", "nu_per_m", "lossy_links")}
     document = {
-        "params": params | {"levels_m": round_.levels_m.tolist()},
+        "params": params | {"levels_m": round_.levels_m.tolist()} | PAPER_ECONOMY,
         "sensors": sensors,
         "executors": executors,
         "links": links,

@@ -146,6 +146,7 @@ def current_round(episodes: Episodes, e: int) -> Round:
         fleets.stock[e],
         fleets.capacity[e],
         fleets.range_m[e],
+        np.zeros((fleets.stock.shape[1], 4)),  # Episodes follow the paper, where flying is free.
         fleets.success[e],
         fleets.executor_type[e],
         task_m,

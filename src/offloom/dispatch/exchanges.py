@@ -48,24 +48,73 @@ def exchange(
     stream: np.ndarray,
 ) -> None:
     """One step on `width` random tasks. Without noise it never makes the plan worse."""
-    chance, cost, weight, _ = market
-    tasks = _sample(np.arange(len(weight)), width, stream)
-    rows = _free_executors(market, task_of, tasks, width, freeing_chance, stream)
-    at_stake = weight.copy()
-    for i, j in enumerate(task_of):
-        if j != IDLE:
-            at_stake[j] *= 1 - chance[i, j]
+    rows, tasks, at_stake = open_places(market, task_of, width, freeing_chance, stream)
     gain = np.empty((len(rows), len(tasks)))
+    fill_gains(market, rows, tasks, at_stake, noise, stream, gain)
+    one_each = np.full(len(tasks), 1, np.int64)
+    for row, column in enumerate(best_assignment(gain, one_each, len(rows))):
+        if column != IDLE:
+            task_of[rows[row]] = tasks[column]
+
+
+@kernel
+def open_places(
+    market: Market, task_of: np.ndarray, width: int, freeing_chance: float, stream: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Begin a step. Returns its executors, its tasks, and the weight at stake at every task."""
+    tasks = _sample(np.arange(len(market.weight)), width, stream)
+    rows = _free_executors(market, task_of, tasks, width, freeing_chance, stream)
+    return rows, tasks, _at_stake(market, task_of)
+
+
+@kernel
+def fill_gains(
+    market: Market,
+    rows: np.ndarray,
+    tasks: np.ndarray,
+    at_stake: np.ndarray,
+    noise: float,
+    stream: np.ndarray,
+    gain: np.ndarray,
+) -> None:
+    """Write what each of a step's executors would add at each of its tasks."""
+    chance, cost, _, _ = market
     for row, i in enumerate(rows):
         for column, j in enumerate(tasks):
             worth = at_stake[j] * chance[i, j]
             if noise > 0:
                 worth *= 1 + noise * (uniform(stream) - 0.5)
             gain[row, column] = worth - cost[i, j] if worth > cost[i, j] else -np.inf
-    one_each = np.full(len(tasks), 1, np.int64)
-    for row, column in enumerate(best_assignment(gain, one_each, len(rows))):
-        if column != IDLE:
-            task_of[rows[row]] = tasks[column]
+
+
+@kernel
+def place_idle(market: Market, task_of: np.ndarray) -> None:
+    """Each idle executor in turn joins the task where it adds most. This is the quickest plan."""
+    chance, cost, _, places = market
+    at_stake, room = _at_stake(market, task_of), places.copy()
+    for j in task_of:
+        if j != IDLE:
+            room[j] -= 1
+    for i in range(len(task_of)):
+        if task_of[i] == IDLE:
+            best, most = IDLE, 0.0
+            for j in range(len(room)):
+                gain = at_stake[j] * chance[i, j] - cost[i, j]
+                if gain > most and room[j] > 0:
+                    best, most = j, gain
+            if best != IDLE:
+                task_of[i] = best
+                room[best] -= 1
+                at_stake[best] *= 1 - chance[i, best]
+
+
+@kernel
+def _at_stake(market: Market, task_of: np.ndarray) -> np.ndarray:
+    at_stake = market.weight.copy()
+    for i, j in enumerate(task_of):
+        if j != IDLE:
+            at_stake[j] *= 1 - market.chance[i, j]
+    return at_stake
 
 
 @kernel

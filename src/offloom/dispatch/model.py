@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offloom.core.kernel import kernel
-from offloom.dispatch.arrays import Round
+from offloom.dispatch.arrays import LAUNCH, LAUNCH_SHARE, PER_M, SHARE_PER_M, Round
 
 EXECUTOR, TASK, SENSOR, LEVEL = range(4)
 
@@ -25,6 +25,9 @@ class Outcome(NamedTuple):
     chance: np.ndarray  # (n,), q
     flight_m: np.ndarray  # (n,)
     arrival_s: np.ndarray  # (n,), T
+    cost: float  # Of launching and flying, in units of weight.
+    net_weight: float  # `expected_weight` less `cost`.
+    chain_cost: np.ndarray  # (n,)
 
 
 @kernel
@@ -68,6 +71,25 @@ def chain_score(
 
 
 @kernel
+def chain_cost(
+    costs: np.ndarray, i: int, distance_m: float, earning: float, mean_weight: float
+) -> float:
+    """What it costs to send executor i this far, to a task where it would earn `w·q` alone.
+
+    The default costs are shares of the mean weight, or of the earning where that is less. So they
+    suit weights of any size, and never exceed what a lone executor earns.
+    """
+    share = costs[i, LAUNCH_SHARE] + costs[i, SHARE_PER_M] * distance_m
+    return costs[i, LAUNCH] + costs[i, PER_M] * distance_m + share * min(earning, mean_weight)
+
+
+@kernel
+def mean(values: np.ndarray) -> float:
+    """The mean, or 0 if there are no values."""
+    return total(values) / max(1, len(values))
+
+
+@kernel
 def total(values: np.ndarray) -> float:
     """The sum. This compiles far faster than `ndarray.sum`."""
     result = 0.0
@@ -82,7 +104,8 @@ def outcome(round_: Round, chains: np.ndarray) -> Outcome:
     count = len(chains)
     success, chance = np.empty(count), np.empty(count)
     flight_m, arrival_s = np.empty(count), np.empty(count)
-    completion = np.zeros(len(round_.weight))
+    completion, cost = np.zeros(len(round_.weight)), np.empty(count)
+    mean_weight = mean(round_.weight)
     for n in range(count):
         i, j, s = chains[n, EXECUTOR], chains[n, TASK], chains[n, SENSOR]
         radius_m = round_.levels_m[chains[n, LEVEL]]
@@ -92,15 +115,28 @@ def outcome(round_: Round, chains: np.ndarray) -> Outcome:
             sensing(round_.sensor_m, s, round_.task_m, j, round_.nu_per_m),
         )
         chance[n] = success[n] * (round_.link_quality[i, s] if round_.lossy_links else 1.0)
-        flight_m[n] = flight(distance(round_.executor_m, i, round_.task_m, j), radius_m)
+        distance_m = distance(round_.executor_m, i, round_.task_m, j)
+        flight_m[n] = flight(distance_m, radius_m)
+        cost[n] = chain_cost(round_.costs, i, distance_m, round_.weight[j] * chance[n], mean_weight)
         arrival_s[n] = response_time(flight_m[n], round_.speed_mps[i], round_.link_delay_s[i, s])
         completion[j] += (1 - completion[j]) * chance[n]  # Eq. 2, one factor at a time.
     expected = 0.0
     for j in range(len(completion)):
         expected += round_.weight[j] * completion[j]
     coverage = expected / total(round_.weight) if len(completion) else 0.0
+    travel_m, paid = total(flight_m), total(cost)
     return Outcome(
-        expected, coverage, total(flight_m), completion, success, chance, flight_m, arrival_s
+        expected,
+        coverage,
+        travel_m,
+        completion,
+        success,
+        chance,
+        flight_m,
+        arrival_s,
+        paid,
+        expected - paid,
+        cost,
     )
 
 

@@ -12,7 +12,7 @@ from offloom.core.errors import InputError, require_known
 from offloom.core.plan import Plan, Table
 from offloom.core.problem import Options
 from offloom.core.schema import Flag
-from offloom.dispatch import checking, diagnosis, model
+from offloom.dispatch import checking, diagnosis, migration, model
 from offloom.dispatch.schema import Assignment, DispatchInstance, DispatchPlanFile
 
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ class DispatchOptions(Options):
 class DispatchPlan(Plan[DispatchInstance]):
     """`chains` has a row of (executor, task, sensor, level) for each assignment.
 
-    `strategy` is the (budget, p_min, λ) that the plan was made under, if any.
+    `strategy` is the (budget, p_min, λ) that the plan was made under, if any. `stock_prices` is
+    what the method charged each executor for its unit, if it weighed costs at all. `cut_short` says
+    that the time limit stopped the method before it had a whole first plan.
     """
 
     def __init__(
@@ -35,20 +37,32 @@ class DispatchPlan(Plan[DispatchInstance]):
         instance: DispatchInstance,
         chains: np.ndarray,
         strategy: tuple[int, float, float] | None = None,
+        *,
+        stock_prices: np.ndarray | None = None,
+        cut_short: bool = False,
     ) -> None:
         self.chains, self.strategy = chains, strategy
+        self.stock_prices, self.cut_short = stock_prices, cut_short
+        self.reserved = False
         self.outcome = model.outcome(instance.arrays, chains)
         metrics = {
+            "net_weight": self.outcome.net_weight,
             "expected_weight": self.outcome.expected_weight,
             "coverage": self.outcome.coverage,
             "assigned": len(chains),
             "travel_m": self.outcome.travel_m,
+            "cost": self.outcome.cost,
         }
         if strategy:
             metrics["surrogate"] = model.surrogate(
                 instance.arrays, chains, self.outcome.success, self.outcome.arrival_s, strategy[2]
             )
         super().__init__(instance, metrics)
+        if cut_short:
+            self.notices.append(
+                "The time limit cut the method short, so the plan was finished in haste; "
+                "raise time_limit_s for a better one."
+            )
 
     @classmethod
     def read(cls, instance: DispatchInstance, document: Mapping[str, Any]) -> Self:
@@ -78,14 +92,15 @@ class DispatchPlan(Plan[DispatchInstance]):
     def table(self) -> Table:
         executors, tasks = self.instance.executors, self.instance.tasks
         sensors: list[Any] = [sensor.id for sensor in self.instance.sensors] or [None]
-        figures = self.outcome.arrival_s, self.outcome.flight_m, self.outcome.chance
+        outcome = self.outcome
+        figures = outcome.arrival_s, outcome.flight_m, outcome.chance, outcome.chain_cost
         rows = [
             (executors[i].id, tasks[j].id, sensors[s], level, *numbers)
             for (i, j, s, level), *numbers in zip(
                 self.chains.tolist(), *(column.tolist() for column in figures), strict=True
             )
         ]
-        columns = "executor", "task", "sensor", "level", "arrival_s", "travel_m", "success"
+        columns = "executor", "task", "sensor", "level", "arrival_s", "travel_m", "success", "cost"
         return Table(columns, rows)
 
     def violations(self) -> list[str]:
@@ -98,6 +113,9 @@ class DispatchPlan(Plan[DispatchInstance]):
     def remarks(self) -> list[str]:
         counts = Counter(self.unserved().values())
         return [f"Unserved, {count:,}: {reason}." for reason, count in counts.most_common()]
+
+    def migration_notices(self) -> list[str]:
+        return migration.notices(self)
 
     def draw(self, figure: Figure) -> None:
         from offloom.dispatch.plot import draw
@@ -119,11 +137,11 @@ def apply_reserve(plan: DispatchPlan, options: DispatchOptions) -> DispatchPlan:
     if not options.reserve:
         return plan
     chains = model.with_reserve(plan.instance.arrays, plan.chains)
-    return (
-        plan
-        if len(chains) == len(plan.chains)
-        else DispatchPlan(plan.instance, chains, plan.strategy)
-    )
+    if len(chains) == len(plan.chains):
+        return plan
+    kept = DispatchPlan(plan.instance, chains, plan.strategy, stock_prices=plan.stock_prices)
+    kept.notices, kept.cut_short, kept.reserved = plan.notices, plan.cut_short, True
+    return kept
 
 
 def _chain(

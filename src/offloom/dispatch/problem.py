@@ -29,7 +29,7 @@ PROBLEM = Problem(
     example=example,
     methods={
         "planner": Method(
-            "The most expected weight, sparing stock that later rounds need.",
+            "The most expected weight less costs, sparing stock that earns more later.",
             planner,
             PricedOptions,
         ),
@@ -45,7 +45,7 @@ PROBLEM = Problem(
     baselines=(*STRATEGIES, "greedy"),
     headline=(
         *("reward", "completed_weight", "completion_rate", "depleted"),
-        *("expected_weight", "coverage", "assigned", "travel_m"),
+        *("net_weight", "expected_weight", "coverage", "assigned", "travel_m", "cost"),
     ),
     maximises=True,
     options_type=DispatchOptions,

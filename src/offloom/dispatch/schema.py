@@ -2,7 +2,8 @@
 
 import itertools
 from collections import Counter
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -42,6 +43,11 @@ MAX_PAIRS = 10_000_000
 MAX_CHAINS = 10_000_000_000
 """Links times tasks times levels."""
 
+PAPER_ECONOMY = {"launch_cost": 0.0, "cost_per_m": 0.0, "price_factor": 0.8}
+"""The `params` of generated episodes: flying is free, and stock is priced by its scarcity."""
+
+_MOST_PACKED_LATE = 100_000
+
 
 def _ascending(levels: tuple[float, ...]) -> tuple[float, ...]:
     if any(near >= far for near, far in itertools.pairwise(levels)):
@@ -59,8 +65,12 @@ Success = Annotated[
 
 
 class Params(Record):
-    mu_per_m: NonNegative = 0.1
-    nu_per_m: NonNegative = 0.005
+    """What holds for the whole round. An executor may have costs of its own."""
+
+    mu_per_m: NonNegative | None = None
+    """How success fades with the radius. By default it suits `levels_m`."""
+    nu_per_m: NonNegative | None = None
+    """How success fades with the sensor's distance. By default it suits the size of the site."""
     levels_m: Levels = (0.5, 2.0, 4.0, 6.0, 8.0)
     lossy_links: Flag = True
     launch_cost: NonNegative | None = None
@@ -136,6 +146,12 @@ def check_classes(count: int) -> None:
 
 
 class DispatchInstance(Instance[Round]):
+    """One round."""
+
+    VERSION_1_FIELDS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "params": {"mu_per_m": 0.1, "nu_per_m": 0.005, **PAPER_ECONOMY}
+    }
+
     problem: Literal["dispatch"] = "dispatch"
     rounds_left: Count = 1
     pool_used: Probability = 1.0
@@ -153,6 +169,10 @@ class DispatchInstance(Instance[Round]):
         self._check_size()
         index_ids((task.id for task in self.tasks), "tasks")
         self._check_links()
+        # Packing cannot be cut short, so a long one belongs to loading and not to a time limit.
+        entries = sum(len(e.success) for e in self.executors if isinstance(e.success, dict))
+        if entries + len(self.executors) * len(self.sensors) > _MOST_PACKED_LATE:
+            self.packed_as(self.pack())
         return self
 
     def _check_links(self) -> None:

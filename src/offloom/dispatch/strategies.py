@@ -4,8 +4,17 @@ import numpy as np
 
 from offloom.core.kernel import kernel
 from offloom.dispatch.arrays import Round
+from offloom.dispatch.assignment import assign, has_light_tasks
+from offloom.dispatch.deadline import Deadline
 from offloom.dispatch.flow import best_assignment
-from offloom.dispatch.pairs import best_pairs, chains_of, travel_charges
+from offloom.dispatch.pairs import (
+    Pairs,
+    best_pairs,
+    chains_of,
+    pairs_in_time,
+    travel_charge,
+    travel_rates,
+)
 
 # Table 2: the budget for 12 executors, p_min and λ.
 STRATEGIES = {
@@ -20,6 +29,7 @@ DYNAMIC_CAP = 0
 
 _PAPER_FLEET = 12
 _IMMINENT_S = 3.0
+_MOST_PLAIN_PAIRS = 10_000
 
 
 @kernel
@@ -56,8 +66,32 @@ def strategy_chains(
 ) -> np.ndarray:
     """The chains that maximise the surrogate. `budget` is already scaled to the fleet."""
     pairs = best_pairs(round_, True, p_min, lambda_)
-    gain = travel_charges(pairs)
+    gain = _gains(round_, pairs)
+    return chains_of(pairs, best_assignment(gain, task_places(round_, fixed_cap), budget))
+
+
+def solve_strategy(
+    round_: Round, budget: int, p_min: float, lambda_: float, fixed_cap: int, deadline: Deadline
+) -> np.ndarray:
+    """As `strategy_chains`, but also for large rounds, lopsided weights and time limits."""
+    small = len(round_.stock) * len(round_.weight) <= _MOST_PLAIN_PAIRS
+    if small and not deadline.limit_s and not has_light_tasks(round_.weight):
+        return strategy_chains(round_, budget, p_min, lambda_, fixed_cap)
+    pairs, places = (
+        pairs_in_time(round_, True, p_min, lambda_, deadline),
+        task_places(round_, fixed_cap),
+    )
+    return chains_of(pairs, assign(_gains(round_, pairs), places, budget, round_.weight, deadline))
+
+
+@kernel
+def _gains(round_: Round, pairs: Pairs) -> np.ndarray:
+    """The scores, with ties broken by travel. To spare memory, they replace `pairs.score`."""
+    rate, per_m = travel_rates(round_, pairs)
+    gain, flight_m = pairs.score, pairs.flight_m
     for i in range(gain.shape[0]):
         for j in range(gain.shape[1]):
-            gain[i, j] = pairs.score[i, j] - gain[i, j] if pairs.score[i, j] > 0 else -np.inf
-    return chains_of(pairs, best_assignment(gain, task_places(round_, fixed_cap), budget))
+            score = gain[i, j]
+            charge = travel_charge(rate, per_m, score, flight_m[i, j])
+            gain[i, j] = score - charge if score > 0 else -np.inf
+    return gain

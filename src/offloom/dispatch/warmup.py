@@ -6,7 +6,7 @@ from typing import Any
 from offloom.dispatch.cases import generate
 from offloom.dispatch.problem import PROBLEM
 from offloom.dispatch.scenarios import Scenario
-from offloom.dispatch.schema import DispatchInstance
+from offloom.dispatch.schema import DispatchInstance, Params
 from offloom.dispatch.subsets import MOST_EXECUTORS
 
 
@@ -16,3 +16,11 @@ def rehearsals() -> Iterator[tuple[DispatchInstance, str, dict[str, Any]]]:
         yield paper_round, method, {"reserve": True}
     searched = generate(0, Scenario.parse({"executors": 3 * MOST_EXECUTORS}))
     yield searched, "planner", {"price_factor": 0}
+    yield searched, "planner", {"time_limit_s": 1e-3}
+    stocked = {"params": Params(), "rounds_left": 100}
+    yield paper_round.model_copy(update=stocked), "planner", {}
+    # Large enough for prices from a sample, and for a time limit to cut a method short.
+    large = generate(0, Scenario.parse({"executors": 800, "tasks": 800, "sensors": 80}))
+    yield large, "maxo", {}
+    for method in ("planner", "maxo"):
+        yield large, method, {"time_limit_s": 1e-9}

@@ -1,5 +1,6 @@
 """Where an environment's episodes come from: the generator, or a user's own fleet."""
 
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from offloom.core.errors import InputError
 from offloom.core.files import PathLike
+from offloom.dispatch.arrays import LAUNCH, PER_M
 from offloom.dispatch.episodes import Episodes, Pools
 from offloom.dispatch.scenarios import Scenario, draw_episodes
 from offloom.dispatch.schema import DispatchInstance
@@ -99,6 +101,11 @@ def _load_fleet(source: FleetLike, scenario: Scenario) -> DispatchInstance:
     for option in _OF_THE_FLEET + _OF_THE_TASKS * bool(fleet.tasks):
         if getattr(scenario, option) != Scenario.model_fields[option].default:
             raise InputError(f"{option}: has no effect beside a fleet; change the fleet instead")
+    if fleet.arrays.costs[:, [LAUNCH, PER_M]].any():
+        logging.getLogger(__name__).warning(
+            "The environments pay the paper's reward, which leaves out the fleet's launch_cost "
+            "and cost_per_m."
+        )
     return fleet
 
 
