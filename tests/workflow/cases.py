@@ -61,6 +61,64 @@ def assorted(seed, tasks, nodes):
         return document
 
 
+def handwritten(seed, tasks):
+    """Robots, servers and a cloud as people describe them: every constant spans decades."""
+    rng = np.random.default_rng(seed)
+
+    def decades(low, high):
+        return float(10 ** rng.uniform(low, high))
+
+    def maybe(share, **fields):
+        return fields if rng.random() < share else {}
+
+    def link(a, b):
+        extras = maybe(0.5, latency_s=decades(-4, 0)) | maybe(0.5, power_w=decades(-1, 1))
+        return {"from": a, "to": b, "rate_bps": decades(4, 10)} | extras
+
+    robots = [f"robot{k}" for k in range(rng.integers(1, 4))]
+    servers = [f"server{k}" for k in range(rng.choice([1, 1, 2, 3, 8]))]
+    nodes = [
+        {"id": name, "kind": "robot", "cpu_hz": decades(7, 10), "power_w": decades(-2, 2)}
+        | maybe(0.3, battery=decades(-2, 0))
+        for name in robots
+    ] + [
+        {"id": name, "cpu_hz": decades(8, 11), "cores": int(rng.choice([1, 1, 4, 64]))}
+        | maybe(0.2, available_s=decades(-2, 1))
+        | maybe(0.2, power_w=decades(0, 3), energy_weight=1)
+        for name in servers
+    ]
+    nodes.append({"id": "cloud", "kind": "cloud", "cpu_hz": decades(9, 13), "cores": 1000})
+    pairs = [(robot, str(rng.choice(servers))) for robot in robots] + [
+        (s, "cloud") for s in servers
+    ]
+    links = [link(a, b) for a, b in pairs] + [link(b, a) for a, b in pairs if rng.random() < 0.5]
+    sizes, flows = np.bincount(rng.integers(rng.integers(1, 5), size=tasks)), []
+    for number, size in enumerate(sizes[sizes > 0].tolist()):
+        owner = str(rng.choice(robots))
+        listed = [
+            {"id": f"t{k}", "cycles": decades(6, 11)}
+            | maybe(0.7, input_bits=decades(2, 8))
+            | maybe(0.9, output_bits=decades(2, 9))
+            | maybe(0.1, pin=[owner])
+            for k in range(size)
+        ]
+        arcs = [
+            {"from": f"t{a}", "to": f"t{b}"}
+            for a, b in itertools.combinations(range(size), 2)
+            if rng.random() < min(0.6, 3 / size)
+        ]
+        flows.append(
+            {"id": f"w{number}", "owner": owner, "tasks": listed, "dependencies": arcs}
+            | maybe(0.8, deadline_s=size * decades(-1, 2))
+            | maybe(0.2, release_s=decades(-1, 1))
+            | maybe(0.3, time_weight=float(rng.choice([0, 0.01, 0.99, 1])))
+        )
+    objective = maybe(0.4, kind="makespan") | maybe(0.2, deadlines="soft")
+    objective |= maybe(0.2, alpha=decades(-2, 1.5)) | maybe(0.2, late_weight=decades(-2, 4))
+    site = {"problem": "workflow", "nodes": nodes, "links": links}
+    return site | {"workflows": flows, "objective": objective}
+
+
 def joined(document):
     """With a switch that links every node, so that no task can be stranded."""
     links = [{"from": "hub", "to": node["id"], "rate_bps": 1e7} for node in document["nodes"]]

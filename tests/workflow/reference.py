@@ -12,6 +12,7 @@ RADIO = {
     "gain_at_1m": 1e-4,
     "path_loss_exponent": 3.5,
     "range_m": 120,
+    "enforce_range": True,
     "samples": 20,
 }
 OBJECTIVE = {
@@ -60,13 +61,13 @@ class Reference:
                 bits = arc.get("data_bits", self.tasks[name, arc["from"]].get("output_bits", 0))
                 self.parents[name, arc["to"]].append(((name, arc["from"]), bits))
         self.inner = {parent for arcs in self.parents.values() for parent, _ in arcs}
-        self.links = self._radio_links()
+        self.links = self._radio_links([{x["from"], x["to"]} for x in document.get("links", [])])
         for ends in (("to", "from"), ("from", "to")):
             for link in document.get("links", []):
                 self.links[link[ends[0]], link[ends[1]]] = {"sure": 1} | link
         self.routes = {(a, b): self._route(a, b) for a in self.nodes for b in self.nodes}
 
-    def _radio_links(self):
+    def _radio_links(self, wired):
         radio, paths, links = self.radio, {}, {}
         times = np.linspace(0, radio["horizon_s"], radio["samples"] + 1)[1:, None]
         for name, node in self.nodes.items():
@@ -94,7 +95,12 @@ class Reference:
             [n for n in paths if self.nodes[n]["kind"] == k] for k in ("robot", "edge")
         )
         for robot in robots:
-            home = sorted(edges, key=lambda edge: -link(robot, edge)["rate_bps"])[:1]
+            heard = [
+                edge
+                for edge in edges
+                if link(robot, edge)["sure"] or {robot, edge} in wired or not radio["enforce_range"]
+            ]
+            home = sorted(heard, key=lambda edge: -link(robot, edge)["rate_bps"])[:1]
             for other in home + [
                 peer for peer in robots if peer != robot and link(robot, peer)["sure"]
             ]:

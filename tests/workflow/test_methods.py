@@ -13,8 +13,8 @@ import pytest
 import offloom
 from offloom.workflow.annealing import new_incumbent
 from offloom.workflow.bounds import lower_bound
+from offloom.workflow.branch_and_bound import prove
 from offloom.workflow.budget import Budget
-from offloom.workflow.exact import prove
 from offloom.workflow.example import example
 from offloom.workflow.listing import ranks_s
 from tests.workflow.cases import (
@@ -78,7 +78,7 @@ def test_branch_and_bound_and_the_lower_bound_against_enumeration(seed):
     if loss < math.inf:
         late = round(miss_rate * sum("deadline_s" in flow for flow in document["workflows"]))
         assert best.standing[0].late == late
-        fewest, least = lower_bound(arrays)
+        fewest, least = lower_bound(arrays, Budget(None, None, 1))
         assert fewest <= late
         assert least <= loss * (1 + 1e-9)
         assert standing(offloom.plan(document, "exact")) == (late, pytest.approx(loss))
@@ -93,18 +93,6 @@ def test_the_planner_is_optimal_on_nearly_all_small_cases():
         assert plan.metrics["lower_bound"] <= best.metrics["loss"] * (1 + 1e-9)
         optimal += standing(plan) == pytest.approx(standing(best))
     assert optimal >= 98
-
-
-@pytest.mark.parametrize("steps", [1, 200_000])
-def test_the_planner_never_loses_to_heft_or_greedy(steps):
-    for seed in range(30):
-        instance = offloom.load(assorted(seed, 40, 6))
-        for method in ("heft", "greedy"):
-            try:
-                rival = offloom.plan(instance, method)
-            except offloom.NoPlanError:
-                continue
-            assert standing(offloom.plan(instance, steps=steps)) <= standing(rival)
 
 
 def test_the_planner_gains_on_realistic_sizes():

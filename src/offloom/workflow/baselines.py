@@ -1,76 +1,82 @@
 """The field's simple methods, each one pass of the list scheduler."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from offloom.core.problem import Options
 from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, Arrays
-from offloom.workflow.listing import (
-    Rule,
-    deadline_order,
-    list_schedule,
-    order_by,
-    plain_rule,
-    ranks_s,
-)
+from offloom.workflow.budget import Budget
+from offloom.workflow.listing import Rule, deadline_order, order_by, plain_rule, ranks_s
 from offloom.workflow.model import empty_schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.reach import stranded_error
 from offloom.workflow.schema import WorkflowInstance
+from offloom.workflow.timed_listing import append_rest, hurried_notice, schedule_in_time
 from offloom.workflow.timeline import new_timeline
 
+Recipe = Callable[[Arrays, int], tuple[Rule, np.ndarray]]
+"""From the arrays and a seed: how the list scheduler scores nodes, and its order of tasks."""
 
-def heft_recipe(arrays: Arrays) -> tuple[Rule, np.ndarray]:
+
+def heft(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Tasks by upward rank, each where it finishes first."""
     return plain_rule(arrays), order_by(arrays, -ranks_s(arrays))
 
 
-def greedy_recipe(arrays: Arrays) -> tuple[Rule, np.ndarray]:
+def greedy(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Workflows by deadline, each task where it costs least."""
     turn = deadline_order(arrays).argsort()[arrays.tasks["workflow"]]
     return plain_rule(arrays, not arrays.goal.makespan), order_by(arrays, turn, -ranks_s(arrays))
 
 
-def heft(instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    return _follow(instance, *heft_recipe(instance.arrays))
+def local(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Every task on its workflow's owner."""
+    return _prefer(arrays, np.arange(len(arrays.nodes)) != _owners(arrays))
 
 
-def greedy(instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    return _follow(instance, *greedy_recipe(instance.arrays))
-
-
-def local(instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    return _prefer(instance, np.arange(len(instance.nodes)) != _owners(instance.arrays))
-
-
-def edge(instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    nodes, owners = instance.arrays.nodes, _owners(instance.arrays)
+def edge(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Every task on its owner's home edge server, or else on any edge server."""
+    nodes, owners = arrays.nodes, _owners(arrays)
     homes = np.where(owners == NOBODY, NOBODY, nodes["home"][owners])
-    return _prefer(
-        instance, np.where(np.arange(len(nodes)) == homes, 0, 1 + (nodes["kind"] != EDGE))
-    )
+    away = np.float32(1) + (nodes["kind"] != EDGE)
+    return _prefer(arrays, np.where(np.arange(len(nodes)) == homes, np.float32(0), away))
 
 
-def cloud(instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    return _prefer(instance, instance.arrays.nodes["kind"] != CLOUD)
+def cloud(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Every task in the cloud."""
+    return _prefer(arrays, arrays.nodes["kind"] != CLOUD)
 
 
-def random(instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    rng = np.random.default_rng(options.seed)
-    return _prefer(instance, rng.random(instance.arrays.run_s.shape, np.float32))
+def random(arrays: Arrays, seed: int) -> tuple[Rule, np.ndarray]:
+    """Every task on a random feasible node."""
+    return _prefer(arrays, np.random.default_rng(seed).random(arrays.run_s.shape, np.float32))
+
+
+RECIPES: tuple[Recipe, ...] = (heft, greedy, local, edge, cloud, random)
+
+
+def follow(recipe: Recipe, instance: WorkflowInstance, options: Options) -> WorkflowPlan:
+    """The plan that a recipe gives. Raises `NoPlanError` if it strands a task."""
+    arrays, budget = instance.arrays, Budget(None, options.time_limit_s, 1)
+    rule, order = recipe(arrays, options.seed)
+    schedule, timeline = empty_schedule(len(order)), new_timeline(*arrays.run_s.shape)
+    stranded, placed = schedule_in_time(arrays, rule, order, timeline, schedule, budget)
+    if stranded == NOBODY and budget.timed:
+        stranded = append_rest(arrays, rule.tier, order[placed:], schedule)
+    if stranded != NOBODY:
+        raise stranded_error(instance, stranded)
+    plan = WorkflowPlan(instance, schedule)
+    if placed < len(order):
+        plan.notices.append(hurried_notice(len(order) - placed, len(order)))
+    return plan
 
 
 def _owners(arrays: Arrays) -> np.ndarray:
     return arrays.workflows["owner"][arrays.tasks["workflow"], None]
 
 
-def _prefer(instance: WorkflowInstance, tier: np.ndarray) -> WorkflowPlan:
-    rule, order = heft_recipe(instance.arrays)
+def _prefer(arrays: Arrays, tier: np.ndarray) -> tuple[Rule, np.ndarray]:
+    rule, order = heft(arrays)
     rule.tier[:] = tier
-    return _follow(instance, rule, order)
-
-
-def _follow(instance: WorkflowInstance, rule: Rule, order: np.ndarray) -> WorkflowPlan:
-    arrays = instance.arrays
-    schedule = empty_schedule(len(order))
-    stranded = list_schedule(arrays, rule, order, new_timeline(*arrays.run_s.shape), schedule)
-    if stranded != NOBODY:
-        raise stranded_error(instance, stranded)
-    return WorkflowPlan(instance, schedule)
+    return rule, order

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.budget import Budget
 from offloom.workflow.compiled import formula, loop, record
 from offloom.workflow.model import (
     ACCOUNT,
@@ -107,22 +108,25 @@ def _relax_task(
 
 @loop
 def relax(
-    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, now_s: float
+    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, now_s: float, first: int, end: int
 ) -> tuple[int, float]:
     """The standing if every open task had its earliest finish and its cheapest node at once.
 
-    Along one path it cannot have both, and the least that this adds is charged too.
+    Along one path it cannot have both, and the least that this adds is charged too. A call counts
+    the tasks `first:end` of `arrays.order`, on top of those before; later ones would only add.
     """
     accounts = relaxed.accounts
-    open_accounts(arrays, accounts)
-    for flow in range(len(accounts)):
-        relaxed.priced_end[flow] = 0.0
-    for task in arrays.order:
+    if first == 0:
+        open_accounts(arrays, accounts)
+        for flow in range(len(accounts)):
+            relaxed.priced_end[flow] = 0.0
+    for task in arrays.order[first:end]:
         if schedule.node[task] != NOBODY:
             book(arrays, schedule, accounts, task)
         elif not _relax_task(arrays, schedule, relaxed, task, now_s):
             return len(accounts) + 1, np.inf
     for flow in range(len(accounts)):
+        charge(arrays, accounts, flow, -np.inf, 0.0)  # Takes back what an earlier call added.
         priced = arrays.workflows[flow].time_weight * accounts[flow].end_s
         accounts[flow].cost += max(relaxed.priced_end[flow] - priced, 0.0)
     return standing(arrays, accounts)
@@ -131,15 +135,23 @@ def relax(
 def earliest_ends_s(arrays: Arrays) -> np.ndarray:
     """For each workflow, a time before which no plan ends it."""
     relaxed = new_relaxation(arrays)
-    relax(arrays, empty_schedule(len(arrays.tasks)), relaxed, 0.0)
+    relax(arrays, empty_schedule(len(arrays.tasks)), relaxed, 0.0, 0, len(arrays.tasks))
     return relaxed.accounts["end_s"]
 
 
-def lower_bound(arrays: Arrays) -> tuple[int, float]:
-    """The fewest hard deadlines that any plan misses, and the least loss that any plan has."""
-    relaxed = new_relaxation(arrays)
-    late, loss = relax(arrays, empty_schedule(len(arrays.tasks)), relaxed, 0.0)
-    if arrays.goal.makespan and loss < np.inf:
+def lower_bound(arrays: Arrays, budget: Budget) -> tuple[int, float]:
+    """The fewest hard deadlines that any plan misses, and the least loss that any plan has.
+
+    If the budget's time runs out, the bound is weaker and still true.
+    """
+    if not budget.allows_pass(arrays):
+        return 0, 0.0
+    relaxed, schedule = new_relaxation(arrays), empty_schedule(len(arrays.tasks))
+    for first, end in budget.portions(arrays, arrays.order):
+        late, loss = relax(arrays, schedule, relaxed, 0.0, first, end)
+        if loss == np.inf:
+            return late, loss
+    if arrays.goal.makespan and end == len(arrays.tasks) and budget.allows_tables(arrays):
         loss = max(loss, _workload_bound_s(arrays, relaxed))
     return late, loss
 

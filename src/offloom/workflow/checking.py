@@ -8,6 +8,7 @@ import numpy as np
 from offloom.core.errors import InputError, InvalidPlanError, require_known, shown
 from offloom.workflow.arrays import NOBODY
 from offloom.workflow.bounds import earliest_ends_s
+from offloom.workflow.coverage import out_of_range
 from offloom.workflow.listing import order_by
 from offloom.workflow.model import TOLERANCE_S, Schedule, empty_schedule
 from offloom.workflow.packing import usable_nodes
@@ -74,6 +75,7 @@ def _resolve(instance: WorkflowInstance, entries: list[Placement]) -> tuple[np.n
 def _misplacements(instance: WorkflowInstance, node: np.ndarray) -> Iterator[str]:
     arrays = instance.arrays
     tasks = [task for flow in instance.workflows for task in flow.tasks]
+    too_far = out_of_range(instance, arrays)
     for task in np.flatnonzero(~usable_nodes(arrays)[np.arange(len(node)), node]).tolist():
         host, pin = instance.nodes[node[task]].id, tasks[task].pin
         if pin is not None and host not in pin:
@@ -81,7 +83,10 @@ def _misplacements(instance: WorkflowInstance, node: np.ndarray) -> Iterator[str
         elif arrays.run_s[task, node[task]] == np.inf:
             fault = "has no run time for it"
         else:
-            fault = "its owner has no route to"
+            owner = arrays.workflows[arrays.tasks[task].workflow].owner
+            fault = "its owner has no route to" + (
+                f"; {too_far[owner]}" if owner in too_far else ""
+            )
         yield f"{task_name(instance, task)} is on {shown(host)}, which {fault}"
     given = arrays.dependencies
     unrouted = arrays.routes["via"][node[given["parent"]], node[given["child"]]] == NOBODY
@@ -131,7 +136,7 @@ def late_workflows(instance: WorkflowInstance, schedule: Schedule, audit: Audit)
     """Who is late, by how much and why."""
     if not audit.accounts["late"].any():
         return
-    earliest_s = earliest_ends_s(instance.arrays)
+    earliest_s, too_far = earliest_ends_s(instance.arrays), out_of_range(instance, instance.arrays)
     waits_s = schedule.start_s - audit.ready_s
     for place in np.flatnonzero(audit.accounts["late"]).tolist():
         flow = instance.arrays.workflows[place]
@@ -148,6 +153,8 @@ def late_workflows(instance: WorkflowInstance, schedule: Schedule, audit: Audit)
             )
         else:
             cause = "no task waits, but its runs and transfers take that long on the nodes chosen"
+        if flow.owner in too_far:
+            cause += f"; {too_far[flow.owner]}"
         late_s = audit.accounts[place].end_s - flow.release_s - flow.deadline_s
         yield (
             f"workflow {shown(instance.workflows[place].id)} ends {late_s:.4g} s after its "

@@ -60,7 +60,8 @@ class Episode:
         rank_s = ranks_s(arrays)
         order = order_by(arrays, -rank_s)
         loss = makespan_s = 0.0
-        if list_schedule(arrays, plain_rule(arrays), order, timeline, self.schedule) == NOBODY:
+        rule = plain_rule(arrays)
+        if list_schedule(arrays, rule, order, timeline, self.schedule, True) == NOBODY:
             loss, makespan_s = judge(arrays, self.schedule, accounts)[1], accounts["end_s"].max()
         game = _Game(
             self.schedule,

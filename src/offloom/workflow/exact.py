@@ -1,41 +1,17 @@
-"""Branch and bound. No finish that grows lowers the loss, so some left-shifted schedule is best.
+"""The exact method: the planner's plan, improved and proven by branch and bound."""
 
-Such schedules are built task by task in order of start, which meets each of them once.
-"""
-
-from typing import NamedTuple
-
-import numpy as np
+import math
 
 from offloom.core.errors import InputError
-from offloom.workflow.annealing import Incumbent, offer
-from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.bounds import Relaxation, lower_bound, new_relaxation, relax
+from offloom.workflow.branch_and_bound import prove
 from offloom.workflow.budget import Budget
-from offloom.workflow.compiled import formula, loop
-from offloom.workflow.model import Schedule, empty_schedule, ready_s
 from offloom.workflow.plan import WorkflowPlan
-from offloom.workflow.planner import PlannerOptions, bounded_plan, default_steps, reaches, search
+from offloom.workflow.planner import PlannerOptions, bounded_plan, default_steps, search
 from offloom.workflow.schema import WorkflowInstance
-from offloom.workflow.timeline import Timeline, clear, first_gap_s, new_timeline, occupy, vacate
 
 MAX_EXACT_TASKS = 30
 
 _DEFAULT_STEPS = 2_000_000_000
-_STEPS_A_CALL = 2_000_000
-_BETTER = 1 - 1e-12
-
-
-class _Tree(NamedTuple):
-    schedule: Schedule
-    timeline: Timeline
-    relaxed: Relaxation
-    position: np.ndarray
-    """[task]: its place in `arrays.order`, which settles the order of equal starts."""
-    path: np.ndarray
-    """[depth]: the task placed there."""
-    branch: np.ndarray
-    """[depth]: the next pair of a task and a node to try."""
 
 
 def exact(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
@@ -45,82 +21,8 @@ def exact(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
             f"method: exact takes at most {MAX_EXACT_TASKS} tasks and this instance has "
             f"{len(arrays.tasks):,}; use planner"
         )
-    budget, bound = Budget(options.steps, options.time_limit_s, _DEFAULT_STEPS), lower_bound(arrays)
-    opening = Budget(default_steps(len(arrays.tasks)), options.time_limit_s, 0)
-    best = search(instance, options, opening, bound)
-    proven = reaches(best, bound) or prove(arrays, best, budget)
-    return bounded_plan(instance, best, np.inf if proven else bound[1], proven)
-
-
-def prove(arrays: Arrays, best: Incumbent, budget: Budget) -> bool:
-    """Improve on `best`. Says whether the whole tree was searched within the budget."""
-    tasks, nodes = arrays.run_s.shape
-    tree = _Tree(
-        empty_schedule(tasks),
-        new_timeline(tasks, nodes),
-        new_relaxation(arrays),
-        arrays.order.argsort(),
-        np.zeros(tasks, np.int64),
-        np.zeros(tasks + 1, np.int64),
-    )
-    depth = 0
-    while depth >= 0 and budget.used < 1:
-        steps = int(min(_STEPS_A_CALL, budget.steps - budget.taken))
-        depth = _descend(arrays, tree, best, depth, steps)
-        budget.taken += steps
-    return depth < 0
-
-
-@formula
-def _is_ready(arrays: Arrays, schedule: Schedule, task: int) -> bool:
-    ready = schedule.node[task] == NOBODY
-    for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
-        ready &= schedule.node[arrays.dependencies[row].parent] != NOBODY
-    return ready
-
-
-@formula
-def _bound(arrays: Arrays, tree: _Tree, now_s: float) -> tuple[int, float]:
-    """Open tasks start no earlier than now, and none that takes time before a core is free."""
-    for node in range(len(arrays.nodes)):
-        tree.relaxed.free_s[node] = first_gap_s(arrays, tree.timeline, node, now_s, 1e-300)
-    return relax(arrays, tree.schedule, tree.relaxed, now_s)
-
-
-@loop
-def _descend(arrays: Arrays, tree: _Tree, best: Incumbent, depth: int, steps: int) -> int:
-    """Search on from this depth. Gives the depth to resume at, or -1 at the end."""
-    schedule, (tasks, nodes) = tree.schedule, arrays.run_s.shape
-    if depth == 0:
-        clear(tree.timeline, schedule)
-    while steps > 0 and depth >= 0:
-        steps -= 1
-        task, node = divmod(tree.branch[depth], nodes)
-        if task == tasks:
-            depth -= 1
-            if depth >= 0:
-                vacate(tree.timeline, schedule, tree.path[depth])
-            continue
-        if node == 0 and not _is_ready(arrays, schedule, task):
-            tree.branch[depth] += nodes
-            continue
-        tree.branch[depth] += 1
-        start_s = ready_s(arrays, schedule, task, node)
-        if start_s == np.inf:
-            continue
-        start_s = first_gap_s(arrays, tree.timeline, node, start_s, arrays.run_s[task, node])
-        if depth > 0:
-            last = tree.path[depth - 1]
-            if (start_s, tree.position[task]) < (schedule.start_s[last], tree.position[last]):
-                continue
-        occupy(arrays, tree.timeline, schedule, task, node, start_s)
-        late, loss = _bound(arrays, tree, start_s)
-        steps -= (tasks - depth) * nodes
-        if (late, loss) < (best.standing[0].late, best.standing[0].loss * _BETTER):
-            if depth + 1 < tasks:
-                tree.path[depth], tree.branch[depth + 1] = task, 0
-                depth += 1
-                continue
-            offer(best, schedule, late, loss)
-        vacate(tree.timeline, schedule, task)
-    return depth
+    budget = Budget(options.steps, options.time_limit_s, _DEFAULT_STEPS)
+    found = search(instance, options, Budget(default_steps(arrays), options.time_limit_s, 0))
+    if found.optimal or prove(arrays, found.best, budget):
+        found = found._replace(least_loss=math.inf, optimal=True)
+    return bounded_plan(instance, found)

@@ -121,10 +121,19 @@ def _best_node(
 
 @loop
 def list_schedule(
-    arrays: Arrays, rule: Rule, order: np.ndarray, timeline: Timeline, schedule: Schedule
+    arrays: Arrays,
+    rule: Rule,
+    order: np.ndarray,
+    timeline: Timeline,
+    schedule: Schedule,
+    afresh: bool,
 ) -> int:
-    """Fill the schedule. Gives the first task that has no feasible node, or `NOBODY`."""
-    clear(timeline, schedule)
+    """Place the tasks in `order`. Gives the first that has no feasible node, or `NOBODY`.
+
+    Unless `afresh`, they join the tasks that are placed already.
+    """
+    if afresh:
+        clear(timeline, schedule)
     for task in order:
         node, start_s = _best_node(arrays, rule, timeline, schedule, task)
         if node == NOBODY:

@@ -24,12 +24,18 @@ class _Channel(NamedTuple):
     snr_at_1m: float
     path_loss_exponent: float
     range_m: float
+    enforce_range: bool
 
 
 def _channel(radio: Radio) -> _Channel:
     snr = radio.tx_power_w * radio.gain_at_1m / radio.noise_w
     return _Channel(
-        radio.bandwidth_hz, radio.tx_power_w, snr, radio.path_loss_exponent, radio.range_m
+        radio.bandwidth_hz,
+        radio.tx_power_w,
+        snr,
+        radio.path_loss_exponent,
+        radio.range_m,
+        radio.enforce_range,
     )
 
 
@@ -88,6 +94,12 @@ def _reliability(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float
     return within / path_m.shape[1]
 
 
+@formula
+def _can_talk(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> bool:
+    """Whether the pair has a listed link, or is in range at some sample."""
+    return links[a, b].rate_bps > 0 or _reliability(channel, path_m, a, b) > 0
+
+
 @part
 def _link(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> None:
     """Make the pair's radio link, or rate it anew. A listed link stays."""
@@ -113,6 +125,8 @@ def _add_radio_links(
                 continue
             if nodes[other].kind == EDGE:
                 if best_bps > 0 and _never_nearer(path_m, robot, other, nodes[robot].home):
+                    continue
+                if channel.enforce_range and not _can_talk(links, path_m, channel, robot, other):
                     continue
                 rate_bps = _rate_bps(channel, path_m, robot, other)
                 if rate_bps > best_bps:

@@ -23,6 +23,7 @@ from offloom.workflow.arrays import (
     Goal,
     index_dependencies,
 )
+from offloom.workflow.coverage import out_of_range
 from offloom.workflow.forecast import forecast_m
 from offloom.workflow.network import connect
 
@@ -239,7 +240,9 @@ def _no_node_error(instance: WorkflowInstance, arrays: Arrays, number: int) -> I
     task = flow.tasks[inner]
     able = [instance.nodes[node].id for node in np.flatnonzero(np.isfinite(arrays.run_s[number]))]
     among = "no node in its pin" if task.pin else "no node"
-    if able:
+    if able and (too_far := out_of_range(instance, arrays).get(arrays.workflows[outer].owner)):
+        reason = f"its owner cannot run it, and {too_far}; add a link, or raise the range"
+    elif able:
         reason = (
             f"its owner {shown(flow.owner)} has no route to any node that can run it "
             f"({shown(able)}); add a link, or positions for a radio link"

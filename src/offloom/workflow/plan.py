@@ -9,7 +9,9 @@ import numpy as np
 
 from offloom.core.errors import shown
 from offloom.core.plan import Plan, Table
+from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checking import early_starts, late_workflows, overloads, read_schedule
+from offloom.workflow.coverage import out_of_range
 from offloom.workflow.model import Schedule
 from offloom.workflow.packing import reachable_nodes
 from offloom.workflow.schema import WorkflowInstance
@@ -55,12 +57,25 @@ class WorkflowPlan(Plan[WorkflowInstance]):
         remarks: list[str] = []
         if self.instance.objective.deadlines == "soft":
             remarks.extend(late_workflows(self.instance, self.schedule, self.audit))
+        too_far = out_of_range(self.instance, self.instance.arrays)
+        remarks.extend(too_far.values())
+        fix = "" if too_far else "; give it a link or a position"
         remarks.extend(
-            f"no workflow can reach node {shown(self.instance.nodes[node].id)}; "
-            "give it a link or a position"
+            f"no workflow can reach node {shown(self.instance.nodes[node].id)}{fix}"
             for node in np.flatnonzero(~reachable_nodes(self.instance.arrays).any(axis=0))
         )
         return remarks
+
+    def migration_notices(self) -> list[str]:
+        arrays = self.instance.arrays
+        owner = arrays.workflows["owner"][arrays.tasks["workflow"]]
+        reliability = arrays.routes["reliability"][owner, self.schedule.node]
+        if not (count := np.count_nonzero((owner != NOBODY) & (reliability == 0))):
+            return []
+        return [
+            f"The plan sends {count:,} task(s) over a radio link that is out of range. A file of "
+            "version 1 allows that; to forbid it, set radio.enforce_range to true."
+        ]
 
     def table(self) -> Table:
         """A row for each task, by start."""

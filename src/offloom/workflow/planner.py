@@ -1,8 +1,9 @@
-"""Our method: the best of many list schedules, improved by annealing."""
+"""Our method: the best of many list schedules, improved by annealing or branch and bound."""
 
 import copy
 import itertools
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from offloom.core.stream import new_stream
 from offloom.workflow.annealing import Heat, Incumbent, anneal, new_ledger
 from offloom.workflow.arrays import Arrays
 from offloom.workflow.bounds import lower_bound
+from offloom.workflow.branch_and_bound import prove
 from offloom.workflow.budget import Budget
 from offloom.workflow.listing import order_by
 from offloom.workflow.moves import node_choices
@@ -21,7 +23,10 @@ from offloom.workflow.schema import WorkflowInstance
 from offloom.workflow.sequencing import new_sequencing
 from offloom.workflow.starts import Starts
 
-_SHARE_OF_STARTS = 0.05
+_SHARE_OF_STARTS, _SHARE_OF_FIRST_GROUPS, _SHARE_OF_GROUPS = 0.05, 0.02, 0.25
+_MOST_TASKS_PROVEN, _STEPS_OF_A_PROOF, _SHARE_OF_A_PROOF = 6, 4_000_000, 0.75
+# Somewhat larger cases are often proven too, once a round of annealing has found a good plan.
+_MOST_TASKS_PROVEN_LATER, _SHARE_OF_A_LATER_PROOF = 12, 0.3
 _STAGES, _SHORTEST_STAGE, _LONGEST_STAGE = 40, 1_000, 500_000
 # First and last temperatures, in loss per task. Makespans have wider plateaus and deeper wells.
 _COOLING, _MAKESPAN_COOLING = (0.13, 0.01), (0.5, 0.004)
@@ -38,65 +43,96 @@ class PlannerOptions(Options):
     start: Start = None
 
 
-def default_steps(tasks: int) -> int:
-    return int(min(500 * tasks**3, 1.3e7 * (tasks / 100) ** 0.5, 8e7))
+class Found(NamedTuple):
+    """The result of a search."""
+
+    best: Incumbent
+    least_loss: float
+    """No plan has less."""
+    optimal: bool
+    notices: list[str]
+
+
+def default_steps(arrays: Arrays) -> int:
+    """The budget where the user sets none. Most proofs of small cases take far less."""
+    tasks, nodes = arrays.run_s.shape
+    if tasks <= _MOST_TASKS_PROVEN:
+        return _STEPS_OF_A_PROOF
+    return int(min(max(500 * tasks**3, 2_000 * tasks * nodes), 1.3e7 * (tasks / 100) ** 0.5, 8e7))
 
 
 def planner(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
-    budget = Budget(options.steps, options.time_limit_s, default_steps(len(instance.arrays.tasks)))
-    bound = lower_bound(instance.arrays)
-    best = search(instance, options, budget, bound)
-    return bounded_plan(instance, best, bound[1], reaches(best, bound))
+    budget = Budget(options.steps, options.time_limit_s, default_steps(instance.arrays))
+    return bounded_plan(instance, search(instance, options, budget))
 
 
-def bounded_plan(
-    instance: WorkflowInstance, best: Incumbent, least_loss: float, optimal: bool
-) -> WorkflowPlan:
-    plan = WorkflowPlan(instance, best.schedule)
-    plan.metrics.update(lower_bound=min(least_loss, plan.metrics["loss"]), optimal=optimal)
+def bounded_plan(instance: WorkflowInstance, found: Found) -> WorkflowPlan:
+    """The plan of a search, with its lower bound among the metrics."""
+    plan = WorkflowPlan(instance, found.best.schedule)
+    plan.metrics.update(
+        lower_bound=min(found.least_loss, plan.metrics["loss"]), optimal=found.optimal
+    )
+    plan.notices += found.notices
     return plan
 
 
-def reaches(best: Incumbent, bound: tuple[int, float]) -> bool:
+def search(instance: WorkflowInstance, options: PlannerOptions, budget: Budget) -> Found:
+    """Start from every baseline, try to prove a small case, and otherwise anneal."""
+    arrays, starts = instance.arrays, Starts(instance, budget)
+    if options.start is not None:
+        starts.try_earlier(options.start)
+    starts.try_baselines(options.seed)
+    best, bound = starts.best, lower_bound(arrays, budget)
+    if not _reaches(best, bound):
+        starts.try_one_node()
+        small = len(arrays.tasks) <= _MOST_TASKS_PROVEN
+        if small and prove(arrays, best, budget, _SHARE_OF_A_PROOF) and not starts.stranded:
+            return Found(best, np.inf, True, [])
+        earlier = budget.used if small else 0.0
+        starts.try_variations(np.random.default_rng(options.seed), earlier, _SHARE_OF_STARTS)
+    if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(best, bound):
+        for done in _rounds(arrays, starts, budget, bound, options.seed):
+            if done == 1 and _MOST_TASKS_PROVEN < len(arrays.tasks) <= _MOST_TASKS_PROVEN_LATER:
+                share = min(budget.used + _SHARE_OF_A_LATER_PROOF, 1)
+                if prove(arrays, best, budget, share):
+                    return Found(best, np.inf, True, [])
+    return Found(best, bound[1], _reaches(best, bound), starts.notices)
+
+
+def _reaches(best: Incumbent, bound: tuple[int, float]) -> bool:
     [(loss, late)] = best.standing.tolist()
     return late <= bound[0] and loss <= bound[1] * (1 + _CLOSE)
 
 
-def search(
-    instance: WorkflowInstance, options: PlannerOptions, budget: Budget, bound: tuple[int, float]
-) -> Incumbent:
-    starts = Starts(instance, budget)
-    if options.start is not None:
-        starts.try_earlier(options.start)
-    starts.try_baselines()
-    if not reaches(starts.best, bound):
-        starts.try_one_node()
-        starts.try_variations(np.random.default_rng(options.seed), _SHARE_OF_STARTS)
-    if budget.used < 1 and not reaches(starts.best, bound):
-        annealed = copy.deepcopy(starts.best)
-        _improve(instance.arrays, annealed, budget, bound, new_stream(options.seed))
-        starts.consider(annealed.schedule)  # Judged afresh, since running totals drift.
-    return starts.best
+def _rounds(
+    arrays: Arrays, starts: Starts, budget: Budget, bound: tuple[int, float], seed: int
+) -> Iterator[int]:
+    """Anneal in rounds, each from the best so far, and count them. From 70 tasks there is one.
 
-
-def _improve(
-    arrays: Arrays, best: Incumbent, budget: Budget, bound: tuple[int, float], stream: np.ndarray
-) -> None:
-    """Anneal in rounds, each from the best so far. From about 70 tasks there is just one."""
+    Between rounds, groups of tasks are moved, unless they have been tried on these nodes.
+    """
     ledger, choices = new_ledger(arrays), node_choices(arrays)
+    stream, rng = new_stream(seed), np.random.default_rng(seed)
     round_steps = 30 * max(len(arrays.tasks), 8) ** 3
     stage = int(np.clip(min(round_steps, budget.steps) / _STAGES, _SHORTEST_STAGE, _LONGEST_STAGE))
-    warmths = itertools.cycle(_WARMTH)
-    while (used := budget.used) < 1:
+    regrouped = None
+    starts.try_groups(rng, _SHARE_OF_FIRST_GROUPS)
+    for done, warmth in enumerate(itertools.cycle(_WARMTH), 1):
+        if (used := budget.used) >= 1 or _reaches(starts.best, bound):
+            return
+        best = copy.deepcopy(starts.best)
         state = new_sequencing(arrays, best.schedule, order_by(arrays, best.schedule.start_s))
-        loss, warmth = float(best.standing[0].loss) or 1.0, next(warmths)
+        loss = float(best.standing[0].loss) or 1.0
         taken, progress = budget.taken, 0.0
-        while progress < 1:
+        while progress < 1 and not _reaches(best, bound):
             heat = _heat(arrays, loss, warmth, progress)
             budget.taken += anneal(arrays, state, ledger, choices, best, stream, heat, stage)
-            if reaches(best, bound):
-                return
             progress = max((budget.taken - taken) / round_steps, (budget.used - used) / (1 - used))
+        starts.consider(best.schedule)  # Judged afresh, since running totals drift.
+        if budget.used < 1 and starts.best.schedule.node.tolist() != regrouped:
+            regrouped = starts.best.schedule.node.tolist()
+            starts.try_groups(rng, _SHARE_OF_GROUPS)
+        yield done
 
 
 def _heat(arrays: Arrays, loss: float, warmth: float, progress: float) -> Heat:

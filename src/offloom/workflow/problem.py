@@ -1,5 +1,7 @@
 """The workflow problem, as the catalog sees it."""
 
+from functools import partial
+
 from offloom.core.problem import Method, Problem
 from offloom.workflow import baselines
 from offloom.workflow.exact import exact
@@ -20,13 +22,23 @@ PROBLEM = Problem(
         "planner": Method(
             "Annealing over nodes and order, from the best list schedule.", planner, PlannerOptions
         ),
-        "local": Method("Every task on its workflow's owner.", baselines.local),
-        "edge": Method("Every task on its owner's home edge server.", baselines.edge),
-        "cloud": Method("Every task in the cloud.", baselines.cloud),
-        "random": Method("Every task on a random feasible node.", baselines.random),
-        "heft": Method("Tasks by upward rank, each where it finishes first.", baselines.heft),
+        "local": Method(
+            "Every task on its workflow's owner.", partial(baselines.follow, baselines.local)
+        ),
+        "edge": Method(
+            "Every task on its owner's home edge server.", partial(baselines.follow, baselines.edge)
+        ),
+        "cloud": Method("Every task in the cloud.", partial(baselines.follow, baselines.cloud)),
+        "random": Method(
+            "Every task on a random feasible node.", partial(baselines.follow, baselines.random)
+        ),
+        "heft": Method(
+            "Tasks by upward rank, each where it finishes first.",
+            partial(baselines.follow, baselines.heft),
+        ),
         "greedy": Method(
-            "Workflows by deadline, each task where it costs least.", baselines.greedy
+            "Workflows by deadline, each task where it costs least.",
+            partial(baselines.follow, baselines.greedy),
         ),
         "exact": Method("Branch and bound, for about ten tasks.", exact, PlannerOptions),
         **POLICIES.methods,

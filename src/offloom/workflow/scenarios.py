@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from offloom.core.schema import NonNegative, Point, Positive, Probability, Span, whole
+from offloom.core.schema import Flag, NonNegative, Point, Positive, Probability, Span, whole
 from offloom.workflow.arrays import (
     KINDS,
     MAX_NODES,
@@ -62,6 +62,7 @@ class Scenario(Radio, Objective):
     most_time_weight: Probability = 0.5
 
     horizon_s: Positive = 10.0
+    enforce_range: Flag = False
     deadlines: Literal["hard", "soft"] = "soft"
 
     @model_validator(mode="after")

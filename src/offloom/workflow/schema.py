@@ -1,6 +1,6 @@
 """A workflow instance and its plan, as users write them."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from offloom.core.limits import SMALLEST
 from offloom.core.schema import (
     Count,
+    Flag,
     Instance,
     Name,
     NonNegative,
@@ -118,6 +119,7 @@ class Radio(Record):
     gain_at_1m: Positive = 1e-4
     path_loss_exponent: NonNegative = 3.5
     range_m: NonNegative = 120.0
+    enforce_range: Flag = True
     horizon_s: Positive | None = None
     samples: Annotated[int, *whole(1, MAX_SAMPLES)] = 20
 
@@ -156,6 +158,8 @@ class Objective(Record):
 
 
 class WorkflowInstance(Instance[Arrays]):
+    VERSION_1_FIELDS: ClassVar = {"radio": {"enforce_range": False}}
+
     problem: Literal["workflow"] = "workflow"
     nodes: Annotated[list[Node], Field(min_length=1, max_length=MAX_NODES)]
     links: list[Link] = Field(default_factory=list, max_length=MAX_NODES**2)

@@ -1,4 +1,4 @@
-"""Where the planner begins: HEFT, greedy, an earlier plan, and variations on the list scheduler."""
+"""Where the planner begins: the baselines, an earlier plan, and varied list schedules."""
 
 import numpy as np
 
@@ -7,18 +7,20 @@ from offloom.core.limits import LARGEST, SMALLEST
 from offloom.core.start import PlanLike, read_start
 from offloom.workflow.annealing import Incumbent, new_incumbent, offer
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.baselines import greedy_recipe, heft_recipe
+from offloom.workflow.baselines import RECIPES, greedy
 from offloom.workflow.budget import Budget
-from offloom.workflow.listing import Rule, list_schedule, order_by, plain_rule, ranks_s
+from offloom.workflow.group_moves import group_moves
+from offloom.workflow.listing import Rule, order_by, plain_rule, ranks_s
 from offloom.workflow.model import ACCOUNT, Schedule, empty_schedule, judge
-from offloom.workflow.packing import usable_nodes
-from offloom.workflow.reach import routable_nodes
+from offloom.workflow.packing import reachable_nodes
+from offloom.workflow.reach import out_of_time_error, routable_nodes
 from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
+from offloom.workflow.timed_listing import append_rest, hurried_notice, schedule_in_time
 from offloom.workflow.timeline import new_timeline
 
 _FEW_VARIATIONS, _MOST_VARIATIONS = 8, 200
 # What the Python around a list schedule costs, and `routable_nodes` for each task.
-_OVERHEAD_STEPS, _ROUTING_STEPS = 4_000, 1_000
+_OVERHEAD_STEPS, _GROUP_STEPS, _ROUTING_STEPS = 4_000, 500, 1_000
 
 
 class Starts:
@@ -30,6 +32,12 @@ class Starts:
         self.best: Incumbent = new_incumbent(tasks)
         self._timeline, self._schedule = new_timeline(tasks, nodes), empty_schedule(tasks)
         self._accounts = np.zeros(len(instance.workflows), ACCOUNT)
+        self.notices: list[str] = []
+
+    @property
+    def stranded(self) -> bool:
+        """Whether no attempt has given a whole schedule yet."""
+        return self.best.standing[0].loss == np.inf
 
     def consider(self, schedule: Schedule) -> tuple[float, float]:
         """Gives the schedule's standing."""
@@ -38,29 +46,45 @@ class Starts:
         return late, loss
 
     def attempt(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
+        """Run a list scheduler at the budget's expense. Gives its standing."""
         arrays = self._arrays
         pairs = (len(order) + len(arrays.dependencies) // 4) * len(arrays.nodes)
         self._budget.taken += _OVERHEAD_STEPS + pairs
-        if list_schedule(arrays, rule, order, self._timeline, self._schedule) != NOBODY:
-            return np.inf, np.inf
-        return self.consider(self._schedule)
+        return self._run(rule, order)
 
-    def try_baselines(self) -> None:
-        self.attempt(*heft_recipe(self._arrays))
-        self.attempt(*greedy_recipe(self._arrays))
+    def _run(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
+        """A schedule that the time limit cuts short is finished only if there is no other."""
+        arrays, schedule, budget = self._arrays, self._schedule, self._budget
+        stranded, placed = schedule_in_time(arrays, rule, order, self._timeline, schedule, budget)
+        if stranded == NOBODY and budget.timed and self.stranded:
+            stranded = append_rest(arrays, rule.tier, order[placed:], schedule)
+            if placed < len(order):
+                self.notices = [hurried_notice(len(order) - placed, len(order))]
+            placed = len(order)
+        if stranded != NOBODY or placed < len(order):
+            return np.inf, np.inf
+        return self.consider(schedule)
+
+    def try_baselines(self, seed: int) -> None:
+        """Every baseline, so that the planner loses to none. Only the first two cost steps."""
+        for place, recipe in enumerate(RECIPES):
+            if self._budget.allows_pass(self._arrays) or (place == 0 and self.stranded):
+                (self.attempt if place < 2 else self._run)(*recipe(self._arrays, seed))
 
     def try_one_node(self) -> None:
         """Each workflow whole on its quickest node: where transfers are dear, far from HEFT."""
         arrays = self._arrays
-        rule, order = greedy_recipe(arrays)
-        run_s = np.where(usable_nodes(arrays), np.minimum(arrays.run_s, LARGEST), LARGEST)
-        quickest = np.add.reduceat(run_s, arrays.workflows["first_task"]).argmin(axis=1)
+        if not self.stranded and not self._budget.allows_tables(arrays):
+            return
+        rule, order = greedy(arrays)
+        total_s = np.add.reduceat(np.minimum(arrays.run_s, LARGEST), arrays.workflows["first_task"])
+        quickest = np.where(reachable_nodes(arrays), total_s, np.inf).argmin(axis=1)
         rule.tier[np.arange(len(order)), quickest[arrays.tasks["workflow"]]] = -1
         self.attempt(rule, order)
 
     def try_earlier(self, earlier: PlanLike) -> None:
         """Keep the nodes and the order of every task that is still there, and fit in the rest."""
-        rule, _ = greedy_recipe(self._arrays)
+        rule, _ = greedy(self._arrays)
         numbers = {ids: number for number, ids in enumerate(self._instance.task_ids())}
         nodes = {node.id: place for place, node in enumerate(self._instance.nodes)}
         turn = np.full((2, len(numbers)), np.inf)
@@ -72,17 +96,36 @@ class Starts:
                     rule.tier[task, nodes[entry.node]] = -1
         self.attempt(rule, order_by(self._arrays, *turn, -ranks_s(self._arrays)))
 
-    def try_variations(self, rng: np.random.Generator, share: float) -> None:
-        """Climb over the list scheduler's settings until this share of the budget is spent.
+    def try_groups(self, rng: np.random.Generator, share: float) -> None:
+        """Move groups of the best schedule's tasks, for this further share of the budget."""
+        arrays, budget, best = self._arrays, self._budget, self.best.schedule
+        until, tasks = min(budget.used + share, 1), np.arange(len(arrays.tasks))
+        rule, order = plain_rule(arrays), order_by(arrays, best.start_s)
+        for group, target in group_moves(arrays, best.node, rng):
+            if budget.used >= until:
+                break
+            node = best.node.copy()
+            rule.tier[tasks, node], rule.tier[group, target] = -1, -2
+            budget.taken += _GROUP_STEPS + len(order) * len(arrays.nodes) // 4
+            self._run(rule, order)
+            rule.tier[tasks, node] = rule.tier[group, target] = 0
+
+    def try_variations(self, rng: np.random.Generator, earlier: float, share: float) -> None:
+        """Climb over the list scheduler's settings, for a `share` of the budget beyond `earlier`.
 
         Raises `NoPlanError` if the network is so cut that no start gives a schedule.
         """
+        if not self._budget.allows_pass(self._arrays):
+            if self.stranded:
+                raise out_of_time_error()
+            return
         variations = _Variations(self._arrays)
         cut = (self._arrays.routes["via"] == NOBODY).any()
         kept, kept_standing = variations.plain, (np.inf, np.inf)
         for count in range(_MOST_VARIATIONS):
-            stranded = self.best.standing[0].loss == np.inf
-            if not stranded and self._budget.used >= (share if count >= _FEW_VARIATIONS else 0.2):
+            stranded, used = self.stranded, self._budget.used
+            most = earlier + (share if count >= _FEW_VARIATIONS else 0.2)
+            if not stranded and used >= min(most, 1):
                 break
             changed = rng.random(len(kept)) < max(0.15, 2 / len(kept))
             settings = kept + rng.normal(0, 0.5, len(kept)) * changed * (count > 0)
@@ -90,7 +133,7 @@ class Starts:
             if stranded or (cut and count % 2):
                 self._budget.taken += _ROUTING_STEPS * len(order)
                 try:
-                    rule.tier[:] = ~routable_nodes(self._instance, rng)
+                    rule.tier[:] = ~routable_nodes(self._instance, rng, self._budget)
                 except NoPlanError:
                     if stranded:
                         raise

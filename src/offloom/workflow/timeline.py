@@ -3,6 +3,7 @@
 Tasks that run back to back share a step, so a search for a gap passes a busy stretch at once.
 """
 
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from offloom.workflow.compiled import formula, part, record
 from offloom.workflow.model import Schedule
 
 STEP = record("from_s", "busy")
+_SPARSE_BYTES = 2**24
 
 
 class Timeline(NamedTuple):
@@ -22,7 +24,11 @@ class Timeline(NamedTuple):
 
 def new_timeline(tasks: int, nodes: int) -> Timeline:
     """Call `clear` before use."""
-    return Timeline(np.empty((nodes, 2 * tasks + 3), STEP), np.empty(nodes, np.int64))
+    shape = nodes, 2 * tasks + 3
+    size = shape[0] * shape[1] * STEP.itemsize
+    # Most rows stay nearly empty, and NumPy's own huge pages would fill megabytes for each.
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY) if size > _SPARSE_BYTES else None
+    return Timeline(np.ndarray(shape, STEP, memory), np.empty(nodes, np.int64))
 
 
 @part

@@ -13,3 +13,5 @@ def rehearsals() -> Iterator[tuple[WorkflowInstance, str, dict[str, Any]]]:
     site = generate(0, Scenario.parse({"robots": 2, "tasks": 3}))
     for method in PROBLEM.methods:
         yield site, method, {}
+    yield site, "heft", {"time_limit_s": 1}
+    yield generate(0, Scenario.parse({"robots": 2, "tasks": 4})), "planner", {}
