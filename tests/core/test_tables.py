@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offloom.core.errors import InputError
+from offloom.core.reading.columns import Column, Layout
+from offloom.core.reading.options import ReadOptions
 from offloom.core.tables import read_sheet
 
-FIELDS = {"id": ["name"], "x": ["x (m)"], "y": []}
+LAYOUT = Layout("a table", {"id": Column(["name"]), "x": Column(["x (m)"]), "y": Column()})
 CLEAN = {"id": ["Müller 1", "b"], "x": [1.5, -3.5], "y": [2.25, 4000.0]}
 GERMAN = "Site survey, May 2026\n\nid;x;y\nMüller 1;1,5;2,25\n;;\nb;-3,5;4.000,0\n"
 
@@ -18,7 +20,7 @@ def read(tmp_path):
     def columns(text, encoding="utf-8"):
         path = tmp_path / "table.csv"
         path.write_bytes(text.encode(encoding) if isinstance(text, str) else text)
-        sheet = read_sheet(path, FIELDS)
+        sheet = read_sheet(ReadOptions().for_file("places", path), LAYOUT)
         return {f: sheet.texts(f) if f == "id" else sheet.numbers(f) for f in sheet.columns}
 
     return columns
@@ -118,7 +120,7 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator
     csv.writer(text, delimiter=separator).writerows([("id", "x"), *written])
     path = tmp_path_factory.mktemp("table") / "table.csv"
     path.write_bytes(text.getvalue().encode())
-    sheet = read_sheet(path, FIELDS)
+    sheet = read_sheet(ReadOptions().for_file("places", path), LAYOUT)
     assert list(zip(sheet.texts("id"), sheet.numbers("x"), strict=True)) == [
         (name, round(x, 4)) for name, x in rows
     ]

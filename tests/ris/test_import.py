@@ -168,7 +168,7 @@ def test_tasks_come_from_a_table(tmp_path):
         (f"{HEADER},sector\na,cpu,1,1,1,\nb,cpu,1,1,1,reflect", "row 2: sector: is missing"),
         (f"{HEADER},power_max_dbm\na,cpu,1,1,1,20", "the column 'power_max_dbm'"),
         (f"{HEADER},Power (W)\na,cpu,1,1,1,1", "the column 'Power"),
-        ("id,task,data_bits,cycles_per_bit,deadline_ms\na,cpu,1,1,1", "has no column deadline_s"),
+        ("id,task,data_bits,cycles_per_bit,limit\na,cpu,1,1,1", "has no column deadline_s"),
     ],
 )
 def test_bad_tables_are_refused(tmp_path, text, message):

@@ -61,15 +61,26 @@ def test_the_grammar(body, expected):
 
 
 def test_defaults_hold_from_where_they_stand_to_the_end_of_their_block():
-    graph = parse("a; node [w=1]; b; {node [w=2]; edge [s=3]; c -> a} d -> a; b [W=1e3][x=y]")
+    graph = parse("a; node [w=1]; b; {node [w=2]; edge [s=3]; c -> a} d -> a; b [w=1e3][x=y]")
     assert graph.nodes == {"a": {}, "b": {"w": "1e3", "x": "y"}, "c": {"w": "2"}, "d": {"w": "1"}}
     assert graph.edges == [("c", "a", {"s": "3"}), ("d", "a", {})]
 
 
 def test_unwanted_attributes_are_named_and_not_kept():
-    graph = parse_dot("digraph { graph [g=1]; node [w=1, x=2]; a [y=3]; a -> b [z=4] }", {"w"})
+    text = "digraph { graph [g=1]; node [w=1, x=2]; a [y=3]; a -> b [z=4] }"
+    graph = parse_dot(text, lambda name: name == "w")
     assert (graph.nodes, graph.edges) == ({"a": {"w": "1"}, "b": {"w": "1"}}, [("a", "b", {})])
-    assert graph.dropped == {"x", "y", "z"}
+    assert (list(graph.node_samples), graph.edge_samples) == (["w", "x", "y"], {"z": "4"})
+
+
+def test_a_subgraph_keeps_its_own_defaults_and_follows_its_parents():
+    graph = parse("subgraph s {node [w=5]} node [w=1, x=2]; subgraph s {a} {subgraph s {b}}")
+    assert graph.nodes == {"a": {"w": "5", "x": "2"}, "b": {"w": "1", "x": "2"}}
+
+
+def test_a_strict_graph_merges_its_edges():
+    graph = parse_dot("strict digraph { a -> b [s=1, S=2]; edge [t=9]; a -> b [s=3]; a -> b }")
+    assert graph.edges == [("a", "b", {"s": "3", "S": "2"})]
 
 
 @pytest.mark.parametrize(

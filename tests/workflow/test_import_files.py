@@ -204,10 +204,9 @@ def test_a_deep_chain_does_not_overflow_the_stack(write):
         ('<!DOCTYPE adag [<!ENTITY a SYSTEM "other.txt">]><adag>&a;</adag>', "entities"),
         ("<gpx/>", "use --track"),
         ("[" * 100_000, "nested too deeply"),
-        ({"workflow": {}}, "schemaVersion: is missing"),
+        ({"workflow": {}}, "has neither workflow.specification nor workflow.tasks"),
         ({"problem": "workflow"}, "--onto"),
         (flat(version="2.0"), "schemaVersion: '2.0' is unknown"),
-        (flat(version="1.5"), "workflow.specification: is missing"),
         (flat(), "has no tasks"),
         (
             flat({"name": "a", "runtime": "fast"}),

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offloom import InputError
+from offloom.core.reading.options import ReadOptions
 from offloom.workflow import read_tracks
 from offloom.workflow.importers.noise import fitted_position_noise_m
 from offloom.workflow.importers.tracks import read_track_files
@@ -153,7 +154,7 @@ def test_degrees_become_metres_east_and_north(read):
 def test_files_in_degrees_share_one_origin_across_the_date_line(tmp_path):
     for name, longitude in (("east", 179.9995), ("west", -179.9995)):
         (tmp_path / name).write_text(f"t,lat,lon\n0,0,{longitude}\n")
-    [east], [west] = read_track_files([tmp_path / "east", tmp_path / "west"])
+    [east], [west] = read_track_files([tmp_path / "east", tmp_path / "west"], None, ReadOptions())
     np.testing.assert_allclose(west.position_m - east.position_m, [[111.319, 0]], atol=1e-3)
 
 
@@ -194,7 +195,7 @@ def test_sumo_movers_come_and_go(read):
         ("# timestamp tx ty tz qx qy qz qw\n", "has no rows"),
         ("0,1,2\n1,2,3\n", "has no header"),
         ("x,y\n1,2\n", "has no column of times"),
-        ("t,x,lat\n1,2,3\n", "has no pair of coordinates"),
+        ("t,x,lat\n1,2,3\n", "has no pair of position columns"),
         ("t,x,y\n1,,\n", "no row has a position"),
         (stamped("t", 0, 2, 1), "row 4: the clock runs backwards by 1 s"),
         (stamped("t", 0, 1, 1), "row 4: the clock stands still"),

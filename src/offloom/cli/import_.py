@@ -1,3 +1,5 @@
+"""`offloom import`: a problem's own importer, with the options that all of them share."""
+
 import functools
 import inspect
 from pathlib import Path
@@ -9,14 +11,27 @@ from offloom import catalog
 from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import ProblemName, refuse_overwriting
 from offloom.cli.terminal import new_app
+from offloom.core.reading.options import OPTIONS
 
 # Whatever follows the problem's name belongs to that problem's importer.
 PASS_ON_OPTIONS = {"allow_extra_args": True, "allow_interspersed_args": False}
 
-_OUT = inspect.Parameter(
-    "out",
-    inspect.Parameter.KEYWORD_ONLY,
-    annotation=Annotated[Path, typer.Option(help="The instance file to write.")],
+
+def _keyword(name: str, kind: Any, option: Any, **default: Any) -> inspect.Parameter:
+    annotation = Annotated[kind, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, **default)
+
+
+_SHARED = [
+    *(
+        _keyword(name, list[str] | None, typer.Option(flag, metavar=form, help=text), default=None)
+        for name, (flag, form, text) in OPTIONS.items()
+    ),
+    _keyword("out", Path, typer.Option(help="The instance file to write.")),
+]
+_EPILOG = (
+    "Repeat --column and --ignore-column as needed. The five options after them take FILE=VALUE "
+    "or TABLE=VALUE to speak of one file, as in --sheet tasks=Monday."
 )
 
 
@@ -34,9 +49,10 @@ def import_(context: typer.Context, problem: ProblemName) -> None:
         importer(**arguments).save(out)
         typer.echo(f"Wrote {out}", err=True)
 
-    parameters = inspect.signature(importer, eval_str=True).parameters.values()
-    command.__signature__ = inspect.Signature([*parameters, _OUT])  # type: ignore[attr-defined]
-    command.__annotations__ = {p.name: p.annotation for p in (*parameters, _OUT)}
+    own = inspect.signature(importer, eval_str=True).parameters.values()
+    parameters = [*(p for p in own if p.kind is not p.VAR_KEYWORD), *_SHARED]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in parameters}
     app = new_app()
-    app.command()(command)
+    app.command(epilog=_EPILOG)(command)
     app(context.args, prog_name=f"offloom import {problem}")

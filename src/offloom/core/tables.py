@@ -1,30 +1,40 @@
-"""Tables as people save them: any separator, decimal commas, a title above the header."""
+"""Tables as people save them: CSV with any separator or a workbook, under a title or not."""
 
 import csv
 import io
 import itertools
+import logging
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
-
-import chardet
 
 from offloom.core import numerals
-from offloom.core.errors import InputError, shown
+from offloom.core.errors import InputError, shown, suggestion
 from offloom.core.files import PathLike, read_bytes
-from offloom.core.limits import MAX_NAME_LENGTH, MAX_TABLE_BYTES
+from offloom.core.limits import MAX_TABLE_BYTES
+from offloom.core.reading.columns import (
+    Found,
+    Layout,
+    composed,
+    either_option,
+    heading_key,
+    ignored_places,
+    option,
+    places_of,
+)
+from offloom.core.reading.options import Source
+from offloom.core.reading.text import decode
+from offloom.core.reading.units import SECONDS
+from offloom.core.reading.workbook import MAX_CELLS, UNCALCULATED, Number, Workbook, is_workbook
 
 MAX_COLUMNS = 16_384
-MAX_CELLS = 20_000_000
-"""Rows times columns, since short rows are filled up."""
 
-# What spreadsheets save. Among more, a few accents are too little to choose by.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_log = logging.getLogger(__name__)
+_NO_SEPARATOR = ""
+_KINDS = ("tasks", "executors", "sensors", "links", "tracks")
 _SEPARATORS = "\t;,| "
 _SAMPLE_CHARS = 100_000
 _ROWS_ABOVE_HEADER = 50
@@ -33,26 +43,16 @@ _TOTALS = re.compile(
     r"((grand|sub)[ -]?)?(total(e|s|es)?|sum|summe|gesamt\w*|average|mean)\s*(\(.*\))?:?", re.I
 )
 _PLAIN_DIGITS = re.compile(r"[0-9.eE+-]*")
-_PUNCTUATION = re.compile(r"[\W_]+")
-
-
-def heading_key(heading: str) -> str:
-    """A heading without case or punctuation, so that `Deadline (s)` matches `deadline_s`."""
-    return _PUNCTUATION.sub("", _composed(heading, "NFKC").casefold())
-
-
-def _composed(text: str, form: Literal["NFC", "NFKC"]) -> str:
-    """macOS stores an accent apart from its letter. Long runs of accents take quadratic time."""
-    return unicodedata.normalize(form, text) if len(text) <= MAX_NAME_LENGTH else text
 
 
 @dataclass(frozen=True)
 class Sheet:
     """The rows under a table's header, without the empty ones."""
 
-    path: PathLike
+    source: Source
+    layout: Layout
     headings: list[str]
-    columns: dict[str, int]
+    columns: dict[str, Found]
     """Where each field that the table has stands among the headings."""
     rows: list[list[str]]
     row_numbers: list[int]
@@ -62,20 +62,69 @@ class Sheet:
     def __contains__(self, field: str) -> bool:
         return field in self.columns
 
-    def other_headings(self) -> dict[str, int]:
-        """The columns that no field claims."""
-        claimed = set(self.columns.values())
-        return {name: at for at, name in enumerate(self.headings) if name and at not in claimed}
+    @property
+    def path(self) -> PathLike:
+        return self.source.path
+
+    def heading(self, column: str | int) -> str:
+        """The heading of a field, or of the column at a place."""
+        return self.headings[self._place(column)]
+
+    def listed_headings(self) -> str:
+        """The first headings, for a message."""
+        return ", ".join(map(shown, self.headings[:30])) + (", ..." if self.headings[30:] else "")
+
+    def only(self, rows: Sequence[int]) -> "Sheet":
+        """The table with just these rows."""
+        numbers = [self.row_numbers[k] for k in rows]
+        return replace(self, rows=[self.rows[k] for k in rows], row_numbers=numbers)
+
+    def unclaimed(self) -> list[int]:
+        """The places of the columns that no field claims, and that are not to be ignored."""
+        taken = {found.place for found in self.columns.values()}
+        taken |= ignored_places(self.source, self.headings)
+        return [place for place in range(len(self.headings)) if place not in taken]
+
+    def refuse_lookalikes(self, read: Collection[int] = ()) -> None:
+        """Passing over `priority` or `wieght` would plan as if there were no such column."""
+        absent = [field for field in self.layout.columns if field not in self]
+        for place, field in itertools.product(self.unclaimed(), absent):
+            if place not in read and self.layout.resembles(self.headings[place], field):
+                heading = self.headings[place]
+                raise InputError(
+                    f"{self.path}: the column {shown(heading)} may give {field}; "
+                    + either_option(field, heading)
+                )
+
+    def report_unread(self, read: Iterable[str | int]) -> None:
+        """Name every column besides these, and besides those that the user said to ignore."""
+        known = set(map(self._place, read)) | ignored_places(self.source, self.headings)
+        unread = [
+            heading or f"column {place + 1}"
+            for place, heading in enumerate(self.headings)
+            if place not in known and (heading or any(row[place] for row in self.rows))
+        ]
+        if unread:
+            _log.warning("%s: columns not read: %s; see --column", self.path, ", ".join(unread))
+
+    def report_defaults(self, rows: Sequence[Collection[str]], defaults: Mapping[str, str]) -> None:
+        """Name each of `defaults` that some row takes, since it has no value for that field."""
+        used = []
+        for field, default in defaults.items():
+            if count := sum(field not in row for row in rows):
+                some = f" in {count:,} of {len(rows):,} rows" if count < len(rows) else ""
+                used.append(f"{field} = {default}{some}")
+        if used:
+            _log.warning("%s: defaults used: %s", self.path, ", ".join(used))
 
     def refusal(self, row: int, column: str | int, complaint: str) -> InputError:
         """An error that names the file, the row and the column."""
-        heading = shown(self.headings[self._place(column)])
+        heading = shown(self.heading(column))
         return InputError(f"{self.path}: row {self.row_numbers[row]}, {heading}: {complaint}")
 
     def texts(self, column: str | int) -> list[str | None]:
         """A field's cells, or those at a place among the headings; None where empty."""
-        place = self._place(column)
-        return [_composed(row[place], "NFC") or None for row in self.rows]
+        return [str(composed(cell, "NFC")) or None for cell in self._cells(column)]
 
     def ids(self, column: str) -> list[str]:
         """A field's cells, refusing one that is empty or repeats."""
@@ -91,8 +140,45 @@ class Sheet:
 
     def numbers(self, column: str | int) -> list[float | None]:
         """A column's numbers; None where a cell is empty or says `n/a`."""
+        numbers = self._as_written(column)
+        percent = self.heading(column).rstrip(" )]").endswith("%")
+        if percent and any(number > 1 for number in numbers if number):
+            return [number and number / 100 for number in numbers]
+        return numbers
+
+    def quantities(self, field: str) -> list[float | None]:
+        """A field's numbers in the field's own unit, from the heading's or `--time-unit`."""
+        units, scale = self.layout.columns[field].units, self.columns[field].scale
+        if not scale and units is SECONDS:
+            scale = self.source.time_unit_s()
+        if not scale and units:
+            heading = shown(self.heading(field))
+            _log.warning("%s: %s has no unit, and is taken as %s", self.path, heading, field)
+        if not scale or scale == 1:
+            return self.numbers(field)
+        return [number and float(f"{number * scale:.15g}") for number in self.numbers(field)]
+
+    def _cells(self, column: str | int) -> list[str]:
         place = self._place(column)
         cells = [row[place] for row in self.rows]
+        if self.separator == _NO_SEPARATOR and UNCALCULATED in cells:
+            raise self.refusal(
+                cells.index(UNCALCULATED),
+                column,
+                "is a formula without a saved result; open the workbook in a spreadsheet program "
+                "and save it",
+            )
+        return cells
+
+    def _as_written(self, column: str | int) -> list[float | None]:
+        cells = self._cells(column)
+        if self.separator == _NO_SEPARATOR:  # Only what was typed as text has marks to judge.
+            typed = ["" if isinstance(cell, Number) else cell for cell in cells]
+            pairs = zip(cells, self._parsed(column, typed), strict=True)
+            return [float(cell) if isinstance(cell, Number) else number for cell, number in pairs]
+        return self._parsed(column, cells)
+
+    def _parsed(self, column: str | int, cells: list[str]) -> list[float | None]:
         plain = _PLAIN_DIGITS.fullmatch("".join(cells))
         if not plain:
             cells = [numerals.bare(cell) for cell in cells]
@@ -105,7 +191,7 @@ class Sheet:
         return [self._number(row, column, cell, mark) for row, cell in enumerate(cells)]
 
     def _place(self, column: str | int) -> int:
-        return self.columns[column] if isinstance(column, str) else column
+        return self.columns[column].place if isinstance(column, str) else column
 
     def _number(self, row: int, column: str | int, cell: str, mark: str) -> float | None:
         if cell.casefold() in _BLANKS:
@@ -135,7 +221,7 @@ class Sheet:
 
     @cached_property
     def _marks_of_fields(self) -> set[str]:
-        cells = (row[place] for row in self.rows for place in self.columns.values())
+        cells = (row[found.place] for row in self.rows for found in self.columns.values())
         return set(numerals.decimal_marks(map(numerals.bare, cells)))
 
     def _refuse_ambiguous(
@@ -149,19 +235,6 @@ class Sheet:
                     f"the {'comma' if mark == ',' else 'point'} in {shown(cell)} may mark "
                     f"decimals or thousands; write it with {fix}",
                 )
-
-
-def read_text(path: PathLike, limit: int = MAX_TABLE_BYTES) -> str:
-    """The text of a file that is not empty, saved as UTF-8, UTF-16 or Windows-1252."""
-    content = read_bytes(path, limit)
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    try:
-        text = content.decode(found["encoding"] or "")
-    except (LookupError, UnicodeError):
-        raise InputError(f"{path}: is not text; save it as text in UTF-8") from None
-    if not text.strip():
-        raise InputError(f"{path}: is empty; give a file with at least one row")
-    return text
 
 
 def _filled_rows(
@@ -187,56 +260,126 @@ def _top_rows(lines: Iterable[str], separator: str, count: int) -> list[list[str
     return [[cell.strip() for cell in row] for row in itertools.islice(rows, count)]
 
 
-def _find_header(text: str, keys: Mapping[str, str]) -> tuple[str, int] | None:
-    """The separator and the row that name the most fields.
+def _best_header(source: Source, layout: Layout, rows: Iterable[list[str]]) -> tuple[int, int, int]:
+    """Of the first row that names the most fields: how many, its place negated, and its width."""
+    told = {heading_key(heading) for _, heading, *_ in layout.told(source)} - {""}
+    keys = ([heading_key(cell) for cell in row] for row in rows)
+    return max(
+        (
+            (sum(key in layout.spellings or key in told for key in row), -top, len(row))
+            for top, row in enumerate(keys)
+        ),
+        default=(0, 0, 0),
+    )
 
-    Guessing from the cells instead goes wrong on titles, decimal commas and minus signs.
+
+def read_sheet(source: Source, layout: Layout, most_rows: int = MAX_CELLS) -> Sheet:
+    """Read the CSV or `.xlsx` table whose header names the most fields of `layout`.
+
+    A totals row is refused, and so is a CSV row with more cells than the header.
     """
-    candidates = [
-        ((named, separator != " ", -top, len(row)), (separator, top))
-        for separator in _SEPARATORS
-        for top, row in enumerate(
-            _top_rows(io.StringIO(text[:_SAMPLE_CHARS], newline=""), separator, _ROWS_ABOVE_HEADER)
-        )
-        if (named := sum(heading_key(cell) in keys for cell in row))
-    ]
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+    content = read_bytes(source.path, MAX_TABLE_BYTES)
+    if is_workbook(content):
+        return workbook_sheet(source, content, layout, most_rows)
+    return parse_sheet(source, decode(source, content, layout.wanted), layout, most_rows)
 
 
-def read_sheet(
-    path: PathLike, fields: Mapping[str, Sequence[str]], most_rows: int = MAX_CELLS
-) -> Sheet:
-    """Read the table whose header names the most of `fields`.
+def parse_sheet(source: Source, text: str, layout: Layout, most_rows: int = MAX_CELLS) -> Sheet:
+    """`read_sheet`, for text that has been read already."""
 
-    `fields` maps each field to its other spellings. A totals row is refused, and so is a row
-    with more cells than the header.
-    """
-    return parse_sheet(path, read_text(path), fields, most_rows)
+    # Guessing from the cells instead goes wrong on titles, decimal commas and minus signs.
+    def merit(separator: str) -> tuple[int, bool, int, int]:
+        sample = io.StringIO(text[:_SAMPLE_CHARS], newline="")
+        rows = _top_rows(sample, separator, _ROWS_ABOVE_HEADER)
+        named, up, width = _best_header(source, layout, rows)
+        return named, separator != " ", up, width
 
-
-def parse_sheet(
-    path: PathLike, text: str, fields: Mapping[str, Sequence[str]], most_rows: int = MAX_CELLS
-) -> Sheet:
-    """`read_sheet`, for text that has been read from `path` already."""
-    field_of = {heading_key(s): name for name, others in fields.items() for s in (name, *others)}
-    if not (header := _find_header(text, field_of)):
-        raise InputError(f"{path}: has no header; add a first row with names: {', '.join(fields)}")
-    separator, top = header
-    lines = io.StringIO(text, newline="")
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    separator = max(merits, key=merits.__getitem__)
+    if not merits[separator][0]:
+        raise _no_header(source, layout, text.lstrip()[:200].splitlines()[0])
+    top, lines = -merits[separator][2], io.StringIO(text, newline="")
     try:
         headings = _top_rows(lines, separator, top + 1)[top]
     except csv.Error:
-        raise InputError(f"{path}: row {top + 1}: a quote is never closed; close it") from None
+        raise InputError(
+            f"{source.path}: row {top + 1}: a quote is never closed; close it"
+        ) from None
     if separator == " " and headings[0] in ("#", "%"):  # A header written as a comment.
         del headings[0]
+    rows = _filled_rows(source.path, lines, separator, above=top + 1)
+    if separator == " ":
+        rows = ((number, row) for number, row in rows if not row[0].startswith("#"))
+    return _sheet(source, layout, headings, top, rows, most_rows, separator)
+
+
+def workbook_sheet(
+    source: Source, content: bytes, layout: Layout, most_rows: int = MAX_CELLS
+) -> Sheet:
+    """`read_sheet`, for a workbook that has been read already."""
+    book = Workbook(source, content, layout.wanted)
+    name = _chosen_sheet(source, layout, book)
+    if others := [other for other in book.names if other != name]:
+        _log.warning("%s: read the sheet %s, not %s", source.path, shown(name), shown(others))
+    rows = book.rows(name)
+    named, up, _ = _best_header(source, layout, rows[:_ROWS_ABOVE_HEADER])
+    if not named:
+        raise _no_header(source, layout, ",".join(next(filter(any, rows), [])))
+    top, width = -up, max(map(len, rows))
+    headings = rows[top] + [""] * (width - len(rows[top]))
+    body = ((n, row) for n, row in enumerate(rows[top + 1 :], top + 2) if any(row))
+    return _sheet(source, layout, headings, top, body, most_rows, _NO_SEPARATOR)
+
+
+def _chosen_sheet(source: Source, layout: Layout, book: Workbook) -> str:
+    """The sheet that the user names, or that is named after the table, or the only such table."""
+    if name := source.setting("sheet"):
+        for place in places_of(name, book.names):
+            return book.names[place]
+        fix = suggestion(name, book.names)
+        raise InputError(f"{source.path}: --sheet: has no sheet {shown(name)}; {fix}")
+    names = book.visible or book.names
+    if not names:
+        raise InputError(f"{source.path}: has no sheet of cells; give {layout.wanted}")
+    for place in places_of(source.kind, names):
+        return names[place]
+    tables = [
+        name
+        for name in names
+        if _best_header(source, layout, book.top_rows(name, _ROWS_ABOVE_HEADER))[0] > 1
+    ] or names
+    if len(tables) > 1:
+        free = [name for name in tables if heading_key(name) not in _KINDS] or tables
+        raise InputError(
+            f"{source.path}: any of the sheets {shown(tables)} may hold the {source.kind}; "
+            f"choose one, as with {option('--sheet', f'{source.kind}={free[0]}')}"
+        )
+    return tables[0]
+
+
+def _no_header(source: Source, layout: Layout, first_row: str) -> InputError:
+    return InputError(
+        f"{source.path}: has no header that names a known column (it starts with "
+        f"{shown(first_row)}); give {layout.wanted}, or say which column is which with "
+        f"--column FIELD=HEADING, for the fields {', '.join(layout.columns)}"
+    )
+
+
+def _sheet(
+    source: Source,
+    layout: Layout,
+    headings: list[str],
+    top: int,
+    rows: Iterable[tuple[int, list[str]]],
+    most_rows: int,
+    separator: str,
+) -> Sheet:
+    path = source.path
     if len(headings) > MAX_COLUMNS:
         raise InputError(
             f"{path}: has more than the limit of {MAX_COLUMNS:,} columns; delete those not needed"
         )
-    columns = _columns(f"{path}: row {top + 1}", headings, field_of)
-    rows = _filled_rows(path, lines, separator, above=top + 1)
-    if separator == " ":
-        rows = ((number, row) for number, row in rows if not row[0].startswith("#"))
+    columns = layout.find(source, headings, f"{path}: row {top + 1}")
     most_rows = min(most_rows, MAX_CELLS // len(headings))
     body = dict(itertools.islice(((n, row) for n, row in rows if row != headings), most_rows + 1))
     if len(body) > most_rows:
@@ -249,19 +392,7 @@ def parse_sheet(
     for number, row in body.items():
         _refuse_odd_row(path, number, row, len(headings))
         row.extend([""] * (len(headings) - len(row)))
-    return Sheet(path, headings, columns, list(body.values()), list(body), separator)
-
-
-def _columns(source: str, headings: list[str], field_of: Mapping[str, str]) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    for place, heading in enumerate(headings):
-        field = field_of.get(heading_key(heading))
-        if field and columns.setdefault(field, place) != place:
-            raise InputError(
-                f"{source}: {shown(headings[columns[field]])} and {shown(heading)} "
-                f"both give {field}; rename or remove one"
-            )
-    return columns
+    return Sheet(source, layout, headings, columns, list(body.values()), list(body), separator)
 
 
 def _refuse_gaps(path: PathLike, rows: Mapping[int, list[str]], width: int) -> None:

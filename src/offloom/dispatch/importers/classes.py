@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from offloom.core.errors import InputError, shown
-from offloom.core.tables import Sheet, heading_key
+from offloom.core.reading.columns import either_option, heading_key
+from offloom.core.tables import Sheet
 from offloom.dispatch.schema import MAX_CLASSES, Task
 
 _SUCCESS = "success"
@@ -17,8 +18,8 @@ _log = logging.getLogger(__name__)
 def class_columns(sheet: Sheet) -> dict[str, int]:
     """The places of those columns, by the key of their class."""
     places: dict[str, int] = {}
-    for place, heading in enumerate(sheet.headings):
-        key = heading_key(heading)
+    for place in sheet.unclaimed():
+        key = heading_key(heading := sheet.headings[place])
         if key == _SUCCESS or not key.startswith(_SUCCESS):
             continue
         if (first := places.setdefault(key.removeprefix(_SUCCESS), place)) != place:
@@ -39,19 +40,26 @@ def add_success_by_class(sheet: Sheet, rows: list[dict[str, Any]], tasks: Sequen
         return
     classes = {task.class_: heading_key(task.class_) for task in tasks if task.class_}
     if any(task.class_ is None for task in tasks) or not places.keys() & set(classes.values()):
-        heading = shown(sheet.headings[next(iter(places.values()))])
+        heading = sheet.headings[next(iter(places.values()))]
         raise InputError(
-            f"{sheet.path}: the column {heading} gives the success for one class of tasks; "
-            f"give every task a class with such a name, or name the column {_SUCCESS}"
+            f"{sheet.path}: the column {shown(heading)} gives the success for one class of tasks; "
+            f"give every task a class with such a name, {either_option(_SUCCESS, heading)}"
         )
     _refuse_shared_columns(sheet, places, classes)
     _review_spare_columns(sheet, places, classes)
     columns = {key: sheet.numbers(at) for key, at in places.items()}
+    defaulted = 0
     for n, row in enumerate(rows):
         own = {key: cells[n] for key, cells in columns.items() if cells[n] is not None}
+        defaulted += _SUCCESS not in row and not own.keys() >= set(classes.values())
         row[_SUCCESS] = {
             name: own.get(key, row.get(_SUCCESS, 0.0)) for name, key in classes.items()
         }
+    if defaulted:
+        _log.warning(
+            "%s: defaults used: success = 0 for classes without a value, in %d of %d rows",
+            *(sheet.path, defaulted, len(rows)),
+        )
     for name in classes:
         if not any(row[_SUCCESS][name] for row in rows):
             _log.warning("%s: no executor serves the class %s", sheet.path, shown(name))
@@ -83,4 +91,4 @@ def _review_spare_columns(
                 f"{sheet.path}: the column {heading} is for no task's class; "
                 f"did you mean {_SUCCESS}_{near[0]}?"
             )
-        _log.info("%s: no task has the class of the column %s", sheet.path, heading)
+        _log.warning("%s: no task has the class of the column %s", sheet.path, heading)

@@ -7,30 +7,38 @@ import numpy as np
 
 from offloom.core import geo
 from offloom.core.errors import InputError
-from offloom.core.limits import LARGEST
+from offloom.core.reading.columns import option
+from offloom.core.reading.positions import (
+    Points,
+    column_values,
+    has_degrees,
+    read_points,
+    require_ground_metres,
+    require_level,
+)
 from offloom.core.tables import Sheet
 
-FIELDS = {
-    "x": ("x_m", "easting", "east_m", "position_x", "position_x_m", "pos_x", "xcoord"),
-    "y": ("y_m", "northing", "north_m", "position_y", "position_y_m", "pos_y", "ycoord"),
-    "latitude": ("lat", "latitude_deg", "lat_deg"),
-    "longitude": ("lon", "lng", "long", "longitude_deg", "lon_deg"),
-}
 MAX_SPREAD_M = 1_000_000
 
-_METRES, _DEGREES = ("x", "y"), ("latitude", "longitude")
 _FAR_M = 100_000
 _CORNERS = 4
 _TOTAL = re.compile(r"total|\b(sum|all)\b", re.IGNORECASE)
 
 
-def read_positions(sheets: Sequence[Sheet]) -> tuple[list[np.ndarray], tuple[float, float] | None]:
-    """Each table's (rows, 2) metres, and the latitude and longitude of (0, 0) if there is one."""
-    axes = _shared_axes(sheets)
-    points = [_coordinates(sheet, axes) for sheet in sheets]
-    if axes == _METRES:
-        _refuse_degrees_as_metres(sheets[0], np.concatenate(points))
-        return points, None
+def read_positions(sheets: Sequence[Sheet]) -> tuple[list[Points], tuple[float, float] | None]:
+    """Each table's places in metres, and the latitude and longitude of (0, 0) if there is one."""
+    prefer_degrees = all(map(has_degrees, sheets))
+    tables = [_coordinates(sheet, prefer_degrees) for sheet in sheets]
+    in_metres = [sheet for sheet, t in zip(sheets, tables, strict=True) if not t.in_degrees]
+    if len(in_metres) == len(sheets):
+        _require_metres(sheets, tables)
+        return tables, None
+    if in_metres:
+        raise InputError(
+            f"{in_metres[0].path}: has x and y, while another table has latitude and longitude; "
+            "use the same kind in all, or name the system of x and y, as in --crs EPSG:3857"
+        )
+    points = [table.values for table in tables]
     for sheet, degrees in zip(sheets, points, strict=True):
         _refuse_impossible_degrees(sheet, degrees)
     everywhere = np.concatenate(points)
@@ -38,43 +46,31 @@ def read_positions(sheets: Sequence[Sheet]) -> tuple[list[np.ndarray], tuple[flo
     middle = geo.centre(*everywhere.T)
     nearest = np.hypot(*geo.to_metres(everywhere[:, 0], everywhere[:, 1], middle).T).argmin()
     origin = float(everywhere[nearest, 0]), float(everywhere[nearest, 1])
-    return [_project(s, degrees, origin) for s, degrees in zip(sheets, points, strict=True)], origin
+    return [
+        table._replace(values=_project(sheet, table, origin), in_degrees=False)
+        for sheet, table in zip(sheets, tables, strict=True)
+    ], origin
 
 
-def _shared_axes(sheets: Sequence[Sheet]) -> tuple[str, str]:
-    for axes in (_DEGREES, _METRES):
-        if all(axis in sheet for sheet in sheets for axis in axes):
-            return axes
-    for sheet in sheets:
-        if not any(all(axis in sheet for axis in axes) for axes in (_DEGREES, _METRES)):
-            raise InputError(
-                f"{sheet.path}: has no pair of position columns; name them x and y (in metres), "
-                "or latitude and longitude"
-            )
-    in_metres = next(sheet for sheet in sheets if not all(axis in sheet for axis in _DEGREES))
-    raise InputError(
-        f"{in_metres.path}: has x and y, while another table has latitude and longitude; "
-        "use the same kind in all"
-    )
-
-
-def _coordinates(sheet: Sheet, axes: tuple[str, str]) -> np.ndarray:
-    points = np.column_stack([_column(sheet, axis) for axis in axes])
-    for row, axis in np.argwhere(np.isnan(points))[:1].tolist():
-        raise sheet.refusal(
-            row, axes[axis], "is empty; fill it in, or delete the row if it holds totals or a note"
-        )
-    if _ends_in_totals(sheet, points):
-        raise sheet.refusal(-1, axes[0], "is the sum of the rows above; delete this totals row")
+def _coordinates(sheet: Sheet, prefer_degrees: bool) -> Points:
+    points = read_points(sheet, prefer_degrees)
+    for row, axis in np.argwhere(np.isnan(points.values))[:1].tolist():
+        complaint = "is empty; fill it in, or delete the row if it holds totals or a note"
+        raise sheet.refusal(row, points.axes[axis], complaint)
+    if _ends_in_totals(sheet, points.values):
+        complaint = "is the sum of the rows above; delete this totals row"
+        raise sheet.refusal(-1, points.axes[0], complaint)
     return points
 
 
-def _column(sheet: Sheet, field: str) -> np.ndarray:
-    """Numbers whose sums cannot overflow, and NaN for empty cells."""
-    values = np.array(sheet.numbers(field), float)
-    for row in np.flatnonzero(np.abs(values) > LARGEST)[:1].tolist():
-        raise sheet.refusal(row, field, f"{values[row]:g} is too large; check the value")
-    return values
+def _require_metres(sheets: Sequence[Sheet], tables: Sequence[Points]) -> None:
+    """The tables are judged together, since one alone may hold a single place."""
+    everywhere = np.concatenate([table.values for table in tables])
+    for sheet, table in zip(sheets, tables, strict=True):
+        require_ground_metres(sheet, table._replace(values=everywhere))
+    heights = [(s, t.third_m) for s, t in zip(sheets, tables, strict=True) if t.third_m is not None]
+    if heights:
+        require_level(heights[0][0], everywhere, np.concatenate([z for _, z in heights]))
 
 
 def _ends_in_totals(sheet: Sheet, points: np.ndarray) -> bool:
@@ -86,17 +82,9 @@ def _ends_in_totals(sheet: Sheet, points: np.ndarray) -> bool:
 
     if len(points) < 3 or not is_sum(points):
         return False
-    weighed = "weight" in sheet and is_sum(_column(sheet, "weight"))
+    weighed = "weight" in sheet and is_sum(column_values(sheet, "weight"))
     labelled = any(_TOTAL.search(cell) for cell in sheet.rows[-1])
     return weighed or labelled or len(points) > _CORNERS
-
-
-def _refuse_degrees_as_metres(sheet: Sheet, points: np.ndarray) -> None:
-    if 0 < np.ptp(points, axis=0).max() < 1 < np.abs(points).max() <= 180:
-        raise InputError(
-            f"{sheet.path}: x and y all lie within 1 of each other, as degrees would; "
-            "name the columns longitude and latitude, or give metres"
-        )
 
 
 def _refuse_impossible_degrees(sheet: Sheet, degrees: np.ndarray) -> None:
@@ -104,15 +92,17 @@ def _refuse_impossible_degrees(sheet: Sheet, degrees: np.ndarray) -> None:
         latitude, longitude = degrees[row]
         swapped = abs(latitude) <= 180 and abs(longitude) <= 90
         fix = (
-            "latitude and longitude look swapped; exchange them"
+            "latitude and longitude look swapped; exchange them with "
+            + option("--column", f"latitude={sheet.heading('longitude')}")
+            + option(" --column", f"longitude={sheet.heading('latitude')}")
             if swapped
-            else "give degrees, or name the columns x and y if they hold metres"
+            else "give degrees, or read the columns with --column x=HEADING --column y=HEADING"
         )
         raise sheet.refusal(row, "latitude", f"({latitude:g}, {longitude:g}) is no place; {fix}")
 
 
-def _project(sheet: Sheet, degrees: np.ndarray, origin: tuple[float, float]) -> np.ndarray:
-    latitude, longitude = degrees.T
+def _project(sheet: Sheet, points: Points, origin: tuple[float, float]) -> np.ndarray:
+    latitude, longitude = points.values.T
     metres = geo.to_metres(latitude, longitude, origin)
     away_m = np.hypot(*metres.T)
     swapped = (away_m > _FAR_M) & (
@@ -126,7 +116,7 @@ def _project(sheet: Sheet, degrees: np.ndarray, origin: tuple[float, float]) -> 
         )
         raise sheet.refusal(
             row,
-            "latitude",
+            points.axes[0],
             f"({latitude[row]:g}, {longitude[row]:g}) is {away_m[row] / 1000:,.0f} km from the "
             f"places around ({origin[0]:g}, {origin[1]:g}); {fix}",
         )

@@ -1,14 +1,17 @@
-"""An instance from CSV tables of tasks, executors, sensors and links."""
+"""An instance from tables of tasks, executors, sensors and links."""
 
-import difflib
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from offloom.core.errors import InputError, naming, require_known, shown
+from offloom.core.errors import InputError, naming, require_known
 from offloom.core.files import PathLike
+from offloom.core.reading import units
+from offloom.core.reading.columns import Column, Layout
+from offloom.core.reading.options import ReadOptions
+from offloom.core.reading.positions import COLUMNS as POSITION_COLUMNS
 from offloom.core.schema import Count, NonNegative, Positive, Probability, Schema
-from offloom.core.tables import Sheet, heading_key, read_sheet
+from offloom.core.tables import Sheet, read_sheet
 from offloom.dispatch import schema
 from offloom.dispatch.importers import classes, notices, positions
 
@@ -18,49 +21,90 @@ Row = dict[str, Any]
 
 
 class _Kind(NamedTuple):
-    """A kind of table: its fields, each with its other spellings."""
+    """A kind of table, and its fields."""
 
     name: str
     record: type[Schema]
     most_rows: int
-    texts: Mapping[str, tuple[str, ...]]
-    numbers: Mapping[str, tuple[str, ...]]
+    texts: Mapping[str, Column]
+    numbers: Mapping[str, Column]
+
+
+def _ids_of(kind: str) -> Column:
+    return Column((kind, f"{kind}_id", "site_id"))
 
 
 _TASKS = _Kind(
     "task",
     schema.Task,
     schema.MAX_TASKS,
-    {"id": ("task", "task_id", "site_id"), "class": ("task_class", "type", "category")},
-    {"weight": (), "deadline_s": ("deadline", "deadline_sec"), "max_executors": (), "slot": ()},
+    {"id": _ids_of("task"), "class": Column(("task_class", "type", "category"))},
+    {
+        "weight": Column(
+            alike=(
+                *("weight", "prio", "importan", "urgen", "sever", "critical", "rank"),
+                *("value", "reward", "profit", "prize", "score", "utility", "benefit"),
+            )
+        ),
+        "deadline_s": Column(
+            ("deadline", "due", "due in"),
+            units.SECONDS,
+            alike=("deadline", "due", "ttl", "timeout", "timelimit", "latest", "expir", "maxdelay"),
+        ),
+        "max_executors": Column(alike=("maxexec", "maxdrone", "maxuav", "maxrobot", "maxvehicle")),
+        "slot": Column(alike=("slot",)),
+    },
 )
 _EXECUTORS = _Kind(
     "executor",
     schema.Executor,
     schema.MAX_EXECUTORS,
-    {"id": ("executor", "executor_id", "site_id"), "coordinator": (), "type": ()},
+    {"id": _ids_of("executor"), "coordinator": Column(), "type": Column()},
     {
-        "speed_mps": ("speed", "speed_m_s"),
-        "stock": (),
-        "capacity": (),
-        "success": (),
-        "range_m": ("range",),
+        "speed_mps": Column(("speed",), units.METRES_PER_SECOND, alike=("speed", "veloc")),
+        "stock": Column(alike=("stock", "inventory", "supply", "remaining")),
+        "capacity": Column(alike=("capacity", "payload")),
+        "success": Column(alike=("success", "reliab", "probab")),
+        "range_m": Column(("range",), units.METRES, alike=("range", "reach", "radius", "maxdist")),
+        "launch_cost": Column(alike=("launch", "cost", "fixedcost")),
+        "cost_per_m": Column(("cost per metre", "cost per meter"), alike=("cost",)),
     },
 )
 _SENSORS = _Kind(
     "sensor",
     schema.Sensor,
     schema.MAX_SENSORS,
-    {"id": ("sensor", "sensor_id", "site_id"), "coordinator": ()},
+    {"id": _ids_of("sensor"), "coordinator": Column()},
     {},
 )
 _LINKS = _Kind(
     "link",
     schema.Link,
     schema.MAX_LINKS,
-    {"sensor": ("sensor_id",), "executor": ("executor_id",)},
-    {"quality": (), "delay_s": ("delay",)},
+    {"sensor": Column(("sensor_id",)), "executor": Column(("executor_id",))},
+    {
+        "quality": Column(alike=("quality", "reliab", "probab", "success", "loss")),
+        "delay_s": Column(("delay",), units.SECONDS, alike=("delay", "latency")),
+    },
 )
+_LAYOUTS = {
+    kind.name: Layout(
+        f"a CSV or .xlsx table with a header, and a row for each {kind.name}",
+        {**kind.texts, **({} if kind is _LINKS else {"name": Column(), **POSITION_COLUMNS})}
+        | dict(kind.numbers),
+    )
+    for kind in (_TASKS, _EXECUTORS, _SENSORS, _LINKS)
+}
+# What an absent value means, where the schema's default is not a number.
+_IF_ABSENT = {
+    "deadline_s": "none",
+    "slot": "the task's place",
+    "stock": "the capacity",
+    "capacity": "the stock or 1",
+    "range_m": "unlimited",
+    "launch_cost": "set from the tasks' weights",
+    "cost_per_m": "set from the tasks' weights",
+}
 
 
 class _Defaults(schema.Params):
@@ -84,31 +128,37 @@ def import_tables(
     links: PathLike | None = None,
     **options: Any,
 ) -> schema.DispatchInstance:
-    """Build an instance from CSV files, in metres or in latitude and longitude.
+    """Build an instance from CSV or `.xlsx` files, in metres or in latitude and longitude.
 
     `options` are the instance's `params`, `rounds_left`, and values for empty cells and absent
-    columns, such as `speed_mps=15` or `deadline_s=60`.
+    columns, such as `speed_mps=15` or `deadline_s=60`. `columns`, `ignore_columns`, `time_unit`,
+    `plane`, `crs`, `encoding` and `sheet` say how to read the files.
     """
     if links is not None and sensors is None:
         raise InputError(f"{links}: links join sensors to executors; give a table of sensors too")
+    reading = ReadOptions.take(options)
     defaults = _Defaults.parse(options).model_dump(exclude_unset=True, exclude_none=True)
     given = (_TASKS, tasks), (_EXECUTORS, executors), (_SENSORS, sensors)
-    sheets = [(kind, _read(kind, path)) for kind, path in given if path is not None]
+    sheets = [(kind, _read(kind, path, reading)) for kind, path in given if path is not None]
+    link_sheet = None if links is None else _read(_LINKS, links, reading)
+    reading.require_columns_found()
     with naming(tasks):
         schema.check_pairs(**{f"{kind.name}s": len(sheet.rows) for kind, sheet in sheets})
     points, origin = positions.read_positions([sheet for _, sheet in sheets])
     document: dict[str, Any] = {}
-    for (kind, sheet), metres in zip(sheets, points, strict=True):
-        rows = _rows(kind, sheet, defaults)
-        for row, name, position in zip(rows, _ids(kind, sheet), metres.tolist(), strict=True):
+    for (kind, sheet), places in zip(sheets, points, strict=True):
+        rows = _rows(kind, sheet, defaults, places.axes)
+        ids = _ids(kind, sheet)
+        for row, name, position in zip(rows, ids, places.values.tolist(), strict=True):
             row |= {"id": name, "position_m": position}
         if kind is _EXECUTORS:
             with naming(tasks):  # Before a map of the classes is made for each executor.
                 schema.check_classes(len({task.class_ for task in document["tasks"]}))
             classes.add_success_by_class(sheet, rows, document["tasks"])
         document[f"{kind.name}s"] = _validated(kind, sheet, rows)
-    if links is not None:
-        document["links"] = _links(_read(_LINKS, links), document)
+    if link_sheet is not None:
+        document["links"] = _links(link_sheet, document)
+    reading.finish()
     if params := {key: defaults[key] for key in schema.Params.model_fields if key in defaults}:
         document["params"] = params
     if "rounds_left" in defaults:
@@ -121,52 +171,49 @@ def import_tables(
     return instance
 
 
-def _read(kind: _Kind, path: PathLike) -> Sheet:
-    fields = {**kind.texts, **kind.numbers}
-    if kind is not _LINKS:
-        fields |= {"name": (), **positions.FIELDS}
-    sheet = read_sheet(path, fields, kind.most_rows)
+def _read(kind: _Kind, path: PathLike, reading: ReadOptions) -> Sheet:
+    sheet = read_sheet(reading.for_file(f"{kind.name}s", path), _LAYOUTS[kind.name], kind.most_rows)
     if not sheet.rows:
         raise InputError(f"{path}: has 0 rows under its header; give at least one")
-    by_class = set(classes.class_columns(sheet).values()) if kind is _EXECUTORS else set()
-    unread = [name for name, at in sheet.other_headings().items() if at not in by_class]
-    for heading in unread:
-        _refuse_near_miss(sheet, heading, [field for field in kind.numbers if field not in sheet])
-    if unread:
-        _log.info("%s: columns not used: %s", path, ", ".join(unread))
     return sheet
 
 
-def _refuse_near_miss(sheet: Sheet, heading: str, absent: list[str]) -> None:
-    """Passing over `deadline_min` or `wieght` would plan as if there were no such column."""
-    key = heading_key(heading)
-    for field in absent:
-        stem = heading_key(field if field.startswith("max") else field.split("_")[0])
-        alike = (difflib.SequenceMatcher(None, key, s).ratio() for s in (stem, heading_key(field)))
-        if stem in key or (key[:1] == stem[0] and max(alike) >= 0.8):
-            raise InputError(
-                f"{sheet.path}: the column {shown(heading)} is not read; name it {field}, with "
-                "values in that unit, or give it an unrelated name"
-            )
-
-
-def _rows(kind: _Kind, sheet: Sheet, defaults: Row) -> list[Row]:
+def _rows(kind: _Kind, sheet: Sheet, defaults: Row, axes: Sequence[str] = ()) -> list[Row]:
+    """Each row's fields. Says which columns are not read, and which defaults fill the gaps."""
+    by_class = classes.class_columns(sheet).values() if kind is _EXECUTORS else ()
+    sheet.refuse_lookalikes(read=by_class)
     columns: dict[str, list[Any]] = {f: sheet.texts(f) for f in kind.texts if f in sheet}
-    columns |= {field: sheet.numbers(field) for field in kind.numbers if field in sheet}
+    columns |= {field: sheet.quantities(field) for field in kind.numbers if field in sheet}
+    sheet.report_unread([*columns, *axes, *by_class, *(["name"] if _names(sheet) else [])])
     filled = {field: defaults[field] for field in kind.numbers if field in defaults}
-    return [
+    rows = [
         filled | {field: cells[n] for field, cells in columns.items() if cells[n] is not None}
         for n in range(len(sheet.rows))
     ]
+    absent = {
+        field: _IF_ABSENT.get(field) or f"{kind.record.model_fields[field].default:g}"
+        for field in kind.numbers
+        if field != "success" or not by_class
+    }
+    sheet.report_defaults(rows, absent | {field: "none" for field in kind.texts if field in sheet})
+    return rows
+
+
+def _names(sheet: Sheet) -> list[str]:
+    """The `name` column, if it has to serve as the ids and can."""
+    if "id" in sheet or "name" not in sheet:
+        return []
+    names = [name for name in sheet.texts("name") if name]
+    return names if len(set(names)) == len(sheet.rows) else []
 
 
 def _ids(kind: _Kind, sheet: Sheet) -> list[str]:
-    """The id column; else the names, if they are distinct; else numbers."""
     if "id" in sheet:
         return sheet.ids("id")
-    names = [name for name in sheet.texts("name") if name] if "name" in sheet else []
-    numbered = [f"{kind.name}-{n}" for n in range(1, len(sheet.rows) + 1)]
-    return names if len(set(names)) == len(sheet.rows) else numbered
+    if names := _names(sheet):
+        return names
+    _log.warning("%s: has no ids, so the rows are numbered from %s-1", sheet.path, kind.name)
+    return [f"{kind.name}-{n}" for n in range(1, len(sheet.rows) + 1)]
 
 
 def _validated(kind: _Kind, sheet: Sheet, rows: list[Row]) -> list[Any]:

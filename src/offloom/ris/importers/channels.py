@@ -11,6 +11,7 @@ import numpy as np
 from offloom.core.errors import InputError, require_known
 from offloom.core.files import PathLike
 from offloom.core.limits import LARGEST
+from offloom.core.reading.options import ReadOptions
 from offloom.core.schema import Seed
 from offloom.ris.arrays import USER, to_planes
 from offloom.ris.scenarios import Workload, draw_tasks, spell_tasks
@@ -26,6 +27,7 @@ AXES = {
     "surface_to_bs": ("antenna", "cell"),
 }
 _REQUIRED = ("noise_w", "surface_noise_w", "surface_power_max_w")
+_SITE_CONSTANTS = ("bandwidth_hz", "cpu_hz", "gpu_hz", "edge_kappa", "static_power_w", "efficiency")
 
 
 class Setup(Workload):
@@ -43,6 +45,9 @@ class Setup(Workload):
                 f"{', '.join(missing)}: must be given, on the scale of the channels; if those are "
                 "divided by the noise amplitude, noise_w is 1"
             )
+        absent = [name for name in _SITE_CONSTANTS if name not in options]
+        if used := ", ".join(f"{name} = {getattr(setup, name):g}" for name in absent):
+            _log.warning("defaults used: %s", used)
         return setup
 
 
@@ -52,15 +57,17 @@ def from_arrays(
     """Build an instance whose channels are h = d + H(θ ∘ g), with nothing conjugated.
 
     `direct` is d (users, antennas), or None where there is no direct path; `to_surface` is g
-    (users, cells), and `surface_to_bs` is H (antennas, cells). `tasks` is a CSV file or a list of
-    dicts, one for each user in order; without it, tasks are drawn from `seed`.
+    (users, cells), and `surface_to_bs` is H (antennas, cells). `tasks` is a table's path or a list
+    of dicts, one for each user in order; without it, tasks are drawn from `seed`.
 
     `noise_w`, `surface_noise_w` and `surface_power_max_w` are required. `transmit` lists the ids of
-    the users behind the surface. The other options are the generator's constants.
+    the users behind the surface. `columns`, `ignore_columns`, `time_unit`, `encoding` and `sheet`
+    say how to read the table. The other options are the generator's constants.
     """
+    reading = ReadOptions.take(options)
     setup = Setup.given(options)
     channels = checked_channels(direct, to_surface, surface_to_bs)
-    return setup.instance(find_tasks(tasks, len(channels[0]), setup), *channels)
+    return setup.instance(find_tasks(tasks, len(channels[0]), setup, reading), *channels)
 
 
 def checked_channels(direct: Any, to_surface: Any, surface_to_bs: Any) -> list[np.ndarray]:
@@ -108,24 +115,28 @@ def _matrix(name: str, values: Any) -> np.ndarray:
     return matrix
 
 
-def find_tasks(tasks: Tasks, users: int, setup: Setup) -> list[dict[str, Any]]:
+def find_tasks(
+    tasks: Tasks, users: int, setup: Setup, reading: ReadOptions
+) -> list[dict[str, Any]]:
+    """A row for each user: from a table, from dicts, or generated."""
     if tasks is None:
         drawn = np.zeros((1, users), USER)
         draw_tasks(np.random.default_rng(setup.seed), setup, drawn)
         rows = [{k: v for k, v in row.items() if k != "sector"} for row in spell_tasks(drawn[0])]
-        _log.info("No tasks were given, so they are generated, from seed %d.", setup.seed)
+        _log.warning("No tasks were given, so they are generated, from seed %d.", setup.seed)
     elif unused := sorted(setup.model_fields_set & Workload.task_options()):
         raise InputError(f"{unused[0]}: shapes generated tasks, and tasks were given; remove it")
     elif isinstance(tasks, str | os.PathLike):
         from offloom.ris.importers.tasks import read_tasks
 
-        rows = read_tasks(tasks, users, setup.device())
+        rows = read_tasks(reading.for_file("tasks", tasks), users, setup.device())
     elif isinstance(tasks, list | tuple) and all(isinstance(task, Mapping) for task in tasks):
         rows = [{"id": f"u{place}", **task} for place, task in enumerate(tasks, 1)]
     else:
-        raise InputError("tasks: give the path of a CSV file, or a list with a dict for each user")
+        raise InputError("tasks: give the path of a table, or a list with a dict for each user")
     if len(rows) != users:
         raise InputError(f"tasks: there are {len(rows)} for {users} users; give one for each")
+    reading.finish()
     return _with_sectors(rows, setup.transmit)
 
 
@@ -138,5 +149,7 @@ def _with_sectors(rows: list[dict[str, Any]], transmit: Sequence[str]) -> list[d
                 f"transmit: the tasks put {name} in another sector; change one of them"
             )
     if not any("sector" in row for row in rows):
-        _log.info("No sectors were given, so every user is on the station's side of the surface.")
+        _log.warning(
+            "No sectors were given, so every user is on the station's side of the surface."
+        )
     return [{"sector": "reflect", **row} for row in rows]

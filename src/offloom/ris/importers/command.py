@@ -1,7 +1,7 @@
 """`offloom import ris`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -33,7 +33,7 @@ def command(
     surface_noise_w: Annotated[_Number, Option(help="Noise at a cell. Required.")] = None,
     surface_power_max_w: Annotated[_Number, Option(help="Amplifiers' budget. Required.")] = None,
     draw: Annotated[int | None, Option(help="Which draw, counted from 0.")] = None,
-    tasks: Annotated[Path | None, Option(help="A CSV table with a row for each user.")] = None,
+    tasks: Annotated[Path | None, Option(help="A CSV or .xlsx row for each user.")] = None,
     seed: Annotated[int, Option(help="For the tasks that are generated without --tasks.")] = 0,
     transmit: Annotated[
         list[str] | None, Option(metavar="ID", help="A user behind the surface; repeat for each.")
@@ -44,6 +44,7 @@ def command(
     cpu_hz: Annotated[_Number, Option(help="The CPU pool; 24e9 if not given.")] = None,
     gpu_hz: Annotated[_Number, Option(help="The GPU pool; 48e9 if not given.")] = None,
     static_power_w: Annotated[_Number, Option(help="The surface's; 0.5 if not given.")] = None,
+    **reading: Any,
 ) -> Instance:
     """Read channels for h = d + H (theta * g). With FILE alone, list its variables.
 
@@ -53,4 +54,4 @@ def command(
     given = {name: value for name, value in locals().items() if value is not None}
     from offloom.ris.importers.files import import_channels
 
-    return import_channels(**given)
+    return import_channels(**given.pop("reading"), **given)

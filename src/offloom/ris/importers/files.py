@@ -8,10 +8,11 @@ import numpy as np
 
 from offloom.core.errors import InputError, naming, shown
 from offloom.core.files import PathLike
+from offloom.core.reading.options import ReadOptions
 from offloom.ris.importers.channels import AXES, Setup, Tasks, checked_channels, find_tasks
 from offloom.ris.importers.layout import find_channels
 from offloom.ris.importers.matlab import MOST_VALUES
-from offloom.ris.importers.variables import listing, survey
+from offloom.ris.importers.variables import listing, survey, unpacking_advice
 from offloom.ris.schema import RisInstance
 
 _log = logging.getLogger(__name__)
@@ -31,20 +32,22 @@ def import_channels(
     `direct` may be `"none"`. `tasks` and the other options are those of `from_arrays`.
     Without the three, the `InputError` lists the file's variables.
     """
+    reading = ReadOptions.take(options)
     setup, channels = _read(path, options)
     draws = max(map(len, channels.values()))
     if draw is None and draws > 1:
-        _log.info("The file holds %d draws; this is draw 0.", draws)
+        _log.warning("The file holds %d draws; this is draw 0.", draws)
     chosen = 0 if draw is None else draw
     if not isinstance(chosen, int | np.integer) or not 0 <= chosen < draws:
         raise InputError(f"{path}: draw: {shown(draw)} is not there; use 0 to {draws - 1}")
-    [instance] = _build(path, setup, channels, [chosen], tasks)
+    [instance] = _build(path, setup, channels, [chosen], tasks, reading)
     _describe(instance)
     return instance
 
 
 def import_channel_set(path: PathLike, *, tasks: Tasks = None, **options: Any) -> list[RisInstance]:
     """An instance for each draw, all with the same tasks. See `import_channels`."""
+    reading = ReadOptions.take(options)
     setup, channels = _read(path, options)
     draws = max(map(len, channels.values()))
     users = channels["to_surface"].shape[1]
@@ -54,7 +57,7 @@ def import_channel_set(path: PathLike, *, tasks: Tasks = None, **options: Any) -
             f"{path}: {draws:,} draws of this size take too much memory as instances; "
             f"save at most {most:,}, or import one at a time"
         )
-    return _build(path, setup, channels, range(draws), tasks)
+    return _build(path, setup, channels, range(draws), tasks, reading)
 
 
 def _read(path: PathLike, options: dict[str, Any]) -> tuple[Setup, dict[str, np.ndarray]]:
@@ -68,7 +71,8 @@ def _read(path: PathLike, options: dict[str, Any]) -> tuple[Setup, dict[str, np.
                 f"say which is {', which is '.join(missing)}, as in "
                 f"--{missing[0].replace('_', '-')} NAME:{','.join(AXES[missing[0]])}"
                 if found
-                else "none is a complex array, so it has no channels to and from a surface"
+                else unpacking_advice(variables)
+                or "none is a complex array, so it has no channels to and from a surface"
             )
             raise InputError(f"holds {listing(variables)}; {advice}")
         if mappings["direct"] == _NO_DIRECT_PATH:
@@ -83,6 +87,7 @@ def _build(
     channels: Mapping[str, np.ndarray],
     draws: Sequence[int],
     tasks: Tasks,
+    reading: ReadOptions,
 ) -> list[RisInstance]:
     """A channel with one draw serves in all."""
     with naming(path):
@@ -92,7 +97,7 @@ def _build(
             )
             for at in draws
         ]
-    rows = find_tasks(tasks, len(planes[0][0]), setup)
+    rows = find_tasks(tasks, len(planes[0][0]), setup, reading)
     with naming(path):
         return [setup.instance(rows, *each) for each in planes]
 

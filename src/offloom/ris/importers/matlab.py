@@ -23,8 +23,14 @@ _NUMERIC_CLASSES = {b"double", b"single", b"logical"} | {
 }
 _OTHER = np.array("")
 """Stands for a variable that is not an array of numbers."""
+CELL_ARRAY, STRUCT_ARRAY = "a cell array", "a struct array"
 
 Found = Iterator[tuple[str, np.ndarray]]
+
+
+def _container(kind: str) -> np.ndarray:
+    """Stands for a variable that holds arrays. Its one field's name says what it is."""
+    return np.empty(0, [(kind, "u1")])
 
 
 def _classic(variables: Mapping[str, Any], prefix: str = "") -> Found:
@@ -36,6 +42,8 @@ def _classic(variables: Mapping[str, Any], prefix: str = "") -> Found:
         if plain and value.dtype.names and value.size == 1:
             fields = {field: value[field].item() for field in value.dtype.names}
             yield from _classic(fields, f"{prefix}{name}.")
+        elif plain and value.dtype.hasobject:
+            yield prefix + name, _container(STRUCT_ARRAY if value.dtype.names else CELL_ARRAY)
         else:
             yield prefix + name, value if plain and value.dtype.kind in "biufc" else _OTHER
 
@@ -60,6 +68,8 @@ def _hdf5(group: Any, prefix: str = "") -> Found:
 def _dataset(dataset: Any) -> np.ndarray:
     """MATLAB stores the axes in reverse, and a complex number as a record."""
     is_complex = dataset.dtype.names == ("real", "imag")
+    if dataset.attrs.get("MATLAB_class") == b"cell":
+        return _container(CELL_ARRAY)
     if dataset.attrs.get("MATLAB_class", b"double") not in _NUMERIC_CLASSES:
         return _OTHER
     if not is_complex and dataset.dtype.kind not in "biufc":

@@ -1,39 +1,47 @@
-"""The users' tasks from a CSV table."""
+"""The users' tasks from a table."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
-from offloom.core.errors import InputError, naming, shown
-from offloom.core.files import PathLike
-from offloom.core.tables import Sheet, heading_key, read_sheet
-from offloom.ris.schema import DEVICE_FIELDS, Task
+from offloom.core.errors import InputError, naming
+from offloom.core.reading import units
+from offloom.core.reading.columns import Column, Layout
+from offloom.core.reading.options import Source
+from offloom.core.tables import Sheet, read_sheet
+from offloom.ris.schema import Task
 
-_log = logging.getLogger(__name__)
-
-_WORDS = {"task": ("type", "task_type"), "sector": ()}
+_WORDS = {"task": Column(("type", "task_type")), "sector": Column(alike=("sect", "side"))}
 _NUMBERS = {
-    "data_bits": ("bits",),
-    "cycles_per_bit": ("cycles_bit",),
-    "deadline_s": ("deadline", "deadline_sec"),
-    **dict.fromkeys(DEVICE_FIELDS, ()),
+    "data_bits": Column(
+        ("data", "size"), units.BITS, bare_units=("bits", "bytes"), needs_unit=True
+    ),
+    "cycles_per_bit": Column(("cycles_bit",)),
+    "deadline_s": Column(("deadline", "due"), units.SECONDS),
+    "local_max_hz": Column(
+        ("local_max",), units.HERTZ, alike=("hz", "khz", "mhz", "ghz", "freq", "clock")
+    ),
+    "power_min_w": Column(("power_min",), units.WATTS, alike=("powermin", "minpower", "pmin")),
+    "power_max_w": Column(("power_max",), units.WATTS, alike=("power", "txpower", "pmax", "dbm")),
+    "kappa": Column(alike=("kap",)),
+    "local_energy_max_j": Column(("local_energy_max",), units.JOULES, alike=("energy", "battery")),
 }
+_LAYOUT = Layout(
+    "a CSV or .xlsx table with a header, and a row for each user",
+    {"id": Column(("user", "user_id")), **_WORDS, **_NUMBERS},
+)
 _REQUIRED = ("task", "data_bits", "cycles_per_bit", "deadline_s")
-# Passing over `power_max_dbm` would plan as if there were no such column.
-_STEMS = {
-    "sector": ("sect", "side"),
-    "local_max_hz": ("hz", "freq"),
-    "power_min_w": ("powermin", "minpower", "pmin"),
-    "power_max_w": ("power", "pmax"),
-    "kappa": ("kap",),
-    "local_energy_max_j": ("energy",),
-}
 
 
-def read_tasks(path: PathLike, users: int, device: Mapping[str, float]) -> list[dict[str, Any]]:
+def read_tasks(source: Source, users: int, device: Mapping[str, float]) -> list[dict[str, Any]]:
     """One row for each user, in the order of the channels. `device` fills in what is absent."""
-    sheet = read_sheet(path, {"id": ("user", "user_id"), **_WORDS, **_NUMBERS})
-    _check_headings(sheet)
+    path, sheet = source.path, read_sheet(source, _LAYOUT)
+    source.options.require_columns_found()
+    if absent := [field for field in _REQUIRED if field not in sheet]:
+        raise InputError(
+            f"{path}: has no column {absent[0]} among {sheet.listed_headings()}; add it, "
+            f"or say which it is with --column {absent[0]}=HEADING"
+        )
+    sheet.refuse_lookalikes()
     if len(sheet.rows) != users:
         raise InputError(
             f"{path}: has {len(sheet.rows)} rows, but the channels have {users} users; "
@@ -41,31 +49,16 @@ def read_tasks(path: PathLike, users: int, device: Mapping[str, float]) -> list[
         )
     columns: dict[str, list[Any]] = {"id": _ids(sheet)}
     columns |= {f: [t and t.lower() for t in sheet.texts(f)] for f in _WORDS if f in sheet}
-    columns |= {field: sheet.numbers(field) for field in _NUMBERS if field in sheet}
+    columns |= {field: sheet.quantities(field) for field in _NUMBERS if field in sheet}
     rows = []
     for at, number in enumerate(sheet.row_numbers):
         row = {field: cells[at] for field, cells in columns.items() if cells[at] is not None}
         with naming(f"{path}: row {number}"):
             Task.parse({**device, **({} if "sector" in sheet else {"sector": "reflect"}), **row})
         rows.append(row)
+    sheet.report_unread(sheet.columns)
+    sheet.report_defaults(rows, {field: f"{value:g}" for field, value in device.items()})
     return rows
-
-
-def _check_headings(sheet: Sheet) -> None:
-    if absent := [field for field in _REQUIRED if field not in sheet]:
-        raise InputError(
-            f"{sheet.path}: has no column {absent[0]}; add it or rename one, with values in the "
-            "unit that the name ends in"
-        )
-    for heading in sheet.other_headings():
-        for field, stems in _STEMS.items():
-            if field not in sheet and any(stem in heading_key(heading) for stem in stems):
-                raise InputError(
-                    f"{sheet.path}: the column {shown(heading)} is not read; name it {field}, "
-                    "with values in that unit, or give it an unrelated name"
-                )
-    if sheet.other_headings():
-        _log.info("%s: columns not used: %s", sheet.path, ", ".join(sheet.other_headings()))
 
 
 def _ids(sheet: Sheet) -> list[str]:

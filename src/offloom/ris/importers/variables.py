@@ -24,6 +24,10 @@ _LONGEST_LISTED = 80
 _MOST_WAIT_S = 300
 _TOO_LARGE = f"unpacks to more than {MOST_VALUES:,} values; save fewer draws or variables"
 _NOT_NUMERIC = "not a numeric array"
+_UNPACKING = {
+    matlab.CELL_ARRAY: "cat(3, NAME{:})",
+    matlab.STRUCT_ARRAY: "cat(3, NAME.field)",
+}
 _REMEDIES = {
     ".mat": "save it again with -v7, in MATLAB or Octave",
     ".npz": "save it again with numpy.savez",
@@ -65,6 +69,18 @@ def listing(variables: Variables) -> str:
     return (", ".join(entries) or "nothing") + (", ..." if len(variables) > _MOST_LISTED else "")
 
 
+def unpacking_advice(variables: Variables) -> str | None:
+    """How to get at channels that may lie in one of MATLAB's cell arrays or struct arrays."""
+    for name, kind in variables.items():
+        if isinstance(kind, str) and kind in _UNPACKING:
+            name = name[:_LONGEST_LISTED]
+            return (
+                f"{name} is {kind}, whose contents are not read; if the channels are in it, save "
+                f"each as one numeric array, as in {_UNPACKING[kind].replace('NAME', name)}"
+            )
+    return None
+
+
 def describe(array: np.ndarray) -> str:
     kind = "complex" if np.iscomplexobj(array) else "real"
     return f"{' x '.join(map(str, array.shape)) or 1} {kind}"
@@ -103,7 +119,8 @@ def _read_npz(content: bytes) -> Iterator[tuple[str, np.ndarray | str]]:
             with archive.open(member) as file:
                 shape, _, dtype = _header(file)
                 if dtype.kind not in "biufc":
-                    yield name, "pickled" if dtype.hasobject else _NOT_NUMERIC
+                    other = "pickled" if dtype.hasobject else _NOT_NUMERIC
+                    yield name, next((n for n in dtype.names or () if n in _UNPACKING), other)
                     continue
                 if (values := values + math.prod(shape)) > MOST_VALUES:
                     raise InputError(_TOO_LARGE)

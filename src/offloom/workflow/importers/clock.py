@@ -24,11 +24,6 @@ _TIME_OF_DAY = re.compile(
 )
 
 
-def epoch_unit_s(stamp: float) -> float | None:
-    """The unit in which a number is a time since 1970, between the years 2001 and 2096."""
-    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 1e9 <= stamp * unit < 4e9), None)
-
-
 def written_seconds(stamps: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
     """Seconds since the first stamp's midnight. Stamps without dates may pass midnight."""
     dates, seconds = [], np.empty(len(stamps))

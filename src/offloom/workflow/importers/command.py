@@ -20,7 +20,7 @@ def command(
     ] = None,
     track: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="A TUM, EuRoC, SUMO, GPX or CSV track, or NODE=FILE."),
+        Option(metavar="FILE", help="A TUM, EuRoC, SUMO, GPX, CSV or .xlsx track, or NODE=FILE."),
     ] = None,
     replace: Annotated[
         bool, Option("--replace", help="Drop the workflows that --onto already has.")
@@ -47,6 +47,7 @@ def command(
     default_runtime_s: Annotated[
         float | None, Option(help="The run time of tasks that have none.")
     ] = None,
+    **reading: Any,
 ) -> Any:
     """Import WfFormat, Pegasus DAX or DOT workflows, and robots' tracks."""
     from offloom.workflow.importers.files import import_files
@@ -64,6 +65,7 @@ def command(
         link_bps=link_bps,
         cycles_per_size=cycles_per_size,
         default_runtime_s=default_runtime_s,
+        **reading,
     )
 
 

@@ -10,6 +10,7 @@ from offloom.workflow.importers.markup import attribute, number
 
 _MAJOR_VERSIONS = ("1", "2", "3")
 _JOB_TAGS = ("job", "dag", "dax")
+_READ = {"id", "name", "namespace", "version", "runtime"}
 _DEFAULT_LINKS = {"uses": "", "stdin": "input", "stdout": "output", "stderr": "output"}
 _LINKS = ("input", "output", "inout", "none", "checkpoint")
 
@@ -27,10 +28,12 @@ def read_dax(root: Element, elements: Iterable[Element]) -> Graph:
         raise InputError(f"version: {shown(version)} is unknown; convert the file to DAX 2 or 3")
     graph, catalogs = Graph(), _Catalogs()
     undirected: list[str] = []
+    stated: set[str] = set()
     for element in elements:
         if element.tag in _JOB_TAGS:
             name = attribute(element, "id", f"job {len(graph.jobs) + 1}")
             graph.jobs.append(_job(element, name, catalogs, undirected))
+            stated.update(element.attrib, (entry.get("key", "id") for entry in element))
         elif element.tag == "child":
             child = attribute(element, "ref", "the dependencies")
             place = f"child {shown(child)}"
@@ -41,6 +44,7 @@ def read_dax(root: Element, elements: Iterable[Element]) -> Graph:
             catalogs.runtimes[_program(element)] = _stated(element, "runtime")
         refuse_oversize(len(graph.jobs), len(graph.edges))
     graph.note(undirected, 'files used without link="input" or "output" are left out')
+    graph.note_unread(stated - _READ, "jobs' attributes")
     return graph
 
 

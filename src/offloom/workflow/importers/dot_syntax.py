@@ -5,7 +5,7 @@ pydot is over a hundred times slower, and leaves defaults and subgraphs to its c
 
 import itertools
 import re
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from offloom.core.errors import InputError, shown
@@ -28,22 +28,41 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r'\\(?:(")|\r?\n)|(\\\\)')
 _ANGLE = re.compile("[<>]")
+_START = re.compile(r"^[ \t]*+(strict[ \t]++)?digraph\b[^{\n]{0,500}+\s*+\{", re.I | re.M)
+_MOST_CHARS_BEFORE = 2**20
+_MAX_WANTED = 100
 
 
 @dataclass
 class Digraph:
     nodes: dict[str, Attributes] = field(default_factory=dict)
     edges: list[tuple[str, str, Attributes]] = field(default_factory=list)
-    dropped: set[str] = field(default_factory=set)
-    """The names of the nodes' and edges' attributes that were not wanted."""
+    node_samples: Attributes = field(default_factory=dict)
+    edge_samples: Attributes = field(default_factory=dict)
+    """One value of every attribute that nodes and edges have, wanted or not."""
 
 
-def parse_dot(text: str, wanted: Container[str] | None = None) -> Digraph:
-    """The nodes and edges with their attributes, defaults applied and names in lower case.
+@dataclass
+class _Subgraph:
+    """What Graphviz remembers of a subgraph, for when it is opened again."""
+
+    members: dict[str, None] = field(default_factory=dict)
+    defaults: dict[str, Attributes] = field(default_factory=lambda: {"node": {}, "edge": {}})
+    children: dict[str, "_Subgraph"] = field(default_factory=dict)
+
+
+def parse_dot(text: str, wanted: Callable[[str], bool] | None = None) -> Digraph:
+    """The nodes and edges with their attributes, and defaults applied as Graphviz applies them.
 
     Defaults are copied to every node and edge, so only `wanted` bounds the memory.
     """
     return _Parser(text, wanted).graph()
+
+
+def graph_start(text: str) -> int | None:
+    """The line on which a digraph starts, if one does."""
+    match = _START.search(text, 0, _MOST_CHARS_BEFORE)
+    return text.count("\n", 0, match.start()) + 1 if match else None
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
@@ -71,13 +90,15 @@ def _html_end(text: str, start: int) -> int | None:
 
 
 class _Parser:
-    def __init__(self, text: str, wanted: Container[str] | None) -> None:
+    def __init__(self, text: str, wanted: Callable[[str], bool] | None) -> None:
         self.text, self.wanted = text, wanted
         self.tokens = _tokens(text)
         self.kind, self.value, self.end = next(self.tokens)
         self.result = Digraph()
-        self.subgraphs: dict[str, dict[str, None]] = {}
-        self.mentions = 0
+        self.scope = _Subgraph()
+        self.kept: set[str] = set()
+        self.strict_edges: dict[tuple[str, str], int] | None = None
+        self.mentions = self.edge_mentions = 0
 
     def refusal(self, complaint: str) -> InputError:
         return InputError(f"line {len(self.text[: self.end].splitlines())}: {complaint}")
@@ -101,10 +122,15 @@ class _Parser:
         return "".join(parts)
 
     def graph(self) -> Digraph:
-        self.accept("strict")
+        if self.accept("strict"):
+            self.strict_edges = {}
         if self.kind == "graph":
             raise self.refusal("the graph has no directions; write digraph, and -> for edges")
         if not self.accept("digraph"):
+            if line := graph_start(self.text):
+                raise self.refusal(
+                    f"text stands before the graph, which starts on line {line}; delete that text"
+                )
             raise self.refusal(
                 f"{shown(self.value)} is not the start of a workflow; "
                 "give WfFormat JSON without comments, Pegasus DAX or a DOT digraph"
@@ -121,7 +147,8 @@ class _Parser:
         if depth > _MAX_DEPTH:
             raise self.refusal(f"subgraphs are nested more than {_MAX_DEPTH} deep; flatten them")
         self.expect("{", "{")
-        defaults = dict(outer)
+        own = self.scope.defaults
+        defaults = {kind: outer[kind] | own[kind] for kind in outer}
         members: dict[str, None] = {}
         while not self.accept("}"):
             kind = self.kind
@@ -129,7 +156,8 @@ class _Parser:
                 self.attributes()
             elif kind in ("node", "edge"):
                 self.accept(kind)
-                defaults[kind] = defaults[kind] | self.wanted_attributes()
+                own[kind] |= self.wanted_attributes(kind)
+                defaults[kind] = defaults[kind] | own[kind]
             elif not kind:
                 self.expect("}", "}")
             elif not self.accept(";"):
@@ -145,21 +173,38 @@ class _Parser:
             groups.append(self.group(defaults, depth))
         if self.kind == "--":
             self.expect("->", "->")
-        attributes = self.wanted_attributes()
+        attributes = self.wanted_attributes("edge" if len(groups) > 1 else "node")
         if len(groups) == 1 and names_nodes:
             for node in groups[0]:
                 self.result.nodes[node] = self.result.nodes[node] | attributes
-        attributes = defaults["edge"] | attributes
+        whole = defaults["edge"] | attributes
         for parents, children in itertools.pairwise(groups):
-            refuse_oversize(0, len(self.result.edges) + len(parents) * len(children))
-            self.result.edges += [(u, v, attributes) for u in parents for v in children]
+            self.edge_mentions += len(parents) * len(children)
+            refuse_oversize(0, self.edge_mentions)
+            for parent, child in itertools.product(parents, children):
+                self.add_edge(parent, child, whole, attributes)
         return groups
+
+    def add_edge(self, parent: str, child: str, whole: Attributes, own: Attributes) -> None:
+        """In a strict graph an edge's later mentions only add their own attributes."""
+        edges = self.result.edges
+        place = len(edges)
+        if self.strict_edges is not None:
+            place = self.strict_edges.setdefault((parent, child), place)
+        if place < len(edges):
+            edges[place] = parent, child, edges[place][2] | own
+        else:
+            edges.append((parent, child, whole))
 
     def group(self, defaults: dict[str, Attributes], depth: int) -> Collection[str]:
         """One end of an edge: a subgraph, or nodes with commas between them."""
         if self.accept("subgraph") or self.kind == "{":
-            members = self.subgraphs.setdefault(self.name(), {}) if self.kind == "id" else {}
+            outer, self.scope = self.scope, _Subgraph()
+            if self.kind == "id":
+                self.scope = outer.children.setdefault(self.name(), self.scope)
+            members = self.scope.members
             members.update(self.block(defaults, depth + 1))
+            self.scope = outer
             self.mentions += len(members)
             if self.mentions > _MAX_MENTIONS:
                 raise self.refusal("large subgraphs are opened too often; list each of them once")
@@ -177,19 +222,22 @@ class _Parser:
             nodes.append(node)
         return nodes
 
-    def wanted_attributes(self) -> Attributes:
+    def wanted_attributes(self, kind: str) -> Attributes:
         found = self.attributes()
-        if self.wanted is None or not found:
-            return found
-        kept = {key: value for key, value in found.items() if key in self.wanted}
-        self.result.dropped.update(found.keys() - kept)
-        return kept
+        samples = self.result.node_samples if kind == "node" else self.result.edge_samples
+        for key, value in found.items():
+            if key not in samples and (self.wanted is None or self.wanted(key)):
+                self.kept.add(key)
+            samples[key] = samples.get(key) or value
+        if self.wanted and len(self.kept) > _MAX_WANTED:
+            raise self.refusal("attributes are spelled in too many ways; spell each in one")
+        return {key: value for key, value in found.items() if key in self.kept}
 
     def attributes(self) -> Attributes:
         found = {}
         while self.accept("["):
             while not self.accept("]"):
-                key = self.name().lower()
+                key = self.name()
                 self.expect("=", "name=value")
                 found[key] = self.name()
                 if not self.accept(","):

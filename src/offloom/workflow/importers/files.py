@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from offloom.core.errors import InputError, naming, require_known, shown
-from offloom.core.files import PathLike, parse_json
+from offloom.core.files import PathLike, parse_json, read_bytes
 from offloom.core.limits import MAX_FILE_BYTES
+from offloom.core.reading.options import ReadOptions, Source
+from offloom.core.reading.text import decode
 from offloom.core.schema import Flag, Name, NonNegative, Point, Positive, Schema, whole
-from offloom.core.tables import read_text
 from offloom.workflow.arrays import MAX_NODES
 from offloom.workflow.importers import defaults
 from offloom.workflow.importers.dax import read_dax
 from offloom.workflow.importers.dot import read_dot
+from offloom.workflow.importers.dot_syntax import graph_start
 from offloom.workflow.importers.graph import Graph, translate
 from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
@@ -24,6 +26,7 @@ from offloom.workflow.importers.wfformat import read_wfformat
 from offloom.workflow.schema import WorkflowInstance
 
 _log = logging.getLogger(__name__)
+_WANTED = "a workflow in WfFormat JSON, Pegasus DAX or DOT"
 _WORKFLOW_FIELD = re.compile(r"workflows\[(\d+)\]\.")
 
 
@@ -53,12 +56,14 @@ def import_files(
     link_bps: float = defaults.LINK_BPS,
     cycles_per_size: float = defaults.CYCLES_PER_SIZE,
     default_runtime_s: float | None = None,
+    **reading: Any,
 ) -> WorkflowInstance:
     """An instance with one workflow for each WfFormat, Pegasus DAX or DOT file.
 
     The workflows run on `nodes` equal machines, or are added to the instance `onto`. `tracks`
     are files for `read_tracks`, each as `FILE` or `"NODE=FILE"`. The other arguments are the
-    options of `offloom import workflow`. What is assumed or repaired is logged.
+    options of `offloom import workflow`, among them `columns`, `ignore_columns`, `time_unit`,
+    `plane`, `crs`, `encoding` and `sheet`. What is assumed or repaired is logged.
 
     Raises `InputError`, naming the file, the field and the fix.
     """
@@ -69,10 +74,14 @@ def import_files(
     site = _site(onto, settings)
     kept = len(site["workflows"])
     names = dict.fromkeys((flow["id"] for flow in site["workflows"]), 1)
-    imported = [_workflow(path, unused_name(Path(path).stem, names), settings) for path in paths]
+    options = ReadOptions(**reading)
+    # The unit of a track's clock says nothing about the run times.
+    sources = [options.for_file("workflows", p, ["time_unit"] if tracks else []) for p in paths]
+    imported = [_workflow(s, unused_name(Path(s.path).stem, names), settings) for s in sources]
     if tracks:
         horizon_s = site.get("radio", {}).get("horizon_s") or deadline_s or defaults.HORIZON_S
-        add_tracks(site, tracks, settings.origin, settings.reference_hz, horizon_s)
+        add_tracks(site, tracks, settings.origin, settings.reference_hz, horizon_s, options)
+    options.finish()
     _assign_owners(imported, site["nodes"], settings.owner)
     _fit_run_times(imported, site["nodes"], settings.reference_hz)
     site["workflows"] += imported
@@ -97,7 +106,7 @@ def _listed(paths: Any, field: str) -> list[PathLike]:
 def _site(onto: Onto | None, settings: _Settings) -> Document:
     if onto is None:
         count = settings.nodes or defaults.NODES
-        _log.info(
+        _log.warning(
             "assuming %d single-core machines, linked at %g Mbit/s, and the least makespan",
             count,
             settings.link_bps / 1e6,
@@ -111,29 +120,32 @@ def _site(onto: Onto | None, settings: _Settings) -> Document:
     return site
 
 
-def _workflow(path: PathLike, name: str, settings: _Settings) -> Document:
-    text = read_text(path, MAX_FILE_BYTES)
+def _workflow(source: Source, name: str, settings: _Settings) -> Document:
+    path = source.path
+    text = decode(source, read_bytes(path, MAX_FILE_BYTES), _WANTED)
     with naming(path):
-        graph = _graph(text, settings.cycles_per_size)
+        graph = _graph(source, text, settings)
         workflow = {"id": name} | translate(
             graph, settings.reference_hz, settings.default_runtime_s
         )
     for note in graph.notes:
         _log.warning("%s: %s", path, note)
     if any(job.runtime_s for job in graph.jobs):
-        _log.info("%s: run times are taken as those at %g GHz", path, settings.reference_hz / 1e9)
+        _log.warning(
+            "%s: run times are taken as those at %g GHz", path, settings.reference_hz / 1e9
+        )
     if settings.deadline_s:
         workflow["deadline_s"] = settings.deadline_s
     return workflow
 
 
-def _graph(text: str, cycles_per_size: float) -> Graph:
+def _graph(source: Source, text: str, settings: _Settings) -> Graph:
     """The content tells the format, since `.xml`, `.txt` and pipes do not."""
     first = text.lstrip()[0]
-    if first in "{[":
-        return read_wfformat(parse_json(text.encode()))
+    if first not in "{[<" or (graph_start(text) and "<adag" not in text):
+        return read_dot(source, text, settings.cycles_per_size, settings.link_bps)
     if first != "<":
-        return read_dot(text, cycles_per_size)
+        return read_wfformat(parse_json(text.encode()))
     root, elements = parse_xml(text)
     if root.tag != "adag":
         raise InputError(

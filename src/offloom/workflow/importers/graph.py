@@ -14,6 +14,7 @@ Edge = tuple[str, str]
 Sizes = dict[str, float | None]
 
 _RUNTIME_IF_NONE_HAS_ONE_S = 1.0
+_MOST_LISTED = 50
 
 
 @dataclass(slots=True)
@@ -37,12 +38,20 @@ class Graph:
     edges: list[Edge] = field(default_factory=list)
     edge_bytes: dict[Edge, float] = field(default_factory=dict)
     """Sizes stated outright. Other edges carry the files that their ends share."""
+    junctions: int = 0
+    """How many of the jobs only pass data on, and say nothing of the others' run times."""
     notes: list[str] = field(default_factory=list)
     """What was assumed or repaired."""
 
     def note(self, things: Collection[object], remark: str) -> None:
         if things:
             self.notes.append(f"{remark}: {len(things):,}, such as {shown(next(iter(things)))}")
+
+    def note_unread(self, names: Collection[str], what: str) -> None:
+        if names:
+            listed = ", ".join(name[:60] for name in sorted(names)[:_MOST_LISTED])
+            more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+            self.notes.append(f"{what} not read: {listed}{more}")
 
 
 def translate(graph: Graph, reference_hz: float, default_runtime_s: float | None) -> dict[str, Any]:
@@ -96,7 +105,7 @@ def _jobs_by_id(graph: Graph) -> dict[str, Job]:
 def _repair_costs(graph: Graph, default_runtime_s: float | None) -> None:
     unknown = {j.id: j for j in graph.jobs if j.runtime_s is None and j.cycles is None}
     if default_runtime_s is None:
-        if 0 < len(unknown) < len(graph.jobs):
+        if 0 < len(unknown) < len(graph.jobs) - graph.junctions:
             raise InputError(
                 f"task {shown(next(iter(unknown)))} has no run time ({len(unknown):,} of "
                 f"{len(graph.jobs):,} have none); add it, or set --default-runtime-s"

@@ -11,6 +11,7 @@ import numpy as np
 
 from offloom.core.errors import InputError, naming, shown
 from offloom.core.files import PathLike, read_json
+from offloom.core.reading.options import ReadOptions
 from offloom.workflow.arrays import MAX_NODES, MAX_READINGS
 from offloom.workflow.importers.names import unused_name
 from offloom.workflow.importers.noise import fitted_position_noise_m
@@ -60,11 +61,13 @@ def add_tracks(
     origin: Origin | None,
     cpu_hz: float,
     horizon_s: float,
+    options: ReadOptions,
 ) -> None:
     """Give each track to its node, or to a new robot. A source is `FILE` or `NODE=FILE`."""
     nodes = {node["id"]: node for node in site["nodes"]}
-    tracks = _named_tracks(sources, origin, nodes)
-    placed = [node for node in site["nodes"] if _is_placed(node) and node["id"] not in tracks]
+    origin = _earlier_origin(site) if origin is None else origin
+    if not (tracks := _named_tracks(sources, origin, nodes, options)):
+        return
     strangers = [name for name in tracks if name not in nodes]
     robots = [n for n in site["nodes"] if n.get("kind") == "robot" and n["id"] not in tracks]
     for free in ([robot for robot in robots if not _is_placed(robot)], robots):
@@ -88,7 +91,7 @@ def add_tracks(
         )
     for name, track in tracks.items():
         _follow(nodes[name], track, horizon_s)
-    _report_origin(list(tracks.values()), among_metres=bool(placed) and origin is None)
+    _report_origin(site, list(tracks.values()), stated=origin is not None)
     _place_edges(site, list(tracks.values()))
 
 
@@ -96,11 +99,24 @@ def _is_placed(node: Document) -> bool:
     return "position_m" in node or "track" in node
 
 
+def _origin_of(node: Document) -> Any:
+    extra = node.get("track", {}).get("extra")
+    return extra.get("origin_deg") if isinstance(extra, dict) else None
+
+
+def _earlier_origin(site: Document) -> Origin | None:
+    """Where an earlier import put (0, 0)."""
+    return next(filter(None, map(_origin_of, site["nodes"])), None)
+
+
 def _named_tracks(
-    sources: Sequence[PathLike], origin: Origin | None, nodes: Mapping[str, Document]
+    sources: Sequence[PathLike],
+    origin: Origin | None,
+    nodes: Mapping[str, Document],
+    options: ReadOptions,
 ) -> dict[str, RecordedTrack]:
     wishes = [_wish(source) for source in sources]
-    files = read_track_files([path for _, path in wishes], origin)
+    files = read_track_files([path for _, path in wishes], origin, options)
     # A vehicle called "1" or "n1" is not the server of that name.
     taken = {name: 1 for name, node in nodes.items() if node.get("kind") != "robot"}
     taken |= {name: 1 for name, _ in wishes if name}
@@ -116,9 +132,16 @@ def _named_tracks(
             if name in named:
                 raise InputError(f"tracks: {shown(name)} is given two tracks; keep one")
             named[name] = chosen[0]
+            if chosen[0].departed:
+                _log.warning("%s: %s follows a vehicle that has left", path, shown(name))
             continue
         if gone := [track.id for track in tracks if track.departed]:
-            _log.warning("%s: vehicles that left before the end are left out: %d", path, len(gone))
+            _log.warning(
+                "%s: vehicles that left before the end are left out: %d, %s",
+                path,
+                len(gone),
+                shown(gone),
+            )
         named |= {unused_name(track.id, taken): track for track in tracks if not track.departed}
     return named
 
@@ -148,12 +171,19 @@ def _follow(node: Document, track: RecordedTrack, horizon_s: float) -> None:
         node["track"]["extra"] = {"origin_deg": list(track.origin)}
 
 
-def _report_origin(tracks: Sequence[RecordedTrack], among_metres: bool) -> None:
+def _report_origin(site: Document, tracks: Sequence[RecordedTrack], stated: bool) -> None:
+    """Without a stated origin, nothing says how far degrees are from positions in metres."""
     _log.info("each track's last reading is taken as now, and its noise is fitted to its past")
-    if origin := next((track.origin for track in tracks if track.origin), None):
-        _log.info("degrees become metres east and north of %.6f, %.6f", *origin)
-        if among_metres or not all(track.origin for track in tracks):
-            _log.warning("the other positions are in metres; --origin says where their (0, 0) is")
+    if not (origin := next((track.origin for track in tracks if track.origin), None)):
+        return
+    in_metres = [node["id"] for node in site["nodes"] if _is_placed(node) and not _origin_of(node)]
+    if in_metres and not stated:
+        raise InputError(
+            f"tracks: some are in degrees, while {shown(in_metres[0])} is placed in metres; give "
+            "the latitude and longitude of (0, 0), as in "
+            f"--origin={origin[0]:.6f},{origin[1]:.6f}, which is amid the tracks' last positions"
+        )
+    _log.info("degrees become metres east and north of %.6f, %.6f", *origin)
 
 
 def _place_edges(site: Document, tracks: Sequence[RecordedTrack]) -> None:

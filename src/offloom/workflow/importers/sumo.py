@@ -28,11 +28,10 @@ def read_sumo(text: str, elements: Iterable[Element], notes: list[str]) -> list[
     if not rows:
         raise InputError("has no vehicles; run SUMO with --fcd-output while some are on the road")
     tables = [np.array(table) for table in rows.values()]
-    last_step = max(table[-1, 4] for table in tables)
     if in_degrees := _in_degrees(tables, declared=bool(_GEO_OPTION.search(text))):
         notes.append("x and y are taken as longitude and latitude")
     return [
-        _readings(name, table, in_degrees, departed=table[-1, 4] < last_step)
+        _readings(name, table, in_degrees, departed=table[-1, 4] < count)
         for (_, name), table in zip(rows, tables, strict=True)
     ]
 

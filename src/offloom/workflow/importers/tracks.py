@@ -1,22 +1,27 @@
-"""Tracks from TUM, EuRoC, SUMO, GPX and CSV files, in seconds and metres."""
+"""Tracks from TUM, EuRoC, SUMO, GPX, CSV and `.xlsx` files, in seconds and metres."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from offloom.core.errors import InputError, naming, shown
-from offloom.core.files import PathLike
+from offloom.core.files import PathLike, read_bytes
 from offloom.core.geo import centre, to_metres
-from offloom.core.tables import read_text
+from offloom.core.limits import MAX_TABLE_BYTES
+from offloom.core.reading.options import ReadOptions, Source
+from offloom.core.reading.text import decode
+from offloom.core.reading.workbook import is_workbook
+from offloom.core.tables import workbook_sheet
 from offloom.workflow.importers.gpx import read_gpx
 from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
 from offloom.workflow.importers.readings import Readings, distinct_readings, require_plausible_speed
 from offloom.workflow.importers.sumo import read_sumo
-from offloom.workflow.importers.track_tables import read_track_table
+from offloom.workflow.importers.track_tables import LAYOUT, read_track_table, text_sheet
 
 Origin = tuple[float, float]
 
@@ -38,20 +43,28 @@ class RecordedTrack:
     """Whether the file says that the vehicle left before its end."""
 
 
-def read_tracks(path: PathLike, origin: Origin | None = None) -> list[RecordedTrack]:
-    """One track for each vehicle in a TUM, EuRoC, SUMO, GPX or CSV file.
+def read_tracks(
+    path: PathLike, origin: Origin | None = None, **reading: Any
+) -> list[RecordedTrack]:
+    """One track for each vehicle in a TUM, EuRoC, SUMO, GPX, CSV or `.xlsx` file.
 
     Degrees become metres from `origin`, a latitude and longitude; by default, from amid the
-    tracks' last positions. Repairs are logged. Raises `InputError`, naming the file and the row.
+    tracks' last positions. `columns`, `ignore_columns`, `time_unit`, `plane`, `crs`, `encoding`
+    and `sheet` say how to read the file.
+
+    Repairs are logged. Raises `InputError`, naming the file and the row.
     """
-    return read_track_files([path], origin)[0]
+    options = ReadOptions(**reading)
+    [tracks] = read_track_files([path], origin, options)
+    options.finish()
+    return tracks
 
 
 def read_track_files(
-    paths: Sequence[PathLike], origin: Origin | None = None
+    paths: Sequence[PathLike], origin: Origin | None, options: ReadOptions
 ) -> list[list[RecordedTrack]]:
     """Each file's tracks. Those in degrees share one origin."""
-    files = [_read(path) for path in paths]
+    files = [_read(options.for_file("tracks", path)) for path in paths]
     ends = [track.points[-1] for tracks in files for track in tracks if track.in_degrees]
     if origin is not None:
         _require_on_earth(origin)
@@ -72,18 +85,20 @@ def _require_on_earth(origin: Origin) -> None:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # `distinct_readings` refuses such numbers.
-def _read(path: PathLike) -> list[Readings]:
-    text = read_text(path)
+def _read(source: Source) -> list[Readings]:
+    path, content = source.path, read_bytes(source.path, MAX_TABLE_BYTES)
     notes: list[str] = []
-    if text.lstrip().startswith("<"):
+    if is_workbook(content):
+        tracks = read_track_table(workbook_sheet(source, content, LAYOUT), notes)
+    elif (text := decode(source, content, LAYOUT.wanted)).lstrip().startswith("<"):
         with naming(path):
             tracks = _read_xml(text, notes)
     else:
-        tracks = read_track_table(path, text, notes)
+        tracks = read_track_table(text_sheet(source, text), notes)
     with naming(path):
         distinct = [distinct_readings(track) for track in tracks]
     if copies := sum(len(a.time_s) - len(b.time_s) for a, b in zip(tracks, distinct, strict=True)):
-        notes.append(f"readings listed twice count once: {copies:,}")
+        notes.append(f"readings that repeat the time before are left out: {copies:,}")
     for note in notes:
         _log.warning("%s: %s", path, note)
     return distinct

@@ -10,8 +10,9 @@ from offloom.core.schema import Name, Real, Schema
 from offloom.workflow.arrays import MAX_TASKS
 from offloom.workflow.importers.graph import Graph, Job
 
-_FLAT_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4")
-_SPLIT_VERSIONS = ("1.5", "1.6")
+_VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6")
+_READ = {"id", "name", "category", "parents", "children", "files", "inputFiles", "outputFiles"}
+_READ |= {"runtime", "runtimeInSeconds"}
 
 # Up to 1.3 the format calls `size` kilobytes, but its published traces hold bytes.
 _Bytes = Annotated[Real | None, Field(validation_alias=AliasChoices("sizeInBytes", "size"))]
@@ -29,17 +30,25 @@ class _Linked(_Part):
     children: tuple[str, ...] = ()
 
 
+class _File(_Part):
+    id: str = Field(validation_alias=AliasChoices("id", "name"))
+    size: _Bytes = None
+
+
 class _Use(_Part):
-    name: str
+    name: str = Field(validation_alias=AliasChoices("name", "id"))
     link: Literal["input", "output"]
     size: _Bytes = None
 
 
 class _FlatTask(_Linked):
-    name: Name
+    name: Name = Field(validation_alias=AliasChoices("name", "id"))
+    id: Any = None
     category: str | None = None
     runtime: _Runtime = None
     files: tuple[_Use, ...] = ()
+    reads: tuple[_File, ...] = Field((), alias="inputFiles")
+    writes: tuple[_File, ...] = Field((), alias="outputFiles")
 
 
 class _FlatWorkflow(_Part):
@@ -57,11 +66,6 @@ class _SplitTask(_Linked):
     name: str | None = None
     reads: tuple[str, ...] = Field((), alias="inputFiles")
     writes: tuple[str, ...] = Field((), alias="outputFiles")
-
-
-class _File(_Part):
-    id: str
-    size: _Bytes = None
 
 
 class _Specification(_Part):
@@ -88,35 +92,53 @@ class _SplitFile(_Part):
 
 
 def read_wfformat(document: Mapping[str, Any]) -> Graph:
+    """The graph in a WfFormat document, whose shape tells which of the two layouts it has."""
     if "problem" in document:
         raise InputError("is an offloom file already; plan it, or pass it with --onto")
-    if "schemaVersion" not in document:
+    version, workflow = str(document.get("schemaVersion", "")), document.get("workflow")
+    if version.partition(".")[0] not in ("", "1"):
         raise InputError(
-            "schemaVersion: is missing; give a WfFormat file, which states its version"
+            f"schemaVersion: {shown(version)} is unknown; "
+            f"convert the file to WfFormat {_VERSIONS[0]} to {_VERSIONS[-1]}"
         )
-    version = str(document["schemaVersion"])
-    if version in _FLAT_VERSIONS:
-        return _read_flat(_FlatFile.parse(document).workflow)
-    if version in _SPLIT_VERSIONS:
-        return _read_split(_SplitFile.parse(document).workflow)
-    raise InputError(
-        f"schemaVersion: {shown(version)} is unknown; "
-        f"convert the file to WfFormat {_FLAT_VERSIONS[0]} to {_SPLIT_VERSIONS[-1]}"
-    )
+    if not isinstance(workflow, dict) or not workflow.keys() & {"specification", "tasks", "jobs"}:
+        raise InputError(
+            "has neither workflow.specification nor workflow.tasks; "
+            "give a workflow in WfFormat JSON, Pegasus DAX or DOT"
+        )
+    if split := "specification" in workflow:
+        graph = _read_split(_SplitFile.parse(document).workflow)
+        parts = [workflow["specification"], workflow.get("execution") or {}]
+    else:
+        graph, parts = _read_flat(_FlatFile.parse(document).workflow), [workflow]
+    if version not in _VERSIONS:
+        like = "1.5" if split else "1.4"
+        graph.notes.append(f"states no known schemaVersion, and is read as WfFormat {like}")
+    tasks = (task for part in parts for task in part.get("tasks", part.get("jobs", ())))
+    graph.note_unread({key for task in tasks for key in task} - _READ, "tasks' fields")
+    return graph
 
 
 def _read_flat(workflow: _FlatWorkflow) -> Graph:
+    tasks = workflow.tasks
+    # Parents are names up to 1.4, but some tools write ids there already.
+    relatives = {name for task in tasks for name in (*task.parents, *task.children)}
+    ids = {task.id for task in tasks if isinstance(task.id, str)}
+    by_id = len(ids) == len(tasks) and not relatives <= {task.name for task in tasks}
+    by_id = by_id and relatives <= ids
     jobs = [
         Job(
-            task.name,
+            task.id if by_id else task.name,
             task.runtime,
-            program=task.category,
-            reads={file.name: file.size for file in task.files if file.link == "input"},
-            writes={file.name: file.size for file in task.files if file.link == "output"},
+            program=task.category or task.name,
+            reads={file.name: file.size for file in task.files if file.link == "input"}
+            | {file.id: file.size for file in task.reads},
+            writes={file.name: file.size for file in task.files if file.link == "output"}
+            | {file.id: file.size for file in task.writes},
         )
-        for task in workflow.tasks
+        for task in tasks
     ]
-    return Graph(jobs, _edges(jobs, workflow.tasks))
+    return Graph(jobs, _edges(jobs, tasks))
 
 
 def _read_split(workflow: _SplitWorkflow) -> Graph:

@@ -1,0 +1,1 @@
+"""What every importer shares: its options, text, workbooks, columns and positions."""
