@@ -161,6 +161,6 @@ def test_accents_from_macos_and_full_width_letters_name_the_same_things(imported
 
 def test_far_and_unlinked_sensors_are_remarked_on(imported, caplog):
     sensors = "x,y,coordinator\n0,900,c\n0,5000,c\n"
-    imported(tasks="x,y\n0,0\n", executors=FLEET, sensors=sensors)
+    imported({"nu_per_m": 0.005}, tasks="x,y\n0,0\n", executors=FLEET, sensors=sensors)
     assert "2 executors have no link" in caplog.text
     assert "900 m from the nearest sensor" in caplog.text

@@ -47,11 +47,11 @@ def test_the_case_reads_like_its_csv(cases):
 
 def test_titles_gaps_typed_numbers_and_percentages(book):
     rows = [["Fleet, June"], [], [None, "ID", "X", "Y", "Success"], [None, 7, 1.234, "2,5", 0.8]]
-    path = book(Notes=[["Ask about x"]], Data=[*rows, [], [None, 8, 1e-5, 4, "75%"]])
+    path = book(Notes=[["Ask about x"]], Data=[*rows, [], [None, 8, 1e-5, 40, "75%"]])
     drones = import_tables(path, path).executors
     assert [(drone.id, drone.position_m, drone.success) for drone in drones] == [
         ("7", (1.234, 2.5), 0.8),
-        ("8", (1e-5, 4), 0.75),
+        ("8", (1e-5, 40), 0.75),
     ]
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -13,11 +14,20 @@ _POOR_SENSING = 0.05
 _log = logging.getLogger(__name__)
 
 
-def describe(instance: DispatchInstance) -> None:
+def describe(instance: DispatchInstance, given: Collection[str]) -> None:
+    """Log the counts, and the round's constants that were not `given` as options."""
     counts = (len(instance.tasks), len(instance.executors), len(instance.sensors))
     _log.info("Read %d tasks, %d executors and %d sensors.", *counts)
+    round_ = instance.arrays
+    constants = {
+        "rounds_left": str(instance.rounds_left),
+        "levels_m": str(list(instance.params.levels_m)),
+        "mu_per_m": f"{round_.mu_per_m:.3g}",
+    } | ({"nu_per_m": f"{round_.nu_per_m:.3g}"} if instance.sensors else {})
+    if used := [f"{name} = {value}" for name, value in constants.items() if name not in given]:
+        _log.warning("defaults used: %s", ", ".join(used))
     if instance.sensors:
-        _warn_about_sensors(instance.arrays)
+        _warn_about_sensors(round_)
 
 
 def _warn_about_sensors(round_: Round) -> None:

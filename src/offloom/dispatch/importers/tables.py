@@ -100,10 +100,10 @@ _IF_ABSENT = {
     "deadline_s": "none",
     "slot": "the task's place",
     "stock": "the capacity",
-    "capacity": "the stock or 1",
+    "capacity": "the stock, at least 1",
     "range_m": "unlimited",
-    "launch_cost": "set from the tasks' weights",
-    "cost_per_m": "set from the tasks' weights",
+    "launch_cost": "a share of the task's weight",
+    "cost_per_m": "a share of the task's weight",
 }
 
 
@@ -167,7 +167,7 @@ def import_tables(
         document["extra"] = {"origin": {"latitude": origin[0], "longitude": origin[1]}}
     with naming(tasks):
         instance = schema.DispatchInstance.parse(document)
-    notices.describe(instance)
+    notices.describe(instance, given=defaults)
     return instance
 
 

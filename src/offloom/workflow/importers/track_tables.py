@@ -67,11 +67,14 @@ def read_track_table(sheet: Sheet, notes: list[str]) -> list[Readings]:
     vehicles, vehicle_column = rows_by_vehicle(sheet, ticks, rough_m)
     time_s = ticks * (unit_s or track_clock.likely_unit_s(sheet)[0])
     step_s, speed = track_clock.pace(time_s, rough_m, list(vehicles.values()))
-    if not unit_s:
+    # A crawl may mean degrees or a finer clock. The longer the steps, the likelier the clock.
+    if not unit_s and step_s > 1:
         track_clock.require_clear_unit(sheet, step_s, speed, notes)
     if not points.in_degrees and (away := points.values.any(axis=1)).any():
         fixes = points._replace(values=points.values[away])  # As degrees, zeros would be no fix.
         positions.require_ground_metres(sheet, fixes, speed < _FASTEST_DEGREES_A_SECOND)
+    if not unit_s and step_s <= 1:
+        track_clock.require_clear_unit(sheet, step_s, speed, notes)
     for rows in vehicles.values():
         if points.third_m is not None:
             positions.require_level(sheet, points.values[rows], points.third_m[rows])
