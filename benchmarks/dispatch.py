@@ -148,6 +148,7 @@ def time_limits():
         "12 x 2,000, 5,000 sensors, 32 levels": partial(site, 12, 2000, 5000, params=ties),
         "5,000 x 30, 10 million links, 32 levels": partial(site, 5000, 30, 2000, params=ties),
         "40 x 25, for SCIP": partial(site, 40, 25, params={"launch_cost": 0, "cost_per_m": 0}),
+        "100 x 100, for SCIP": partial(site, 100, 100, task={"max_executors": 1}),
         "240 x 240, for SCIP": partial(site, 240, 240, task={"max_executors": 1}),
     }
     methods = {name: (name, {}) for name in ("planner", "mo", "maxo", "greedy", "sage", "mappo")}
@@ -171,7 +172,7 @@ def time_limits():
         cells = []
         for method, options in methods.values():
             through_scip = "SCIP" in name and (options or method == "exact")
-            limits_s = (0.2, 6.0) if through_scip else (0.01, 0.6)
+            limits_s = (0.2, 5.0) if through_scip else (0.01, 0.5)
             found = [overrun(document, method, options, limit_s) for limit_s in limits_s]
             found = [seconds for seconds in found if seconds is not None]
             cells.append(f"{max(found):.2f}" if found else "refused")

@@ -83,7 +83,8 @@ def pack(instance: DispatchInstance) -> Round:
     ]
     types = {name: number for number, name in enumerate(EXECUTOR_TYPES)}
     link_quality, link_delay_s = _links(instance)
-    executor_m, task_m, sensor_m = map(_positions, (executors, tasks, instance.sensors))
+    executor_m, task_m = _positions(executors), _positions(tasks)
+    sensor_m = _positions(instance.sensors)
     levels_m = np.array(params.levels_m, float)
     mu_per_m, nu_per_m = default_decays(levels_m, sensor_m, task_m)
     return Round(

@@ -17,8 +17,15 @@ from offloom.dispatch.pairs import IDLE
 TIER = 1e-8
 """Beside a task's weight, rounding hides the choices among tasks this much lighter."""
 
+_MOST_PLAIN_PAIRS = 10_000
 _MOST_COLD_WORK = 20_000_000
 _LEAST_SAMPLED_COLUMNS = 16
+
+
+def is_plain(executors: int, weight: np.ndarray, deadline: Deadline) -> bool:
+    """Whether one call of the flow's kernel will do, which spares a small round some overhead."""
+    small = executors * len(weight) <= _MOST_PLAIN_PAIRS
+    return small and not deadline.limit_s and not has_light_tasks(weight)
 
 
 def assign(

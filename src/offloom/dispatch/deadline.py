@@ -17,7 +17,7 @@ from offloom.core.clock import Clock
 from offloom.core.kernel import kernel
 
 _RUNG, _SPENT = range(2)
-_ALLOWANCE = 120_000_000  # A unit of work takes about a nanosecond.
+_ALLOWANCE = 60_000_000  # A unit of work takes about a nanosecond.
 
 
 class Deadline:
@@ -29,7 +29,7 @@ class Deadline:
 
     def __enter__(self) -> Self:
         if self.limit_s:
-            wait_s = min(self.limit_s, threading.TIMEOUT_MAX)
+            wait_s = min(max(self.left_s, 0.0), threading.TIMEOUT_MAX)
             self._timer = threading.Timer(wait_s, self.alarm.__setitem__, (_RUNG, 1))
             self._timer.start()
         return self
@@ -69,7 +69,7 @@ def _has_rung(alarm: np.ndarray) -> bool:
 
 @overload(_has_rung)
 def _compiled_has_rung(alarm):  # type: ignore[no-untyped-def]
-    return lambda alarm: _load_first(alarm) != 0  # type: ignore[call-arg]
+    return lambda alarm: _load_first(alarm) != 0
 
 
 @intrinsic

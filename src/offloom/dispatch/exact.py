@@ -104,7 +104,8 @@ def paper_milp(
 
 def _allowed_chains(round_: Round, p_min: float, lambda_: float) -> tuple[np.ndarray, np.ndarray]:
     """The chains that pass the filters, and their terms in the surrogate."""
-    shape = np.count_nonzero(round_.link_quality), len(round_.weight), len(round_.levels_m)
+    links = int(np.count_nonzero(round_.link_quality))
+    shape = links, len(round_.weight), len(round_.levels_m)
     _refuse_above_limit(int(np.prod(shape)), 'use solver="flow", which is as exact')
     link, j, k = np.indices(shape).reshape(3, -1)
     i, s = np.divmod(np.flatnonzero(round_.link_quality)[link], round_.link_quality.shape[1])

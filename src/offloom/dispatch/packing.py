@@ -13,7 +13,7 @@ from offloom.dispatch.deadline import Deadline
 
 # SCIP cannot be stopped while it copies, presolves or frees a model. Together these take up to this
 # many times as long as building the model did, so that much time is kept in hand.
-_RESERVE = 4.0
+_RESERVE = 1.5
 
 
 class Items(NamedTuple):

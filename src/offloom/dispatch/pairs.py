@@ -14,7 +14,7 @@ _TRAVEL_SHARE = 1e-10
 _LEAST_TRAVEL_SHARE = 1e-15  # Rounding would lose less.
 _MOST_SPREAD = 100.0
 _FIRST_WINDOW, _WINDOW_GROWTH = 8, 8
-_PAIR_WORK, _CHAIN_WORK = 4, 4
+_PAIR_WORK, _CHAIN_WORK = 12, 4
 
 
 class Pairs(NamedTuple):

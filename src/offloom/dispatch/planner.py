@@ -8,7 +8,8 @@ from offloom.core.schema import NonNegative
 from offloom.core.stream import new_stream
 from offloom.dispatch import exchanges, model, stock, subsets
 from offloom.dispatch.arrays import Round
-from offloom.dispatch.assignment import assign, has_light_tasks, settle_light_tasks
+from offloom.dispatch.assignment import assign, has_light_tasks, is_plain, settle_light_tasks
+from offloom.dispatch.baselines import greedy_chains
 from offloom.dispatch.deadline import Deadline
 from offloom.dispatch.pairs import IDLE, Pairs, chains_of, pairs_in_time
 from offloom.dispatch.plan import DispatchOptions, DispatchPlan
@@ -33,7 +34,12 @@ class PricedOptions(DispatchOptions):
 def planner(instance: DispatchInstance, options: PricedOptions) -> DispatchPlan:
     """The best plan for a small fleet, and the result of a search for a larger one."""
     with Deadline(options.time_limit_s) as deadline:
+        # Greedy is the quickest method, so under a time limit it goes before the first plan.
+        hurried = deadline.limit_s and len(instance.executors) > subsets.MOST_EXECUTORS
         pairs, price, market = priced_market(instance, options, deadline)
+        quickest = []
+        if hurried and not deadline.stopped:
+            quickest.append(greedy_chains(instance.arrays, deadline))
         stream = new_stream(options.seed)
         task_of, optimal = first_plan(market, stream, deadline)
         cut_short = deadline.stopped
@@ -41,6 +47,8 @@ def planner(instance: DispatchInstance, options: PricedOptions) -> DispatchPlan:
             chains = chains_of(pairs, task_of)
         else:
             chains = _improve(instance, pairs, price, market, task_of, stream, deadline)
+    if cut_short:
+        chains = max([chains, *quickest], key=lambda x: objective(instance.arrays, x, price))
     return DispatchPlan(instance, chains, stock_prices=price, cut_short=cut_short)
 
 
@@ -79,7 +87,10 @@ def first_plan(market: Market, stream: np.ndarray, deadline: Deadline) -> tuple[
         if np.count_nonzero(task_of == IDLE) >= idle:
             break
     if deadline.stopped:
-        exchanges.place_idle(market, task_of)
+        afresh = np.full(len(task_of), IDLE, np.int64)
+        for start in (task_of, afresh):
+            exchanges.place_idle(market, start)
+        task_of = max(task_of, afresh, key=lambda start: exchanges.objective(market, start))
     return task_of, False
 
 
@@ -166,7 +177,11 @@ def _exchange_everywhere(
     deadline: Deadline,
 ) -> None:
     """One step without noise on all tasks. It is undone if time ran out and it did harm."""
-    before, width = task_of.copy(), max(market.chance.shape)
+    width = max(market.chance.shape)
+    if is_plain(len(task_of), market.weight, deadline):
+        exchanges.exchange(market, task_of, width, freeing_chance, 0.0, stream)
+        return
+    before = task_of.copy()
     rows, tasks, at_stake = exchanges.open_places(market, task_of, width, freeing_chance, stream)
     gain = np.empty((len(rows), len(tasks)))
     exchanges.fill_gains(market, rows, tasks, at_stake, 0.0, stream, gain)

@@ -4,7 +4,7 @@ import numpy as np
 
 from offloom.core.kernel import kernel
 from offloom.dispatch.arrays import Round
-from offloom.dispatch.assignment import assign, has_light_tasks
+from offloom.dispatch.assignment import assign, is_plain
 from offloom.dispatch.deadline import Deadline
 from offloom.dispatch.flow import best_assignment
 from offloom.dispatch.pairs import (
@@ -29,7 +29,6 @@ DYNAMIC_CAP = 0
 
 _PAPER_FLEET = 12
 _IMMINENT_S = 3.0
-_MOST_PLAIN_PAIRS = 10_000
 
 
 @kernel
@@ -74,8 +73,7 @@ def solve_strategy(
     round_: Round, budget: int, p_min: float, lambda_: float, fixed_cap: int, deadline: Deadline
 ) -> np.ndarray:
     """As `strategy_chains`, but also for large rounds, lopsided weights and time limits."""
-    small = len(round_.stock) * len(round_.weight) <= _MOST_PLAIN_PAIRS
-    if small and not deadline.limit_s and not has_light_tasks(round_.weight):
+    if is_plain(len(round_.stock), round_.weight, deadline):
         return strategy_chains(round_, budget, p_min, lambda_, fixed_cap)
     pairs, places = (
         pairs_in_time(round_, True, p_min, lambda_, deadline),

@@ -16,11 +16,15 @@ def rehearsals() -> Iterator[tuple[DispatchInstance, str, dict[str, Any]]]:
         yield paper_round, method, {"reserve": True}
     searched = generate(0, Scenario.parse({"executors": 3 * MOST_EXECUTORS}))
     yield searched, "planner", {"price_factor": 0}
-    yield searched, "planner", {"time_limit_s": 1e-3}
+    yield searched, "planner", {"price_factor": 0, "time_limit_s": 1e-3}
     stocked = {"params": Params(), "rounds_left": 100}
     yield paper_round.model_copy(update=stocked), "planner", {}
-    # Large enough for prices from a sample, and for a time limit to cut a method short.
-    large = generate(0, Scenario.parse({"executors": 800, "tasks": 800, "sensors": 80}))
-    yield large, "maxo", {}
-    for method in ("planner", "maxo"):
-        yield large, method, {"time_limit_s": 1e-9}
+    yield _crowd(300, 0), "maxo", {}  # Large enough to take prices from a sample.
+    for method in ("planner", "maxo"):  # So many chains that the time limit cuts them short.
+        yield _crowd(100, 500), method, {"time_limit_s": 1e-9}
+
+
+def _crowd(size: int, sensors: int) -> DispatchInstance:
+    things = [{"id": str(n), "position_m": [n, 0]} for n in range(max(size, sensors))]
+    lists = {"executors": things[:size], "tasks": things[:size], "sensors": things[:sensors]}
+    return DispatchInstance.parse(lists | {"params": {"mu_per_m": 0, "nu_per_m": 0}})
