@@ -102,3 +102,14 @@ def test_metrics_count_without_taking_labels_from_clients(server, dispatch):
     server.client.get("/zebra")
     assert counts() == [count + 1 for count in before]
     assert "zebra" not in server.client.get("/metrics").text
+
+
+def test_notices_come_in_the_body_as_the_contract_says(server, dispatch, workflow):
+    for document, method in ((dispatch, "mappo"), (dispatch, "offered"), (workflow, "rmappo")):
+        plan = server.client.post(f"/v1/plan?method={method}", json=document).json()
+        assert "offloom train" in plan["notices"][0]
+        verdict = server.client.post("/v1/check", json={"instance": document, "plan": plan}).json()
+        assert (verdict["valid"], verdict["notices"]) == (True, [])
+    schemas = server.client.get("/openapi.json").json()["components"]["schemas"]
+    for name in ("Verdict", *(f"{problem}.Plan" for problem in PROBLEMS)):
+        assert schemas[name]["properties"]["notices"]["items"] == {"type": "string"}

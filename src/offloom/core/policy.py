@@ -2,15 +2,18 @@
 
 import functools
 import hashlib
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
 from offloom.core.errors import InputError, naming, shown
 from offloom.core.files import PathLike, read_bytes, read_json, replacing, write_json
+from offloom.core.ranges import Ranges
 from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Version
 
 # Unless told this before it loads, ONNX Runtime stores a device id and sends usage reports.
@@ -26,19 +29,37 @@ _FATAL_ONLY = 4
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
+def _unbounded(ends: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(math.inf if end is None else end for end in ends)
+
+
+_End = Annotated[int, Field(strict=True)] | Annotated[float, Field(strict=True)] | None
+_Range = Annotated[tuple[_End, _End], AfterValidator(_unbounded)]
+_Words = Annotated[tuple[Name, ...], Field(min_length=1)]
+
+
 class Manifest(Schema):
     version: Version
     problem: Name
     method: Name
     sha256: Name
     details: Extra
+    trained_on: dict[Name, _Range | _Words] | None = None
+    """`null` stands for infinity. A manifest of version 1 has no ranges."""
 
 
 class Policy:
     """An ONNX model on one thread. Several threads may call it at once."""
 
-    def __init__(self, model: bytes, method: str, details: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        model: bytes,
+        method: str,
+        details: Mapping[str, Any],
+        trained_on: Ranges | None = None,
+    ) -> None:
         self._model, self.method, self.details = model, method, details
+        self.trained_on = trained_on
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
@@ -53,7 +74,7 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A policy travels to a study's workers whole, since they may not see its folder."""
-        return Policy, (self._model, self.method, self.details)
+        return Policy, (self._model, self.method, self.details, self.trained_on)
 
     def run(self, /, **inputs: np.ndarray) -> list[np.ndarray]:
         """The outputs, in the order of their export."""
@@ -102,7 +123,7 @@ def read_policy(folder: PathLike, problem: str) -> Policy:
     if hashlib.sha256(model).hexdigest() != manifest.sha256:
         raise InputError(f"{model_path}: is damaged (its checksum differs); {_REMEDY}")
     try:
-        return Policy(model, manifest.method, manifest.details)
+        return Policy(model, manifest.method, manifest.details, manifest.trained_on)
     except Exception:
         raise InputError(
             f"{model_path}: is not a model that ONNX Runtime runs; {_REMEDY}"
@@ -110,7 +131,12 @@ def read_policy(folder: PathLike, problem: str) -> Policy:
 
 
 def write_policy(
-    folder: PathLike, model: bytes, problem: str, method: str, details: Mapping[str, Any]
+    folder: PathLike,
+    model: bytes,
+    problem: str,
+    method: str,
+    details: Mapping[str, Any],
+    trained_on: Ranges | None = None,
 ) -> None:
     """The manifest comes last, so that a folder with one has a whole policy."""
     with replacing(Path(folder, MODEL)) as scratch:
@@ -122,4 +148,10 @@ def write_policy(
         sha256=hashlib.sha256(model).hexdigest(),
         details=dict(details),
     )
-    write_json(Path(folder, MANIFEST), manifest.model_dump())
+    write_json(Path(folder, MANIFEST), manifest.model_dump() | {"trained_on": _stored(trained_on)})
+
+
+def _stored(ranges: Ranges | None) -> dict[str, list[Any]] | None:
+    if ranges is None:
+        return None
+    return {name: [None if x == math.inf else x for x in ends] for name, ends in ranges.items()}

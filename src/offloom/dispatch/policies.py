@@ -10,11 +10,14 @@ import numpy as np
 from offloom.core.errors import InputError, naming
 from offloom.core.learned import Learned, Policies
 from offloom.core.problem import Options
+from offloom.core.ranges import outside
 from offloom.core.schema import Count, Index, NonNegative, Probability, Schema, whole
 from offloom.dispatch import observations
-from offloom.dispatch.pairs import likeliest_pairs
+from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
+from offloom.dispatch.pairs import feasible_pairs, likeliest_pairs
 from offloom.dispatch.plan import DispatchOptions, DispatchPlan
 from offloom.dispatch.schema import MAX_TASKS, DispatchInstance
+from offloom.dispatch.scope import SCOPE, UNTYPED, measure
 from offloom.dispatch.strategies import DYNAMIC_CAP, scaled_budget, strategy_chains
 
 if TYPE_CHECKING:
@@ -62,7 +65,9 @@ def sage(policy: Policy, instance: DispatchInstance, options: Options) -> Dispat
     budget, p_min, lambda_ = details.strategies[q.argmax()]
     strategy = scaled_budget(budget, executors), float(p_min), float(lambda_)
     cap = details.fixed_cap or DYNAMIC_CAP
-    return DispatchPlan(instance, strategy_chains(round_, *strategy, cap), strategy)
+    return _noting_idleness(
+        policy, DispatchPlan(instance, strategy_chains(round_, *strategy, cap), strategy)
+    )
 
 
 def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> DispatchPlan:
@@ -80,10 +85,41 @@ def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> Dispa
         raise InputError("tasks: two of them share a slot; give each its own, or give none")
     view, pairs = observations.blank_view(1, len(round_.stock), slots), likeliest_pairs(round_)
     observations.fill_agents(round_, pairs, view.observation[0], view.mask[0])
-    typed = observations.with_types(view.observation, round_.executor_type, round_.speed_mps)
+    typed = observations.with_types(view.observation, _types(policy, round_), round_.speed_mps)
     [logits] = policy.run(observation=typed, mask=view.mask)
     picks = logits[0].argmax(axis=1).astype(np.int64)
-    return DispatchPlan(instance, observations.picked_chains(round_, pairs, picks))
+    chains = observations.picked_chains(round_, pairs, picks)
+    return _noting_idleness(policy, DispatchPlan(instance, chains))
+
+
+def _types(policy: Policy, round_: Round) -> np.ndarray:
+    """Each executor's actor. Without a type, it is that of its third of the fleet by speed.
+
+    Actors that grew up in mixed fleets share out the work, and the heavy one mostly waits for the
+    others. So a fleet must not count as all heavy for being slower than the paper's. A policy
+    that was trained on executors without types keeps the speeds by which it told them apart.
+    """
+    kind = round_.executor_type
+    if (policy.trained_on or {}).get(UNTYPED) != (0, 0) or -1 not in kind.tolist():
+        return kind
+    speeds = np.sort(round_.speed_mps)
+    places = sum(speeds.searchsorted(round_.speed_mps, side) for side in ("left", "right"))
+    return np.where(kind < 0, places * len(EXECUTOR_TYPES) // (2 * len(speeds)), kind)
+
+
+def _noting_idleness(policy: Policy, plan: DispatchPlan) -> DispatchPlan:
+    """Waiting is part of a policy's play only within an episode like those of its training."""
+    instance = plan.instance
+    if len(plan.chains):
+        return plan
+    at_home = policy.trained_on and not outside(measure(instance), policy.trained_on)
+    in_episode = instance.tasks[0].slot is not None
+    if not (at_home and in_episode) and feasible_pairs(instance.arrays).any():
+        plan.notices.append(
+            f"The {policy.method} policy sends nobody, although some tasks can be served; "
+            "use the planner."
+        )
+    return plan
 
 
 POLICIES = Policies(
@@ -92,5 +128,6 @@ POLICIES = Policies(
         "sage": Learned("The paper's graph network and DQN, which pick a strategy.", sage),
         "mappo": Learned("The paper's multi-agent baseline: each executor picks a task.", mappo),
     },
+    SCOPE,
     DispatchOptions,
 )

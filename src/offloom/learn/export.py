@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from offloom.core.errors import OffloomError
 from offloom.core.files import PathLike
 from offloom.core.policy import Policy, write_policy
+from offloom.core.ranges import Ranges
 
 _TOLERANCE = 1e-3
 
@@ -34,6 +35,8 @@ class Export:
     """For each input, the axes that may take any size, with names."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """JSON data that the policy's user needs, such as the sizes that it was trained for."""
+    trained_on: Ranges | None = None
+    """A plan for an instance outside these ranges gets a notice."""
 
     @classmethod
     def batched(
@@ -75,7 +78,7 @@ def export_policy(export: Export, folder: PathLike, problem: str, method: str) -
                     f"{name}: differs between PyTorch and ONNX; keep sizes and branches that "
                     "depend on the input out of the network's Python code"
                 )
-    write_policy(folder, model, problem, method, export.details)
+    write_policy(folder, model, problem, method, export.details, export.trained_on)
 
 
 def _to_onnx(module: _Positional, inputs: list[Tensor], export: Export) -> bytes:

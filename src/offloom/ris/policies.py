@@ -14,6 +14,7 @@ from offloom.core.schema import Count, Name
 from offloom.ris.interfaces import Interface
 from offloom.ris.plan import RisPlan
 from offloom.ris.schema import RisInstance
+from offloom.ris.scope import SCOPE
 
 if TYPE_CHECKING:
     from offloom.core.policy import Policy
@@ -65,4 +66,5 @@ POLICIES = Policies(
         "td3": Learned("Twin delayed DDPG, with the networks and budget of dsac-t.", decide),
         "ddpg": Learned("Deterministic policy gradient, with those of dsac-t too.", decide),
     },
+    SCOPE,
 )

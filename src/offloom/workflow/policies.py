@@ -15,6 +15,7 @@ from offloom.workflow.model import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.reach import routable_nodes
 from offloom.workflow.schema import WorkflowInstance
+from offloom.workflow.scope import SCOPE
 
 if TYPE_CHECKING:
     from offloom.core.policy import Policy
@@ -91,4 +92,5 @@ POLICIES = Policies(
         "mappo": Learned("Multi-agent PPO without memory.", decide),
         "maddpg": Learned("Multi-agent DDPG, with a critic that sees every pick.", decide),
     },
+    SCOPE,
 )

@@ -20,6 +20,7 @@ from offloom.workflow import batch
 from offloom.workflow.episode import FEATURES, Fairness
 from offloom.workflow.policies import pinned_within_reach
 from offloom.workflow.scenarios import Scenario
+from offloom.workflow.scope import trained_on
 
 WATCHED_EPISODES = 16
 """The log scores the policy on the instances of the seeds below this."""
@@ -180,7 +181,8 @@ def _export(learner: MultiAgent, job: Job[GameSettings]) -> Export:
     sized = {1: "agents", 2: "nodes"}
     axes = {"observation": sized, "mask": sized, "memory": {1: "agents"}}
     outputs = ["logits", "next_memory"][: 1 + job.settings.recurrent]
-    return Export(learner.policy, examples, outputs, axes)
+    ranges = trained_on(job.settings.model_dump(mode="json"), job.instances)
+    return Export(learner.policy, examples, outputs, axes, trained_on=ranges)
 
 
 def _recipe(

@@ -10,6 +10,7 @@ from offloom.dispatch.arrays import EXECUTOR_TYPES
 from offloom.dispatch.episodes import Episodes, mean_metrics
 from offloom.dispatch.observations import blank_view, with_types
 from offloom.dispatch.scenarios import Scenario
+from offloom.dispatch.scope import trained_on
 from offloom.dispatch.training.worlds import validation_episodes, worlds_of
 from offloom.learn.export import Export
 from offloom.learn.mappo import Mappo, MappoSettings
@@ -97,9 +98,9 @@ def _export(learner: Mappo, job: Job[FleetSettings]) -> Export:
         for executors in (5, 1, 12)
     ]
     axes = {name: {1: "executors"} for name in inputs}
-    return Export(
-        learner.policy, examples, ["logits"], axes, {"slots": job.settings.scenario.slots}
-    )
+    details = {"slots": job.settings.scenario.slots}
+    ranges = trained_on(job.settings.model_dump(mode="json"), job.instances)
+    return Export(learner.policy, examples, ["logits"], axes, details, ranges)
 
 
 def _evaluate(learner: Mappo, job: Job[FleetSettings]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """SAGE: a dueling double DQN on the graph encoder, choosing among strategies."""
 
+import dataclasses
 import functools
 from typing import Annotated, Any, Literal
 
@@ -12,6 +13,7 @@ from offloom.dispatch.action_set import GRID, scan_action_set
 from offloom.dispatch.env import Controls, DispatchEnv, DispatchVectorEnv
 from offloom.dispatch.episodes import mean_metrics
 from offloom.dispatch.scenarios import Scenario
+from offloom.dispatch.scope import trained_on
 from offloom.dispatch.training.encoders import Encoder, FlatEmbedding, GraphEmbedding
 from offloom.dispatch.training.worlds import validation_episodes, worlds_of
 from offloom.learn.dqn import Dqn, DqnSettings
@@ -85,6 +87,11 @@ def _environment(job: Job[SageSettings], options: dict[str, Any]) -> VectorEnv:
     return SyncVectorEnv(makers, autoreset_mode=AutoresetMode.SAME_STEP)
 
 
+def _export(learner: Sage, job: Job[SageSettings]) -> Export:
+    ranges = trained_on(job.settings.model_dump(mode="json"), job.instances)
+    return dataclasses.replace(learner.export(), trained_on=ranges)
+
+
 def _evaluate(learner: Sage, job: Job) -> dict[str, float]:
     """The episodes' means, and each action's share of the rounds of each scenario."""
     game = learner.game
@@ -125,4 +132,4 @@ _QUICK = _PAPER | {
     "epsilon_steps": 50_000,
     "target_every": 400,
 }
-RECIPE = Recipe(SageSettings, {"quick": _QUICK, "paper": _PAPER}, Sage, evaluate=_evaluate)
+RECIPE = Recipe(SageSettings, {"quick": _QUICK, "paper": _PAPER}, Sage, _export, _evaluate)

@@ -19,6 +19,7 @@ from offloom.learn.td3 import Ddpg, Td3
 from offloom.ris.env import RisVectorEnv
 from offloom.ris.interfaces import Interface
 from offloom.ris.policies import SIZES, Details
+from offloom.ris.scope import trained_on
 from offloom.ris.training.networks import MeanAction, SharedActor, SharedCritics
 from offloom.ris.training.settings import (
     RisDdpgSettings,
@@ -96,6 +97,7 @@ def _export(learner: Continuous, job: Job[RisSettings]) -> Export:
         ["action"],
         {"observation": axes},
         details.model_dump(),
+        trained_on(settings.model_dump(mode="json"), job.instances),
     )
 
 
