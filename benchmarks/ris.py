@@ -1,9 +1,10 @@
 """Figures for `ris`. Constants were tuned on seeds from 10,000 up; these runs use seeds from 0.
 
-Quality: `gaps`, `stress`, `cells`, `warm_start`. Timing: `speed`, `optimiser`, `startup`.
+Quality: `gaps`, `stress`, `warm_start`. Timing: `speed`, `optimiser`, `time_limits`.
 """
 
 import functools
+import logging
 import statistics
 import time
 import timeit
@@ -24,6 +25,8 @@ STRESS = {
     "deadlines x 0.15": {"deadline_scale": 0.15},
 }
 LARGE = {"users": 40, "antennas": 16, "cells": 256}
+# The largest sizes that the limits allow in each direction, and the largest of `ao-sca`.
+EXTREMES = ((256, 128, 406), (256, 17, 4096), (14, 63, 4096), (6, 66, 4096), (256, 128, 3))
 
 
 def scenarios(count: int, **options: object) -> list:
@@ -196,5 +199,40 @@ def optimiser() -> None:
     print(f"{losses(theirs, ours)} of {len(instances)}.")
 
 
+def time_limits() -> None:
+    """How far each method runs past `time_limit_s`, in wall time. The policies share their code."""
+    methods = ("planner", "fast", "reference", "ao-sca", *BASELINES, "dsac-t")
+    logging.disable(logging.WARNING)  # The policy says that these sizes are new to it.
+    for method in methods:
+        offloom.plan(offloom.generate("ris", users=2, cells=2), method)
+
+    def overrun(instance: object, method: str, limits_s: tuple[float, ...]) -> str:
+        calls = (
+            functools.partial(offloom.plan, instance, method, time_limit_s=s) for s in limits_s
+        )
+        try:
+            plans, times = zip(*map(timed, calls), strict=True)
+        except offloom.InputError:  # Too large for this method.
+            return ""
+        assert not any(plan.violations() for plan in plans)
+        return f"{max(0.0, *np.subtract(times, limits_s)):.2f}"
+
+    def row(sizes: tuple[int, int, int], name: str, **options: object) -> tuple:
+        options |= dict(zip(("users", "antennas", "cells"), sizes, strict=True))
+        instance = offloom.generate("ris", **options)
+        limits_s = dict.fromkeys(methods, (0.001, 0.2, 0.7)) | {"ao-sca": (0.001, 0.7, 4.0)}
+        return (
+            ", ".join(map(str, sizes)),
+            name,
+            *(overrun(instance, m, limits_s[m]) for m in methods),
+        )
+
+    rows = [row(sizes, "default") for sizes in EXTREMES]
+    rows += [row(sizes, "deadlines x 0.15", deadline_scale=0.15) for sizes in EXTREMES[:2]]
+    rows += [row((256, 8, 16), "4 GHz GPU pool", gpu_hz=4e9), row((20, 8, 500), "default")]
+    columns = ("Users, antennas, cells", "Setting", *(f"`{method}`" for method in methods))
+    print_table("The worst overrun of `time_limit_s`, in seconds", columns, rows)
+
+
 if __name__ == "__main__":
-    run_sections(gaps, stress, warm_start, speed, optimiser)
+    run_sections(gaps, stress, warm_start, speed, optimiser, time_limits)

@@ -16,9 +16,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from offloom.core.clock import Clock
 from offloom.core.errors import InputError
 from offloom.core.problem import Options
+from offloom.ris.alarm import Alarm
 from offloom.ris.arrays import REFLECT, TOLERANCE, from_planes, to_planes
 from offloom.ris.baselines import offload_everyone
 from offloom.ris.model import amplifier_inputs, receive
@@ -32,6 +32,9 @@ _SETTLED = 1e-3
 _SECOND_CHANCES = 3
 _STEP_LENGTHS = (1.0, 2.0, 4.0, 0.5, 0.2)
 _MOST_COEFFICIENTS = 200_000
+# About twice what it takes to set a step up and run one iteration, for each pair of senders.
+_POWER_STEP_S_A_PAIR, _SURFACE_STEP_S_A_PAIR, _SURFACE_STEP_S_A_COEFFICIENT = 6e-5, 5e-4, 1.6e-5
+_GRACE_S = 0.2
 
 
 def ao_sca(instance: RisInstance, options: Options) -> RisPlan:
@@ -41,34 +44,43 @@ def ao_sca(instance: RisInstance, options: Options) -> RisPlan:
             f"ao-sca: {users} users and {cells} cells would take too long; keep users² x cells to "
             f"{_MOST_COEFFICIENTS:,}, or use the planner"
         )
-    bench, clock = Bench(instance.arrays), Clock(options.time_limit_s)
-    first = offload_everyone(instance.arrays, options.seed)
+    with Alarm(options.time_limit_s) as alarm:
+        return RisPlan(instance, _alternate(Bench(instance.arrays, alarm), options.seed).outcome)
+
+
+def _alternate(bench: Bench, seed: int) -> Trial:
+    first = offload_everyone(bench.arrays, seed)
     best = bench.as_is(first.offload, first.power_w, first.theta)
     for _ in range(_MOST_ROUNDS):
         enough = best.rank[0], best.rank[1] * (1 - _SETTLED)
-        best = _radio_steps(bench, best, clock)
+        best = _radio_steps(bench, best)
         flips = sorted(_flips(bench, best), key=lambda trial: trial.rank)
         best = min([best, *flips[:1]], key=lambda trial: trial.rank)
         # A flip looks bad until the radio has adapted to it, so the best few get that chance.
         for flipped in flips[:_SECOND_CHANCES]:
             if best.rank >= enough:
-                best = better(best, _radio_steps(bench, _radio_steps(bench, flipped, clock), clock))
-        if best.rank >= enough or clock.expired:
+                best = better(best, _radio_steps(bench, _radio_steps(bench, flipped)))
+        if best.rank >= enough or bench.alarm.rung:
             break
-    return RisPlan(instance, best.outcome)
+    return best
 
 
-def _radio_steps(bench: Bench, best: Trial, clock: Clock) -> Trial:
-    for step in (_power_step, _surface_step):
-        if best.offload.any() and not clock.expired:
-            best = step(bench, best)
+def _radio_steps(bench: Bench, best: Trial) -> Trial:
+    """CVXPY cannot be interrupted, so under a time limit a step is taken only if it should fit."""
+    surface_s = _SURFACE_STEP_S_A_PAIR + _SURFACE_STEP_S_A_COEFFICIENT * bench.cells
+    for step, pair_s in ((_power_step, _POWER_STEP_S_A_PAIR), (_surface_step, surface_s)):
+        senders = np.count_nonzero(best.offload)
+        solving_s = bench.alarm.left_s + _GRACE_S - pair_s * (senders + 1) ** 2
+        if senders and not bench.alarm.rung and solving_s > 0:
+            best = step(_Expansion(bench, best.outcome, solving_s), bench, best)
     return best
 
 
 class _Expansion:
     """The senders' combiners and signal terms at the current point."""
 
-    def __init__(self, bench: Bench, outcome: Outcome) -> None:
+    def __init__(self, bench: Bench, outcome: Outcome, solving_s: float) -> None:
+        self.solving_s = solving_s
         arrays = self.arrays = bench.arrays
         self.outcome, self.senders = outcome, outcome.offload.nonzero()[0]
         self.power_w, self.upload_s = outcome.power_w[self.senders], outcome.upload_s[self.senders]
@@ -109,18 +121,24 @@ class _Expansion:
         cost += (self.time_prices() * self.upload_s) @ stretch + amplifying * output
         cost += surface * cp.max(cp.multiply(self.upload_s / airtime_s, stretch))
         limits = [*limits, cp.inv_pos(rate) <= stretch, output <= 1]
-        problem = cp.Problem(cp.Minimize(cost / (1e-100 - score.reward)), limits)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A rough answer is judged like any other.
+            problem = cp.Problem(cp.Minimize(cost / (1e-100 - score.reward)), limits)
             try:
-                problem.solve(cp.CLARABEL, tol_gap_abs=1e-5, tol_gap_rel=1e-5, tol_feas=1e-6)
+                problem.solve(
+                    cp.CLARABEL,
+                    time_limit=self.solving_s,
+                    tol_gap_abs=1e-5,
+                    tol_gap_rel=1e-5,
+                    tol_feas=1e-6,
+                )
             except cp.SolverError:
                 return False
         return stretch.value is not None
 
 
-def _power_step(bench: Bench, best: Trial) -> Trial:
-    at, site = _Expansion(bench, best.outcome), bench.arrays.site
+def _power_step(at: _Expansion, bench: Bench, best: Trial) -> Trial:
+    site = bench.arrays.site
     users, gains = bench.arrays.users[at.senders], abs(at.theta) ** 2
     amplitude = cp.Variable(len(users))  # √(p / p0).
     noise = np.sqrt(at.station_noise**2 + at.cell_noise**2 @ gains.sum(axis=0)) / at.root_b
@@ -145,13 +163,13 @@ def _power_step(bench: Bench, best: Trial) -> Trial:
         power_w[at.senders] = (at.power_w * factor).clip(lowest, highest)
         return bench.as_is(best.offload, power_w, best.outcome.theta.copy())
 
-    return _line_search(best, moved)
+    return _line_search(bench, best, moved)
 
 
-def _surface_step(bench: Bench, best: Trial) -> Trial:
+def _surface_step(at: _Expansion, bench: Bench, best: Trial) -> Trial:
     if not best.outcome.score.surface_power_w:
         return best
-    at, arrays = _Expansion(bench, best.outcome), bench.arrays
+    arrays = bench.arrays
     count, sector = len(at.senders), arrays.users["sector"][at.senders]
     inputs_w = amplifier_inputs(arrays, best.outcome.power_w)[:2]
     # θ = unit x, so that the budget is |x| ≤ 1; x holds the real parts, then the imaginary.
@@ -178,7 +196,7 @@ def _surface_step(bench: Bench, best: Trial) -> Trial:
         theta[:2] += length * to_planes(change)
         return bench.as_is(best.offload, best.outcome.power_w, theta)
 
-    return _line_search(best, moved)
+    return _line_search(bench, best, moved)
 
 
 def _real(constant: Any, slopes: np.ndarray, x: cp.Variable) -> Any:
@@ -186,16 +204,20 @@ def _real(constant: Any, slopes: np.ndarray, x: cp.Variable) -> Any:
     return constant.real + np.concatenate((slopes.real, -slopes.imag), axis=-1) @ x
 
 
-def _line_search(best: Trial, moved: Callable[[float], Trial]) -> Trial:
+def _line_search(bench: Bench, best: Trial, moved: Callable[[float], Trial]) -> Trial:
     """The bound is cautious, so a longer step is often better."""
     for length in _STEP_LENGTHS:
         best = better(best, moved(length))
+        if bench.alarm.rung:
+            break
     return best
 
 
 def _flips(bench: Bench, current: Trial) -> Iterator[Trial]:
     """Each user's flip, with the surface's pattern kept. A newcomer tries both extreme powers."""
     for k in bench.prospects["reachable"].nonzero()[0]:
+        if bench.alarm.rung:
+            return
         user, trials = bench.arrays.users[k], []
         for power_w in [0.0] if current.offload[k] else [user["power_min_w"], user["power_max_w"]]:
             powers = current.outcome.power_w.copy()

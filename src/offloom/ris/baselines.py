@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from offloom.core.clock import Clock
 from offloom.core.problem import Options
+from offloom.ris.alarm import Alarm
 from offloom.ris.arrays import Arrays, surface_off
 from offloom.ris.beams import random_patterns
 from offloom.ris.model import amplifier_inputs, rescale
 from offloom.ris.plan import Outcome, RisPlan, judge
-from offloom.ris.planner import PLANNER, search, search_direct, with_cells
 from offloom.ris.rates import keep_unserved_local, spend_pools, upload_or_stay
 from offloom.ris.schema import RisInstance
+from offloom.ris.stages import PLANNER, or_off, search, search_off, spend_time_left, with_cells
 from offloom.ris.trials import Bench
 
 
@@ -30,7 +30,7 @@ def offload_everyone(arrays: Arrays, seed: int) -> Outcome:
     """Only a user with no channel or an empty pool stays local."""
     offload, power_w = np.ones(len(arrays.users), bool), arrays.users["power_max_w"].copy()
     keep_unserved_local(arrays, offload, power_w)
-    theta = _random_pattern(arrays, seed)
+    theta = random_pattern(arrays, seed)
     rescale(amplifier_inputs(arrays, power_w), theta, arrays.site.surface_power_max_w)
     upload_or_stay(arrays, offload, power_w, theta)
     theta *= offload.any()
@@ -38,15 +38,21 @@ def offload_everyone(arrays: Arrays, seed: int) -> Outcome:
 
 
 def random_surface(instance: RisInstance, options: Options) -> RisPlan:
-    bench = Bench(instance.arrays, _random_pattern(instance.arrays, options.seed))
-    return RisPlan(instance, search(bench, PLANNER, options))
+    with Alarm(options.time_limit_s) as alarm:
+        arrays, seed = instance.arrays, options.seed
+        bench = Bench(arrays, alarm, random_pattern(arrays, seed))
+        best = or_off(bench, search(bench, PLANNER, seed), PLANNER, seed)
+        if options.time_limit_s:
+            best = spend_time_left(bench, best, seed)
+    return RisPlan(instance, with_cells(best.outcome, bench.cells))
 
 
 def no_surface(instance: RisInstance, options: Options) -> RisPlan:
-    arrays, clock = instance.arrays, Clock(options.time_limit_s)
-    best = search_direct(arrays.without_surface(), PLANNER, options.seed, clock)
-    return RisPlan(instance, with_cells(best.outcome, arrays.sizes[2]))
+    with Alarm(options.time_limit_s) as alarm:
+        best = search_off(instance.arrays, alarm, PLANNER, options.seed)
+    return RisPlan(instance, with_cells(best.outcome, instance.arrays.sizes[2]))
 
 
-def _random_pattern(arrays: Arrays, seed: int) -> np.ndarray:
+def random_pattern(arrays: Arrays, seed: int) -> np.ndarray:
+    """The phases of `random-surface` and `full-offload`."""
     return random_patterns(np.random.default_rng(seed), 1, arrays.sizes[2])[0]

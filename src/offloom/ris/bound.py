@@ -26,15 +26,20 @@ def lower_bound(instance: RisInstance) -> float:
     return float(min(loss[late == 0].min(initial=math.inf) for _, late, loss in bounds))
 
 
-def set_bounds(arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The offload sets whose senders might all be on time, with their late users and least loss."""
-    users, site = arrays.users, arrays.site
-    count, _, cells = arrays.sizes
-    if count > MAX_USERS:
+def require_few_users(arrays: Arrays) -> None:
+    """Refuse an instance whose offload sets are too many to list."""
+    if (count := len(arrays.users)) > MAX_USERS:
         raise InputError(
             f"users: the reference and the bound try every offload set, for at most {MAX_USERS} "
             f"users, and there are {count}; use the planner"
         )
+
+
+def set_bounds(arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The offload sets whose senders might all be on time, with their late users and least loss."""
+    users, site = arrays.users, arrays.site
+    count, _, cells = arrays.sizes
+    require_few_users(arrays)
     prospects = screen(arrays, modes_of(arrays)[0][0] if cells else 0.0)
     can, least_s = prospects["can_offload"], prospects["least_upload_s"]
     sets = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)

@@ -137,10 +137,12 @@ def descend(
     allowance: float,
     radio: Radio,
     urgency: np.ndarray,
+    stop: np.ndarray,
 ) -> None:
     """Improve `radio` and `urgency` in place, ending on the best merit seen.
 
-    It gives up once the senders' cost is further above `allowance` than later rounds tend to gain.
+    It gives up once the senders' cost is further above `allowance` than later rounds tend to gain,
+    or once an `Alarm` sets `stop[0]`.
     """
     stretch = np.empty((2, radio.theta.shape[2]))
     goal = Goal(list_senders(offload), excused, urgency, stretch, steer)
@@ -159,6 +161,9 @@ def descend(
         value, length, slope = math.inf, 0.0, 0.0
         _copy(point, trial)
         for _ in range(schedule.evaluations):
+            if stop[0]:
+                decode(arrays, goal, best, radio)
+                return
             found, merit = surrogate(arrays, goal, sharpness, trial, radio, trial_gradient)
             if merit < best_merit:
                 best_merit = merit

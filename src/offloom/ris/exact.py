@@ -5,15 +5,16 @@ The problem is not convex, so this is the best known plan, and no proof.
 
 import numpy as np
 
-from offloom.core.clock import Clock
 from offloom.core.problem import Options
 from offloom.core.schema import Count
-from offloom.ris.bound import set_bounds
+from offloom.ris.alarm import Alarm
+from offloom.ris.bound import require_few_users, set_bounds
 from offloom.ris.descent import Schedule
 from offloom.ris.plan import RisPlan
-from offloom.ris.planner import PLANNER, with_cells
+from offloom.ris.planner import best_plan
 from offloom.ris.schema import RisInstance
-from offloom.ris.search import Search, better
+from offloom.ris.search import better
+from offloom.ris.stages import with_cells
 from offloom.ris.trials import Bench, Trial
 
 _SURVEY = Schedule(6, 20, 2.0, 10.0, 0.3, 0.3)
@@ -29,24 +30,30 @@ class ReferenceOptions(Options):
 
 
 def reference(instance: RisInstance, options: ReferenceOptions) -> RisPlan:
-    arrays, clock = instance.arrays, Clock(options.time_limit_s)
-    benches = Bench(arrays), Bench(arrays.without_surface())
-    bounds = [set_bounds(bench.arrays) for bench in benches]
-    best = benches[0].nobody()
-    for bench, (sets, late, loss) in zip(benches, bounds, strict=True):
-        found = [Search(bench, PLANNER, clock).run(options.seed)]
-        best = better(best, found[0])
-        for at in np.lexsort((loss, late)):
-            if (late[at], loss[at]) >= best.rank or clock.expired:
-                break
-            found.append(bench.cold(sets[at], _SURVEY))
-            best = better(best, found[-1])
-        if len(found) > 1:
-            best = better(best, _refine(bench, found, options, clock))
+    arrays = instance.arrays
+    require_few_users(arrays)
+    with Alarm(options.time_limit_s) as alarm:
+        benches = Bench(arrays, alarm), Bench(arrays.without_surface(), alarm)
+        best = best_plan(benches[0], options.seed)
+        for bench in benches:
+            if not alarm.rung:
+                best = _survey(bench, best, options)
     return RisPlan(instance, with_cells(best.outcome, arrays.sizes[2]))
 
 
-def _refine(bench: Bench, found: list[Trial], options: ReferenceOptions, clock: Clock) -> Trial:
+def _survey(bench: Bench, best: Trial, options: ReferenceOptions) -> Trial:
+    sets, late, loss = set_bounds(bench.arrays)
+    found = [best] if best.outcome.theta.shape[2] == bench.cells else []
+    known = len(found)
+    for at in np.lexsort((loss, late)):
+        if (late[at], loss[at]) >= best.rank or bench.alarm.rung:
+            break
+        found.append(bench.cold(sets[at], _SURVEY))
+        best = better(best, found[-1])
+    return better(best, _refine(bench, found, options)) if len(found) > known else best
+
+
+def _refine(bench: Bench, found: list[Trial], options: ReferenceOptions) -> Trial:
     """Random starts on the best sets, and on the smallest, which is the likeliest to be on time."""
     rng = np.random.default_rng([options.seed, 1])
     found.sort(key=lambda trial: trial.rank)
@@ -55,7 +62,7 @@ def _refine(bench: Bench, found: list[Trial], options: ReferenceOptions, clock: 
     best = found[0]
     for finalist in finalists:
         for _ in range(options.starts):
-            if clock.expired:
+            if bench.alarm.rung:
                 return better(best, finalist)
             finalist = better(finalist, bench.cold(finalist.offload, _START, rng))
         best = better(best, better(finalist, bench.warm(finalist, finalist.offload, _POLISH)))

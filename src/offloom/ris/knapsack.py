@@ -3,6 +3,8 @@
 import numpy as np
 
 _MOST_PACKINGS = 2000
+EXACT_ITEMS = 10
+"""Up to this many, the list of packings is never thinned."""
 
 
 def pack(values: np.ndarray, sizes: np.ndarray, room: float) -> np.ndarray:

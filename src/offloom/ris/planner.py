@@ -2,35 +2,26 @@
 
 import numpy as np
 
-from offloom.core.clock import Clock
 from offloom.core.errors import InputError, InvalidPlanError, naming
 from offloom.core.problem import Options
 from offloom.core.start import PlanLike, Start, read_start
-from offloom.ris.arrays import Arrays, surface_off
-from offloom.ris.descent import Schedule
-from offloom.ris.plan import Outcome, RisPlan, read_surface
+from offloom.ris.alarm import Alarm
+from offloom.ris.baselines import offload_everyone, random_pattern
+from offloom.ris.pattern_bound import may_beat
+from offloom.ris.plan import RisPlan, read_surface
 from offloom.ris.pricing import best_set, first_quote
 from offloom.ris.schema import RisInstance, RisPlanFile
-from offloom.ris.screening import least_rank, screen
-from offloom.ris.search import Effort, Search, better
+from offloom.ris.search import better
+from offloom.ris.stages import (
+    FAST,
+    PLANNER,
+    least_rank_off,
+    or_off,
+    search,
+    spend_time_left,
+    with_cells,
+)
 from offloom.ris.trials import Bench, Trial
-
-FAST = Effort(
-    first=Schedule(4, 10, 2.0, 8.0, 0.3, 0.4),
-    move=Schedule(3, 8, 4.0, 8.0, 0.1, 0.2),
-    polish=None,
-    restarts=0,
-    failures=1,
-    doubt=-0.15,
-)
-PLANNER = Effort(
-    first=Schedule(8, 12, 2.0, 12.0, 0.3, 0.3, settled=8e-3),
-    move=Schedule(4, 11, 4.0, 8.0, 0.1, 0.2),
-    polish=Schedule(12, 15, 8.0, 12.0, 0.01, 0.05, settled=7e-4),
-    restarts=1,
-    failures=3,
-    doubt=0.4,
-)
 
 
 class PlannerOptions(Options):
@@ -39,49 +30,43 @@ class PlannerOptions(Options):
 
 
 def planner(instance: RisInstance, options: PlannerOptions) -> RisPlan:
-    return _plan(instance, options, PLANNER)
+    """`best_plan`. What is left of a time limit goes to random starts."""
+    with Alarm(options.time_limit_s) as alarm:
+        bench = Bench(instance.arrays, alarm)
+        best = best_plan(bench, options.seed, _carry_over(instance, bench, options.start))
+        if options.time_limit_s:
+            best = spend_time_left(bench, best, options.seed)
+    return RisPlan(instance, with_cells(best.outcome, bench.cells))
 
 
 def fast(instance: RisInstance, options: PlannerOptions) -> RisPlan:
-    return _plan(instance, options, FAST)
+    """The planner's first stage alone."""
+    with Alarm(options.time_limit_s) as alarm:
+        bench = Bench(instance.arrays, alarm)
+        best = search(bench, FAST, options.seed, _carry_over(instance, bench, options.start))
+        best = or_off(bench, best, FAST, options.seed)
+    return RisPlan(instance, with_cells(best.outcome, bench.cells))
 
 
-def search(bench: Bench, effort: Effort, options: Options, start: Trial | None = None) -> Outcome:
-    """The best of the search, of the same with the surface off, and of everyone local.
-
-    What is left of a time limit goes to random starts.
-    """
-    clock, off = Clock(options.time_limit_s), bench.arrays.without_surface()
-    best = with_surface = Search(bench, effort, clock).run(options.seed, start)
-    if least_rank(screen(off, 0.0)) < best.rank:
-        best = better(best, search_direct(off, effort, options.seed, clock))
-    if options.time_limit_s and effort.restarts and with_surface.offload.any():
-        rng = np.random.default_rng([options.seed, 1])
-        while not clock.expired:
-            fresh = bench.cold(with_surface.offload, effort.first, rng)
-            found = Search(bench, effort._replace(restarts=0), clock).run(options.seed, fresh)
-            best, with_surface = better(best, found), better(with_surface, found)
-    return with_cells(best.outcome, bench.cells)
+def best_plan(bench: Bench, seed: int, start: Trial | None = None) -> Trial:
+    """The search, and the plan of each baseline that a bound cannot show to be worse."""
+    best = or_off(bench, search(bench, PLANNER, seed, start), PLANNER, seed)
+    if bench.alarm.rung:
+        return best
+    arrays, pattern = bench.arrays, random_pattern(bench.arrays, seed)
+    if least_rank_off(bench) < best.rank or may_beat(arrays, pattern, best.rank):
+        rival = search(Bench(arrays, bench.alarm, pattern), PLANNER, seed)
+        if not bench.alarm.rung:
+            rival = better(rival, bench.adopt(offload_everyone(arrays, seed)))
+        if rival.rank < best.rank:  # It can only gain from steering its phases.
+            best = search(bench, PLANNER, seed, rival)
+    return best
 
 
-def search_direct(off: Arrays, effort: Effort, seed: int, clock: Clock) -> Trial:
-    """The search without a surface."""
-    bench = Bench(off)
-    return better(Search(bench, effort, clock).run(seed), bench.nobody())
-
-
-def with_cells(outcome: Outcome, cells: int) -> Outcome:
-    return outcome if outcome.theta.size else outcome._replace(theta=surface_off(cells))
-
-
-def _plan(instance: RisInstance, options: PlannerOptions, effort: Effort) -> RisPlan:
-    bench = Bench(instance.arrays)
-    start = None if options.start is None else _carry_over(instance, bench, options.start)
-    return RisPlan(instance, search(bench, effort, options, start))
-
-
-def _carry_over(instance: RisInstance, bench: Bench, previous: PlanLike) -> Trial | None:
+def _carry_over(instance: RisInstance, bench: Bench, previous: PlanLike | None) -> Trial | None:
     """The previous plan on today's users and channels, unless it is worse than a cold start."""
+    if previous is None:
+        return None
     powers, theta = _powers_and_surface(previous, bench.cells)
     proposed = best_set(bench, first_quote(bench))
     users = instance.arrays.users
@@ -92,7 +77,7 @@ def _carry_over(instance: RisInstance, bench: Bench, previous: PlanLike) -> Tria
     offload = (power_w > 0) & bench.prospects["can_offload"]
     power_w = power_w.clip(users["power_min_w"], users["power_max_w"]) * offload
     carried = bench.as_is(offload, power_w, theta)
-    unimproved = bench.cold(proposed, FAST.first._replace(rounds=0))
+    unimproved = bench.cold(proposed, FAST[0].first._replace(rounds=0))
     return carried if carried.rank < unimproved.rank else None
 
 

@@ -28,9 +28,9 @@ class Quote(NamedTuple):
 
 
 @vector_part
-def _price_per_s(arrays: Arrays) -> float:
+def _price_per_s(arrays: Arrays, output_w: float) -> float:
     site, has_cells = arrays.site, arrays.to_surface.shape[2] > 0
-    return has_cells * site.surface_price * surface_draw(site, site.surface_power_max_w)
+    return has_cells * site.surface_price * surface_draw(site, output_w)
 
 
 @vector_part
@@ -52,19 +52,21 @@ def _weigh(arrays: Arrays, prospects: np.ndarray, price: np.ndarray, upload_s: n
 
 
 @vector_kernel
-def _first_quote(arrays: Arrays, prospects: np.ndarray, gains: np.ndarray) -> tuple:
+def _first_quote(
+    arrays: Arrays, prospects: np.ndarray, gains: np.ndarray, output_w: float
+) -> tuple:
     site, users = arrays.site, len(prospects)
-    capacity = 0.0  # Of the best number of eigenmodes, with the budget split evenly.
+    capacity = 0.0  # Of the best number of eigenmodes, with the output split evenly.
     for used in range(1, min(len(gains), (users + 1) // 2) + 1):
         nats = 0.0
         for mode in range(used):
-            nats += math.log1p(gains[mode] * site.surface_power_max_w / (used * site.noise_w))
+            nats += math.log1p(gains[mode] * output_w / (used * site.noise_w))
         capacity = max(capacity, nats)
     price, upload_s = np.empty(users), np.empty(users)
     for k in range(users):
         user, upload_s[k] = arrays.users[k], prospects[k].least_upload_s
         share_s = upload_time(user.data_bits, site.bandwidth_hz, capacity)
-        price[k] = _FIRST_MARKUP * _price_per_s(arrays) * min(share_s, upload_s[k])
+        price[k] = _FIRST_MARKUP * _price_per_s(arrays, output_w) * min(share_s, upload_s[k])
     return _weigh(arrays, prospects, price, upload_s)
 
 
@@ -75,6 +77,7 @@ def _quote(
     offload: np.ndarray,
     radio: tuple[np.ndarray, np.ndarray, np.ndarray],
     loss: float,
+    output_w: float,
 ) -> tuple:
     (power_w, measured_s, urgency), users = radio, len(prospects)
     # The cost of all uploads: whatever is lost beyond what would be if they took no time.
@@ -94,7 +97,7 @@ def _quote(
             crowding = (user.data_bits / least_s) * airtime_s / max(sent_bits, 1e-100)
             share = user.data_bits / (sent_bits + user.data_bits)
             share *= min(max(_MARKUP * crowding, _LEAST_MARKUP), _MOST_MARKUP)
-        alone = _price_per_s(arrays) * max(least_s - airtime_s, 0.0)
+        alone = _price_per_s(arrays, output_w) * max(least_s - airtime_s, 0.0)
         price[k] = max(share * max(loss, 0.0), alone)
         if arrays.to_surface.shape[2] == 0:  # No surface: a user pays to send, and to interfere.
             upload_s[k] = max(measured_s[k], least_s)
@@ -105,13 +108,25 @@ def _quote(
 
 
 def first_quote(bench: Bench) -> Quote:
-    return Quote(*_first_quote(bench.arrays, bench.prospects, bench.gains))
+    return Quote(*_first_quote(bench.arrays, bench.prospects, bench.gains, bench.output_w))
 
 
 def quote(bench: Bench, trial: Trial) -> Quote:
     """Prices at the margin of a trial."""
     radio = trial.outcome.power_w, trial.outcome.upload_s, trial.urgency
-    return Quote(*_quote(bench.arrays, bench.prospects, trial.offload, radio, trial.rank[1]))
+    loss, output_w = trial.rank[1], bench.output_w
+    return Quote(*_quote(bench.arrays, bench.prospects, trial.offload, radio, loss, output_w))
+
+
+def hastened(bench: Bench, quoted: Quote, haste: float) -> Quote:
+    """The quote with each claim on a pool moved this share of the way to the least possible."""
+    users = bench.arrays.users
+    least_slack_s = users["cycles"] / quoted.needed_hz
+    most_slack_s = np.maximum(
+        users["deadline_s"] - bench.prospects["least_upload_s"], least_slack_s
+    )
+    slack_s = least_slack_s + haste * (most_slack_s - least_slack_s)
+    return quoted._replace(needed_hz=users["cycles"] / slack_s)
 
 
 def best_set(bench: Bench, quoted: Quote) -> np.ndarray:

@@ -10,6 +10,8 @@ from offloom.ris.model import NEVER_S, upload_time
 from offloom.ris.rates import local_rate, timely_rate
 from offloom.ris.surrogate import edge_cost
 
+_FEW_USERS = 4
+
 PROSPECT = record_type(
     [
         ("local_loss", float),  # The user's part of -reward when it runs locally.
@@ -74,3 +76,17 @@ def least_rank(prospects: np.ndarray) -> tuple[int, float]:
         loss += min(math.inf if row.must_offload else row.local_loss, row.least_edge_loss)
     # A late user may still be offloaded, at a loss that is not bounded here.
     return doomed, 0.0 if doomed else loss
+
+
+def small_sets(arrays: Arrays, prospects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each user alone, or every set of very few users, with its least late users and loss."""
+    users = len(prospects)
+    if users <= _FEW_USERS:
+        sets = (np.arange(1, 2**users)[:, None] >> np.arange(users) & 1).astype(bool)
+    else:
+        sets = np.eye(users, dtype=bool)
+    sets = sets[~(sets @ ~prospects["reachable"])]
+    can, hard = prospects["can_offload"], arrays.site.hard_deadlines
+    late = np.where(sets, hard & ~can, prospects["must_offload"]).sum(axis=1)
+    edge_loss = np.where(can, prospects["least_edge_loss"], 0.0)
+    return sets, late, np.where(sets, edge_loss, prospects["local_loss"]).sum(axis=1)

@@ -6,18 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offloom.core.clock import Clock
 from offloom.ris.arrays import TOLERANCE
 from offloom.ris.descent import Schedule
 from offloom.ris.model import account
-from offloom.ris.pricing import best_set, first_quote, quote
+from offloom.ris.pricing import best_set, first_quote, hastened, quote
 from offloom.ris.rates import best_rates
+from offloom.ris.screening import small_sets
 from offloom.ris.trials import Bench, Rank, Trial
 
 _THOROUGH = Schedule(8, 25, 2.0, 12.0, 0.3, 0.3, settled=1e-3)
+_SQUEEZE = Schedule(4, 60, 8.0, 12.0, 0.01, 0.02)
+_NEAR_MISS = 0.01
+"""Of a deadline, summed over the late users."""
 _MOST_MOVES = 30
 _REPAIRS = 3
 _FEW_FLIPS = 3
+_HASTES = (0.5,)
 _MOST_TRADES = 300
 _MOST_SENDERS_RESTARTED = 12
 """With more, the local minima are so alike that a new start does not repay its time."""
@@ -30,6 +34,8 @@ class Effort(NamedTuple):
     restarts: int
     failures: int
     """The moves that may fail before the search ends."""
+    small_sets: int
+    """How many of the smallest offload sets may be tried afresh, whatever the prices say."""
     doubt: float
     """A flip is tried if it would pay at a price wrong by this fraction."""
 
@@ -39,8 +45,8 @@ def better(first: Trial, second: Trial) -> Trial:
 
 
 class Search:
-    def __init__(self, bench: Bench, effort: Effort, clock: Clock) -> None:
-        self.bench, self.effort, self.clock = bench, effort, clock
+    def __init__(self, bench: Bench, effort: Effort) -> None:
+        self.bench, self.effort = bench, effort
         self.tried: set[bytes] = set()
 
     def run(self, seed: int, start: Trial | None = None) -> Trial:
@@ -49,13 +55,19 @@ class Search:
             best = bench.cold(best_set(bench, first_quote(bench)), effort.first)
         else:
             best = better(start, bench.warm(start, start.offload, effort.first))
+        return self.improve(best, seed)
+
+    def improve(self, best: Trial, seed: int) -> Trial:
+        """A plan that ranks no worse than `best`, which has had its descent."""
+        bench, effort = self.bench, self.effort
         self.tried.add(best.offload.tobytes())
         # Before any flip, since a poor descent makes every other set look better than it is.
         best = self._restart(best, seed)
-        if best.rank[0] and self._late_senders(best).any():
-            repaired = self._repair(best)
-            best = better(repaired, self._rescue(best)) if repaired.rank[0] else repaired
-        best = self._move(best)
+        if best.rank[0] and self._late_senders(best).any() and self._has_time():
+            failed, best = best, self._repair(best)
+            if best.rank[0] and self._has_time():
+                best = better(best, self._rescue(failed))
+        best = self._move(self._try_small_sets(best) if effort.small_sets else best)
         if best.outcome.score.late_users:
             best = self._trade(best)
         if effort.polish and self._has_time():
@@ -71,7 +83,7 @@ class Search:
         return best
 
     def _has_time(self) -> bool:
-        return not self.clock.expired
+        return not self.bench.alarm.rung
 
     def _late(self, latency_s: np.ndarray) -> np.ndarray:
         return latency_s > self.bench.arrays.users["deadline_s"] * (1 + TOLERANCE)
@@ -82,7 +94,19 @@ class Search:
     def _try(self, start: Trial, offload: np.ndarray) -> Trial:
         self.tried.add(offload.tobytes())
         to_beat = math.inf if start.rank[0] else start.rank[1]
-        return self.bench.warm(start, offload, self.effort.move, to_beat)
+        trial = self.bench.warm(start, offload, self.effort.move, to_beat)
+        if self.effort.polish and self._nearly_beats(trial, start):
+            for schedule in (_THOROUGH, _SQUEEZE):
+                if self._has_time() and trial.rank[0] > start.rank[0]:
+                    trial = better(trial, self.bench.warm(trial, offload, schedule))
+        return trial
+
+    def _nearly_beats(self, trial: Trial, best: Trial) -> bool:
+        """Whether it costs less, and is late by so little that a longer descent may mend that."""
+        lateness = trial.outcome.score.violation * self.bench.users
+        return (
+            trial.rank[0] > best.rank[0] and trial.rank[1] < best.rank[1] and lateness < _NEAR_MISS
+        )
 
     def _repair(self, trial: Trial) -> Trial:
         """Choose again while senders are late, now that their uploads are known."""
@@ -111,9 +135,24 @@ class Search:
             best = better(best, trial)
         return best
 
+    def _try_small_sets(self, best: Trial) -> Trial:
+        """Prices hold at the margin, and miss a plan whose few senders are all different."""
+        bench = self.bench
+        sets, late, loss = small_sets(bench.arrays, bench.prospects)
+        tries = self.effort.small_sets
+        for at in np.lexsort((loss, late)).tolist():
+            if not tries or (late[at], loss[at]) >= best.rank or not self._has_time():
+                break
+            if sets[at].tobytes() not in self.tried:
+                self.tried.add(sets[at].tobytes())
+                best, tries = better(best, bench.cold(sets[at], self.effort.move)), tries - 1
+        return best
+
     def _move(self, best: Trial) -> Trial:
         failures = self.effort.failures
         for _ in range(_MOST_MOVES):
+            if not self._has_time():
+                break
             for offload in self._proposals(best):
                 if not self._has_time():
                     return best
@@ -136,6 +175,10 @@ class Search:
         quoted = quote(bench, best)
         if quoted.crowded or np.count_nonzero((quoted.gain > 0) != offload) > _FEW_FLIPS:
             yield best_set(bench, quoted)
+        if quoted.crowded and self.effort.polish:
+            # A descent shortens the uploads when a pool presses, so a fuller one may yet fit.
+            for haste in _HASTES:
+                yield best_set(bench, hastened(bench, quoted, haste))
         hope = np.where(offload, -quoted.gain, quoted.gain) + self.effort.doubt * quoted.price
         hopeful = [k for k in (-hope).argsort(kind="stable").tolist() if hope[k] > 0]
         joining, leaving = (
@@ -167,7 +210,7 @@ class Search:
             guesses = [
                 (*self._guess(best, offload), offload)
                 for offload, _ in zip(self._trades(best), range(_MOST_TRADES), strict=False)
-                if offload.tobytes() not in refused
+                if offload.tobytes() not in refused and self._has_time()
             ]
             if not guesses or not failures or not self._has_time():
                 break

@@ -167,8 +167,8 @@ def _through_reception(
 @vector_part
 def _through_surface(
     arrays: Arrays, senders: np.ndarray, theta: np.ndarray, form: np.ndarray, by_channel: np.ndarray
-) -> tuple:
-    """The slope in θ11 and θ12, and in the logarithm of their common scale."""
+) -> np.ndarray:
+    """The slope in θ11 and θ12."""
     cells = theta.shape[2]
     by_theta, beam = np.empty((2, 2, cells)), np.empty((2, cells))
     by_noise = column_forms(arrays.surface_to_bs, form)
@@ -183,12 +183,24 @@ def _through_surface(
         for part in range(2):
             for m in range(cells):
                 by_theta[block, part, m] += beam[part, m]
+    return by_theta
+
+
+@vector_part
+def _through_scale(
+    arrays: Arrays, senders: np.ndarray, form: np.ndarray, by_channel: np.ndarray
+) -> float:
+    """The slope in the logarithm of θ's scale.
+
+    Raising θ does to every SINR what lowering the station's noise and the direct paths does.
+    """
     by_scale = 0.0
-    for block in range(2):
-        for part in range(2):
-            for m in range(cells):
-                by_scale += by_theta[block, part, m] * theta[block, part, m]
-    return by_theta, by_scale
+    for n in range(len(form)):
+        by_scale += 2.0 * arrays.site.noise_w * form[n, n].real
+        for a in range(len(senders)):
+            direct, slope = arrays.direct[senders[a]], by_channel[a, n]
+            by_scale -= slope.real * direct[0, n] + slope.imag * direct[1, n]
+    return by_scale
 
 
 @vector_part
@@ -233,7 +245,11 @@ def surrogate(
     for a in range(count):
         by_q[a] *= by_time[a]
     form, by_channel, by_power = _through_reception(power_w, channels, combiners, by_q)
-    by_theta, by_scale = _through_surface(arrays, senders, theta, form, by_channel)
+    by_scale = _through_scale(arrays, senders, form, by_channel)
+    if goal.steer:
+        by_theta = _through_surface(arrays, senders, theta, form, by_channel)
+    else:
+        by_theta = np.zeros((2, 2, cells))
 
     # Rescaling undoes any growth of P that the pattern or the powers would cause.
     by_output = by_scale / (2.0 * output_w) if factor > 0.0 else 0.0

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offloom.ris.arrays import Arrays, surface_off
+from offloom.ris.alarm import Alarm
+from offloom.ris.arrays import Arrays, Site, surface_off
 from offloom.ris.beams import add_beam, modes_of
 from offloom.ris.descent import Schedule, descend
 from offloom.ris.linalg import energy, vector_kernel
-from offloom.ris.model import NEVER_S, amplifier_inputs, amplifier_output, rescale
+from offloom.ris.model import NEVER_S, amplifier_inputs, amplifier_output, rescale, surface_draw
 from offloom.ris.plan import Outcome, judge
 from offloom.ris.screening import screen
 from offloom.ris.surrogate import Radio
@@ -18,6 +19,7 @@ Rank = tuple[int, float]
 
 # Of p_max, by sector. Reflected users leak through θ12 and load the amplifiers, so start quieter.
 _FIRST_POWER = (0.2, 0.8)
+_LEAST_SNR = 4.0
 _NEW_BEAM = 0.5
 """A newcomer's beam, against those already there."""
 
@@ -47,12 +49,13 @@ def _admit(
     order: np.ndarray,
     directions: np.ndarray,
     loudness: np.ndarray,
+    output_w: float,
     radio: Radio,
     urgency: np.ndarray,
 ) -> None:
     """Silence who left, and give each newcomer a power, an urgency and the next direction.
 
-    A newcomer who is far from the surface starts louder. The surface ends at its budget.
+    A newcomer who is far from the surface starts louder. The surface ends at `output_w`.
     """
     kept, senders, typical, kept_bits, kept_urgency = 0, 0, 0.0, 0.0, 0.0
     for k in range(len(offload)):
@@ -78,20 +81,37 @@ def _admit(
             if len(directions):
                 add_beam(arrays, k, directions[kept % len(directions)], weight, radio.theta)
             kept += 1
-    rescale(amplifier_inputs(arrays, radio.power_w), radio.theta, arrays.site.surface_power_max_w)
+    rescale(amplifier_inputs(arrays, radio.power_w), radio.theta, output_w)
+
+
+@vector_kernel
+def thrifty_output(site: Site, strongest: float) -> float:
+    """The output at which the surface spends least on a bit, to within a factor of 2.
+
+    A budget is only a cap: far above the static power, each doubling of the output doubles the
+    draw and adds one bit to the rate.
+    """
+    output_w, snr = site.surface_power_max_w, strongest * site.surface_power_max_w / site.noise_w
+    while site.surface_price and snr > _LEAST_SNR:
+        now = surface_draw(site, output_w) / math.log1p(snr)
+        if surface_draw(site, output_w / 2) / math.log1p(snr / 2) >= now:
+            break
+        output_w, snr = output_w / 2, snr / 2
+    return output_w
 
 
 class Bench:
     """Tries offload sets on one instance. Given a `pattern`, only the surface's gain is free."""
 
-    def __init__(self, arrays: Arrays, pattern: np.ndarray | None = None) -> None:
-        self.arrays, self.pattern = arrays, pattern
+    def __init__(self, arrays: Arrays, alarm: Alarm, pattern: np.ndarray | None = None) -> None:
+        self.arrays, self.alarm, self.pattern = arrays, alarm, pattern
         self.users, antennas, self.cells = arrays.sizes
         self.steer = pattern is None and self.cells > 0
         gains, modes = modes_of(arrays) if self.cells else (np.zeros(1), np.empty(0))
         self.gains: np.ndarray = gains
         self.modes = modes if self.steer else np.empty((0, antennas), complex)
         self.prospects = screen(arrays, self.gains[0])
+        self.output_w = thrifty_output(arrays.site, self.gains[0])
         self.excused = np.array([not arrays.site.hard_deadlines] * self.users)
         self._order = (-arrays.users["data_bits"]).argsort(kind="stable")
         self._even = np.array([1.0] * self.users)
@@ -104,8 +124,11 @@ class Bench:
         inputs_w = amplifier_inputs(self.arrays, power_w)
         if amplifier_output(inputs_w, theta) > self.arrays.site.surface_power_max_w:
             rescale(inputs_w, theta, self.arrays.site.surface_power_max_w)
-        outcome = judge(self.arrays, offload, power_w, theta)
-        urgency = offload / max(np.count_nonzero(offload), 1)
+        return self.adopt(judge(self.arrays, offload, power_w, theta))
+
+    def adopt(self, outcome: Outcome) -> Trial:
+        """A plan that was made elsewhere."""
+        urgency = outcome.offload / max(np.count_nonzero(outcome.offload), 1)
         return Trial(rank(self.arrays, outcome), outcome, self.excused, urgency)
 
     def cold(
@@ -124,7 +147,9 @@ class Bench:
             gains = self.gains[: len(directions)] + 1e-6 * self.gains[0] + 1e-100
             mixing = rng.normal(size=(senders, 2 * len(directions))).view(complex)
             directions = (mixing / np.sqrt(gains)) @ directions
-        _admit(self.arrays, offload, self._order, directions, loudness, radio, urgency)
+        _admit(
+            self.arrays, offload, self._order, directions, loudness, self.output_w, radio, urgency
+        )
         return self._descend(offload, self.excused, radio, urgency, schedule, math.inf)
 
     def warm(
@@ -143,7 +168,8 @@ class Bench:
             start.outcome.theta.copy(), start.outcome.power_w.copy(), np.zeros(self.users)
         )
         urgency = start.urgency.copy()
-        _admit(self.arrays, offload, self._order, self.modes, self._even, radio, urgency)
+        output_w = max(self.output_w, start.outcome.score.surface_power_w)
+        _admit(self.arrays, offload, self._order, self.modes, self._even, output_w, radio, urgency)
         allowance = to_beat - self.prospects["local_loss"] @ ~offload
         excused = start.excused if excused is None else excused
         return self._descend(offload, excused, radio, urgency, schedule, allowance)
@@ -157,6 +183,9 @@ class Bench:
         schedule: Schedule,
         allowance: float,
     ) -> Trial:
-        descend(self.arrays, offload, excused, self.steer, schedule, allowance, radio, urgency)
+        stop = self.alarm.flag
+        descend(
+            self.arrays, offload, excused, self.steer, schedule, allowance, radio, urgency, stop
+        )
         outcome = judge(self.arrays, offload, radio.power_w, radio.theta)
         return Trial(rank(self.arrays, outcome), outcome, excused, urgency)

@@ -1,0 +1,70 @@
+"""The planner loses to no other quick method, and every search heeds its alarm."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import offloom
+from offloom.ris import stages
+from offloom.ris.alarm import Alarm
+from offloom.ris.baselines import offload_everyone, random_pattern
+from offloom.ris.pattern_bound import may_beat
+from offloom.ris.policies import POLICIES
+from offloom.ris.trials import Bench
+from tests.ris.handwritten import handwritten
+from tests.ris.test_methods import BASELINES, rank
+
+CASE = Path(__file__).parents[1] / "cases" / "plans" / "ris-loses-to-fast.json"
+
+
+def test_a_budget_far_above_need_does_not_price_users_out():
+    """The best plan spends 17 mW of 10 W. Priced at the 10 W, one of its senders stayed local."""
+    best = offloom.plan(CASE, "reference").metrics["cost"]
+    costs = [offloom.plan(CASE, method).metrics["cost"] for method in ("planner", "fast")]
+    assert costs[0] <= costs[1] < 1.03 * best < 0.4
+
+
+def test_the_planner_loses_to_no_quick_method_on_handwritten_instances():
+    for seed in range(150):
+        instance = handwritten(seed)
+        plan = offloom.plan(instance, seed=seed)
+        assert plan.violations() == []
+        late, loss = rank(plan)
+        for method in ("fast", *BASELINES, *POLICIES.learned):
+            theirs = rank(offloom.plan(instance, method, seed=seed))
+            assert (late, loss * (1 - 1e-9)) <= theirs, (seed, method)
+
+
+def test_the_bound_never_rules_out_a_plan_that_random_phases_reach():
+    generated = [offloom.generate("ris", seed, gpu_hz=4e9 * seed) for seed in range(1, 11)]
+    ruled_out = 0
+    for instance in [*map(handwritten, range(100)), *generated]:
+        arrays = instance.arrays
+        bench = Bench(arrays, Alarm(), pattern := random_pattern(arrays, 0))
+        for trial in (
+            stages.search(bench, stages.PLANNER, 0),
+            bench.adopt(offload_everyone(arrays, 0)),
+        ):
+            late, loss = trial.rank
+            if trial.outcome.theta.any():
+                assert may_beat(arrays, pattern, (late, loss * (1 + 1e-9)))
+                ruled_out += not may_beat(arrays, pattern, (late, loss / 5))
+    assert ruled_out > 50
+
+
+@pytest.mark.parametrize("seed", [10033, 10122, 10169])
+def test_a_set_that_only_just_fits_its_pool_is_found(seed):
+    instance = offloom.generate("ris", seed, gpu_hz=4e9)
+    best = offloom.plan(instance, "reference", starts=1).metrics["cost"]
+    assert offloom.plan(instance).metrics["cost"] < 1.03 * best
+
+
+def test_a_descent_stops_within_its_kernel_when_the_alarm_rings():
+    """Without the alarm it would go on for days."""
+    arrays = offloom.generate("ris").arrays
+    endless = stages.FAST[0].first._replace(rounds=10**10, settled=-1.0)
+    with Alarm(0.02) as alarm:
+        trial = Bench(arrays, alarm).cold(np.ones(10, bool), endless)
+    assert alarm.rung
+    assert trial.rank[1] < np.inf
