@@ -14,16 +14,22 @@ from offloom.core.ranges import outside
 from offloom.core.schema import Count, Index, NonNegative, Probability, Schema, whole
 from offloom.dispatch import observations
 from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
-from offloom.dispatch.pairs import feasible_pairs, likeliest_pairs
+from offloom.dispatch.baselines import greedy_chains
+from offloom.dispatch.deadline import Deadline
+from offloom.dispatch.pairs import feasible_pairs, pairs_in_time
 from offloom.dispatch.plan import DispatchOptions, DispatchPlan
 from offloom.dispatch.schema import MAX_TASKS, DispatchInstance
 from offloom.dispatch.scope import SCOPE, UNTYPED, measure
-from offloom.dispatch.strategies import DYNAMIC_CAP, scaled_budget, strategy_chains
+from offloom.dispatch.strategies import DYNAMIC_CAP, scaled_budget, solve_strategy
 
 if TYPE_CHECKING:
     from offloom.core.policy import Policy
 
 DetailsT = TypeVar("DetailsT", bound=Schema)
+
+_NETWORK_S_A_PAIR = 3e-7
+"""About three times what the features and the network take, for an executor and a task."""
+_GRACE_S = 0.1
 
 
 class _SageDetails(Schema):
@@ -57,17 +63,23 @@ def sage(policy: Policy, instance: DispatchInstance, options: Options) -> Dispat
             f"run: offloom train sage --set encoder=mlp --set scenario.executors={executors} "
             f"--set scenario.tasks={tasks} --out DIR"
         )
-    graph = observations.blank_graph(1, executors, places)
+    with Deadline(options.time_limit_s) as deadline:
+        in_time = _has_time(deadline, executors * places)
+        choice = _best_action(policy, round_, places) if in_time else len(details.strategies) // 2
+        budget, p_min, lambda_ = details.strategies[choice]
+        strategy = scaled_budget(budget, executors), float(p_min), float(lambda_)
+        chains = solve_strategy(round_, *strategy, details.fixed_cap or DYNAMIC_CAP, deadline)
+        plan = DispatchPlan(instance, chains, strategy, cut_short=deadline.stopped)
+    return _noting_idleness(policy, plan) if in_time else _replaced(plan, "a fixed strategy")
+
+
+def _best_action(policy: Policy, round_: Round, places: int) -> int:
+    graph = observations.blank_graph(1, len(round_.stock), places)
     observations.fill_graph(round_, graph, 0)
     [q] = policy.run(**{name: getattr(graph, name) for name in policy.shapes})
-    if q.size != len(details.strategies):
+    if q.size != len(_details(policy, _SageDetails).strategies):
         raise InputError(f"the policy's details: list {q.size} strategies, one for each action")
-    budget, p_min, lambda_ = details.strategies[q.argmax()]
-    strategy = scaled_budget(budget, executors), float(p_min), float(lambda_)
-    cap = details.fixed_cap or DYNAMIC_CAP
-    return _noting_idleness(
-        policy, DispatchPlan(instance, strategy_chains(round_, *strategy, cap), strategy)
-    )
+    return int(q.argmax())
 
 
 def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> DispatchPlan:
@@ -83,13 +95,32 @@ def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> Dispa
         )
     if len(set(round_.slot.tolist())) < len(round_.slot):
         raise InputError("tasks: two of them share a slot; give each its own, or give none")
-    view, pairs = observations.blank_view(1, len(round_.stock), slots), likeliest_pairs(round_)
+    with Deadline(options.time_limit_s) as deadline:
+        if not _has_time(deadline, len(round_.stock) * slots):
+            chains = greedy_chains(round_, deadline)
+            return _replaced(DispatchPlan(instance, chains, cut_short=deadline.stopped), "greedy")
+        pairs = pairs_in_time(round_, round_.lossy_links, 0.0, 0.0, deadline)
+        cut_short = deadline.stopped
+    view = observations.blank_view(1, len(round_.stock), slots)
     observations.fill_agents(round_, pairs, view.observation[0], view.mask[0])
     typed = observations.with_types(view.observation, _types(policy, round_), round_.speed_mps)
     [logits] = policy.run(observation=typed, mask=view.mask)
     picks = logits[0].argmax(axis=1).astype(np.int64)
     chains = observations.picked_chains(round_, pairs, picks)
-    return _noting_idleness(policy, DispatchPlan(instance, chains))
+    return _noting_idleness(policy, DispatchPlan(instance, chains, cut_short=cut_short))
+
+
+def _has_time(deadline: Deadline, pairs: int) -> bool:
+    """Whether to run the network, which cannot be stopped halfway."""
+    return pairs * _NETWORK_S_A_PAIR < max(deadline.left_s, _GRACE_S)
+
+
+def _replaced(plan: DispatchPlan, rule: str) -> DispatchPlan:
+    plan.notices.append(
+        f"The time limit is too short for the policy's network at this size, so {rule} made the "
+        "plan; raise time_limit_s."
+    )
+    return plan
 
 
 def _types(policy: Policy, round_: Round) -> np.ndarray:
@@ -110,7 +141,7 @@ def _types(policy: Policy, round_: Round) -> np.ndarray:
 def _noting_idleness(policy: Policy, plan: DispatchPlan) -> DispatchPlan:
     """Waiting is part of a policy's play only within an episode like those of its training."""
     instance = plan.instance
-    if len(plan.chains):
+    if len(plan.chains) or plan.cut_short:
         return plan
     at_home = policy.trained_on and not outside(measure(instance), policy.trained_on)
     in_episode = instance.tasks[0].slot is not None
