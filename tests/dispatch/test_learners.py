@@ -183,3 +183,13 @@ def test_a_resumed_run_equals_an_unbroken_one(method, fleets, tmp_path):
     load_checkpoint(tmp_path / "half", {"learner": resumed})
     first, second = (list(learner.learn().policy.parameters()) for learner in (unbroken, resumed))
     assert all(map(torch.equal, first, second))
+
+
+@pytest.mark.parametrize(("method", "rule"), [("sage", "mo"), ("mappo", "greedy")])
+def test_a_rule_stands_in_for_a_network_that_has_no_time(method, rule, monkeypatch):
+    monkeypatch.setattr("offloom.dispatch.policies._NETWORK_S_A_PAIR", 1.0)
+    instance = offloom.generate("dispatch")
+    plan = offloom.plan(instance, method, time_limit_s=5)
+    assert plan.metrics == offloom.plan(instance, rule).metrics
+    assert "too short for the policy's network" in plan.notices[0]
+    assert offloom.plan(instance, method).notices == []

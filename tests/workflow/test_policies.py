@@ -10,6 +10,7 @@ import offloom
 from offloom.core.errors import NoPlanError
 from offloom.core.learned import shipped_folder
 from offloom.core.problem import Options
+from offloom.workflow.budget import Budget
 from offloom.workflow.policies import POLICIES, decide
 from tests.workflow.cases import assorted, layered, machines
 from tests.workflow.islands import islands
@@ -128,3 +129,13 @@ def test_policies_are_small_and_load_only_when_used_and_without_pytorch():
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed.splitlines() == ["[]", "['onnxruntime']"]
+
+
+@pytest.mark.parametrize(("looks", "said"), [(0, "heft made the plan"), (6, "a quick rule placed")])
+def test_a_policy_out_of_time_is_finished_by_a_rule_and_says_so(looks, said, monkeypatch):
+    answers = iter([True] * looks)
+    monkeypatch.setattr(Budget, "allows", lambda *_: next(answers, False))
+    instance = offloom.generate("workflow", robots=30, tasks=20)
+    plan = offloom.plan(instance, "rmappo", time_limit_s=60)
+    assert offloom.check(instance, plan).valid
+    assert said in plan.notices[-1]

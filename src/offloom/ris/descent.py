@@ -13,6 +13,7 @@ from offloom.ris.surrogate import OVERFULL, Goal, Radio, decode, power_span, sur
 _MEMORY = 4
 _SUFFICIENT_DECREASE = 1e-4
 _LEAST_URGENCY = 1e-4
+_FIRST_STIFFNESS, _LAST_STIFFNESS = 2e3, 2e5
 _HOPE = 0.1
 """After n rounds, the rounds to come seldom gain more than this share of the cost over n²."""
 
@@ -145,7 +146,7 @@ def descend(
     or once an `Alarm` sets `stop[0]`.
     """
     stretch = np.empty((2, radio.theta.shape[2]))
-    goal = Goal(list_senders(offload), excused, urgency, stretch, steer)
+    goal = Goal(list_senders(offload), excused, urgency, stretch, steer, _FIRST_STIFFNESS)
     point = encode(arrays, goal, radio, schedule)
     size, pairs, best_merit = len(point), int(np.int64(0)), math.inf
     best, trial, direction = np.empty(size), np.empty(size), np.empty(size)
@@ -189,6 +190,9 @@ def descend(
                     break
             _add(point, -length, direction, trial)
         _shift_urgency(goal, reached_s, sharpness)
+        if OVERFULL / 2 < best_merit < 1.01 * OVERFULL and goal.stiffness < _LAST_STIFFNESS:
+            # A pool is still overfull by a hair, which a soft penalty would let it stay.
+            goal = Goal(goal.senders, excused, urgency, stretch, steer, 4.0 * goal.stiffness)
         within_reach = allowance * (1.0 + _HOPE / (finished + 1) ** 2)
         if best_merit < OVERFULL / 2 and math.exp(best_merit) > within_reach:
             break

@@ -15,7 +15,6 @@ from offloom.ris.screening import small_sets
 from offloom.ris.trials import Bench, Rank, Trial
 
 _THOROUGH = Schedule(8, 25, 2.0, 12.0, 0.3, 0.3, settled=1e-3)
-_SQUEEZE = Schedule(4, 60, 8.0, 12.0, 0.01, 0.02)
 _NEAR_MISS = 0.01
 """Of a deadline, summed over the late users."""
 _MOST_MOVES = 30
@@ -95,10 +94,8 @@ class Search:
         self.tried.add(offload.tobytes())
         to_beat = math.inf if start.rank[0] else start.rank[1]
         trial = self.bench.warm(start, offload, self.effort.move, to_beat)
-        if self.effort.polish and self._nearly_beats(trial, start):
-            for schedule in (_THOROUGH, _SQUEEZE):
-                if self._has_time() and trial.rank[0] > start.rank[0]:
-                    trial = better(trial, self.bench.warm(trial, offload, schedule))
+        if self.effort.polish and self._nearly_beats(trial, start) and self._has_time():
+            return better(trial, self.bench.warm(trial, offload, _THOROUGH))
         return trial
 
     def _nearly_beats(self, trial: Trial, best: Trial) -> bool:

@@ -30,7 +30,6 @@ from offloom.ris.model import (
 from offloom.ris.rates import late_rate
 
 _POOL_MARGIN = 0.002
-_POOL_STIFFNESS = 2000.0
 OVERFULL = 1e4
 """More than the logarithm of any cost."""
 
@@ -45,6 +44,8 @@ class Goal(NamedTuple):
     """(2, M): θ over the pattern, up to a factor. It makes the budget a sphere."""
     steer: bool
     """Whether the pattern may change, or only its level."""
+    stiffness: float
+    """Of the penalty on a full pool."""
 
 
 class Radio(NamedTuple):
@@ -135,9 +136,9 @@ def _time_cost(
     for task in range(2):
         if loads[task] > site.pool_hz[task] * math.exp(-_POOL_MARGIN):
             excess = math.log(loads[task] / site.pool_hz[task])
-            value += _POOL_STIFFNESS * (excess + _POOL_MARGIN) ** 2
+            value += goal.stiffness * (excess + _POOL_MARGIN) ** 2
             merit += OVERFULL * (1.0 + excess) if excess > 0.0 else 0.0
-            pressure = 2.0 * _POOL_STIFFNESS * (excess + _POOL_MARGIN) / loads[task]
+            pressure = 2.0 * goal.stiffness * (excess + _POOL_MARGIN) / loads[task]
             for a in range(count):
                 slopes[a] += pressure * growths[a] * (arrays.users[goal.senders[a]].task == task)
     return value, merit, cost, airtime_s, slopes

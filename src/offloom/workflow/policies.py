@@ -8,14 +8,19 @@ import numpy as np
 
 from offloom.core.errors import InputError
 from offloom.core.learned import Learned, Policies
+from offloom.core.limits import SMALLEST
 from offloom.core.problem import Options
 from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.baselines import follow, heft
+from offloom.workflow.budget import Budget
 from offloom.workflow.episode import FEATURES, Episode
+from offloom.workflow.listing import plain_rule
 from offloom.workflow.model import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.reach import routable_nodes
 from offloom.workflow.schema import WorkflowInstance
 from offloom.workflow.scope import SCOPE
+from offloom.workflow.timed_listing import append_rest, hurried_notice
 
 if TYPE_CHECKING:
     from offloom.core.policy import Policy
@@ -23,14 +28,49 @@ if TYPE_CHECKING:
 # Pairs of agent and node in one call of the network, which keeps its layers small.
 _MOST_PAIRS = 2**13
 _LOWEST = np.finfo(np.float32).min
+# Rough times, by which a time limit is kept: of a step's calls, a sum in a kernel, a row of
+# features and the network's score for one.
+_S_A_STEP, _S_A_SUM, _S_A_ROW, _S_A_SCORE = 1e-4, 1e-8, 2e-7, 1e-6
+_PINNING_PASSES = 30
+_ALWAYS_S = 0.05
+"""A plan that takes less is made whatever the limit, and however long its kernels took to load."""
 
 
 def decide(policy: Policy, instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    schedule = _play(policy, instance.arrays)
+    """The policy's plan. What a time limit leaves open goes to a quick rule."""
+    arrays, tasks = instance.arrays, len(instance.arrays.tasks)
+    small = tasks * _S_A_STEP + arrays.run_s.size * _S_A_SCORE < _ALWAYS_S
+    budget = Budget(None, None if small else options.time_limit_s, 1)
+    schedule = _play(policy, arrays, budget)
+    if schedule is None and budget.allows(_PINNING_PASSES * _pass_s(arrays) + tasks * _S_A_STEP):
+        arrays = pinned_within_reach(instance).arrays
+        schedule = _play(policy, arrays, budget)
     if schedule is None:
-        schedule = _play(policy, pinned_within_reach(instance).arrays)
-    assert schedule is not None
-    return WorkflowPlan(instance, schedule)
+        return _by_heft(instance, options, budget)
+    rest = arrays.order[schedule.node[arrays.order] == NOBODY]
+    if len(rest) and append_rest(arrays, plain_rule(arrays).tier, rest, schedule) != NOBODY:
+        return _by_heft(instance, options, budget)
+    plan = WorkflowPlan(instance, schedule)
+    if len(rest):
+        plan.notices.append(hurried_notice(len(rest), tasks))
+    return plan
+
+
+def _by_heft(instance: WorkflowInstance, options: Options, budget: Budget) -> WorkflowPlan:
+    assert options.time_limit_s
+    left_s = max(options.time_limit_s * (1 - budget.used), SMALLEST)
+    plan = follow(heft, instance, Options(time_limit_s=left_s))
+    plan.notices.append(
+        "The time limit is too short for the policy at this size, so heft made the plan; "
+        "raise time_limit_s."
+    )
+    return plan
+
+
+def _pass_s(arrays: Arrays) -> float:
+    """A generous guess at the time to try every task on every node, which cannot be cut short."""
+    tasks, nodes = arrays.run_s.shape
+    return _S_A_SUM * (nodes * (tasks + len(arrays.dependencies)) + tasks**2)
 
 
 def pinned_within_reach(instance: WorkflowInstance) -> WorkflowInstance:
@@ -43,9 +83,12 @@ def pinned_within_reach(instance: WorkflowInstance) -> WorkflowInstance:
     return WorkflowInstance.parse(document)
 
 
-def _play(policy: Policy, arrays: Arrays) -> Schedule | None:
-    """The schedule that the likeliest picks make, unless they strand a task."""
+def _play(policy: Policy, arrays: Arrays, budget: Budget) -> Schedule | None:
+    """The likeliest picks while time lasts. None if they strand a task, or could not begin."""
     agents, nodes = len(arrays.workflows), len(arrays.nodes)
+    step_s = agents * (_pass_s(arrays) / len(arrays.tasks) + nodes * _S_A_ROW)
+    if not budget.allows(_pass_s(arrays) + step_s):
+        return None
     episode, actor = Episode(arrays), _Actor(policy, agents)
     observation = np.zeros((agents, nodes, FEATURES), np.float32)
     mask, picks = np.zeros((agents, nodes), bool), np.zeros(agents, np.int64)
@@ -56,6 +99,8 @@ def _play(policy: Policy, arrays: Arrays) -> Schedule | None:
         for first in range(0, len(active), share):
             some = active[first : first + share]
             picks[some] = actor.pick(some, observation[some], mask[some])
+            if not budget.allows(step_s):
+                return episode.schedule
         observation[active], mask[active] = 0, False
         if episode.play(picks, rewards, observation, mask) != NOBODY:
             return None
