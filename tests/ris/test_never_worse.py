@@ -68,3 +68,13 @@ def test_a_descent_stops_within_its_kernel_when_the_alarm_rings():
         trial = Bench(arrays, alarm).cold(np.ones(10, bool), endless)
     assert alarm.rung
     assert trial.rank[1] < np.inf
+
+
+def test_no_other_rate_serves_a_user_who_is_late_anyway_better():
+    instance = offloom.generate(
+        "ris", users=1, gpu_share=1, gpu_hz=0, local_max_hz=3e8, kappa=1e-24, local_energy_max_j=1e3
+    )
+    plan = offloom.plan(instance)
+    others = (offloom.ris.evaluate(instance, [0], [0], None, [hz]) for hz in np.geomspace(1e6, 3e8))
+    assert plan.metrics["late"]
+    assert rank(plan) <= min(map(rank, others))

@@ -42,6 +42,7 @@ def test_a_plan_passes_check_and_survives_its_files(method, tmp_path):
         verdict = offloom.check(tmp_path / "site.json", tmp_path / "plan.json")
         assert (verdict.violations, verdict.metrics) == ([], plan.metrics)
         assert verdict.missed_deadlines == plan.missed_deadlines()
+        plan.notices.clear()  # They speak of the method, which reading does not run.
         assert type(plan).read(instance, plan.to_dict()).to_dict() == plan.to_dict()
 
 
@@ -69,7 +70,6 @@ def test_a_larger_pool_or_a_faster_device_never_worsens_the_reference(limit):
             late = metrics["late_users"] * (options["objective"] == "deadline")
             ranks.append((late, -metrics["reward"]))
         (late, loss), after = ranks
-        at_its_limit = late and limit == "local_max_hz"  # A late local user spares no energy.
-        assert after <= (late, np.inf if at_its_limit else loss * 1.01)
+        assert after <= (late, loss * 1.01)
         gained += after < (late, loss * 0.999)
     assert gained

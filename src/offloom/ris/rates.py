@@ -30,8 +30,9 @@ def break_even_rate(user: Any, site: Site, users: int, energy_price: float) -> f
 
 @vector_part
 def local_rate(user: Any, site: Site, users: int) -> float:
+    """Just in time for a hard deadline within reach; otherwise, what gives the highest reward."""
     rate = min(user.cycles / user.deadline_s, local_limit(user))
-    if site.hard_deadlines:
+    if site.hard_deadlines and user.cycles / (rate * user.deadline_s) - 1.0 <= TOLERANCE:
         return rate
     return min(rate, break_even_rate(user, site, users, site.local_price * user.kappa))
 
