@@ -133,5 +133,5 @@ def test_repeating_a_finished_run_mends_its_policy(folder):
     shown = np.ones((1, 2), np.float32)
     before = load_policy(folder, "toy").run(observation=shown)
     (folder / "policy.onnx").write_bytes(b"x")
-    new_run(folder).finish()
+    new_run(folder).finish(resume=True)
     assert np.array_equal(load_policy(folder, "toy").run(observation=shown), before)

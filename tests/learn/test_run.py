@@ -65,7 +65,7 @@ def resume_all(folder):
     pickle.load = pickle.loads = pickle.Unpickler = None
     for name in LEARNERS:
         resumed = new_run(name, Path(folder, name))
-        resumed.finish()
+        resumed.finish(resume=True)
 
 
 def test_a_run_resumed_in_a_new_process_without_pickle_equals_an_unbroken_one(tmp_path):
@@ -84,7 +84,7 @@ def test_resuming_goes_on_from_the_checkpoint_and_logs_each_step_once(tmp_path):
     resumed, starts = new_run("td3", tmp_path), []
     advance = resumed.learner.advance
     resumed.learner.advance = lambda: starts.append(resumed.learner.steps) or advance()
-    resumed.finish()
+    resumed.finish(resume=True)
     assert starts[0] == 100
     rows = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))
     assert rows[-1]["evaluation/updates"] == "42.0"
@@ -147,11 +147,11 @@ def test_a_full_disk_is_one_message_and_the_run_resumes(tmp_path, room, file):
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, most))
     try:
         with pytest.raises(InputError, match=f"{file}: cannot be written"):
-            new_run("dqn", tmp_path / "run").finish()
+            new_run("dqn", tmp_path / "run").finish(resume=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, (usual, most))
     assert (tmp_path / "run" / CHECKPOINT).read_bytes() == checkpoint
-    new_run("dqn", tmp_path / "run").finish()
+    new_run("dqn", tmp_path / "run").finish(resume=True)
     assert stored(tmp_path / "run") == stored(tmp_path / "whole")
     assert {path.name for path in (tmp_path / "run").glob(".*")} <= {".lock"}
 
@@ -171,7 +171,7 @@ def rewrite_header(path, **changes):
         (lambda path: save_file({"a": np.zeros(1)}, path), "is damaged"),
         (lambda path: save_file({}, path, {"offloom": "[" * 100_000}), "is damaged"),
         (lambda path: path.write_bytes(path.read_bytes().replace(b"F32", b"I32")), "is for"),
-        (lambda path: rewrite_header(path, version=2), "version: .* upgrade offloom"),
+        (lambda path: rewrite_header(path, version=99), "version: .* upgrade offloom"),
         (lambda path: rewrite_header(path, run="other"), "belongs to another run"),
     ],
 )
@@ -179,7 +179,7 @@ def test_a_damaged_checkpoint_is_refused_by_name(tmp_path, damage, words):
     interrupt(new_run("dqn", tmp_path), at=0.1)
     damage(tmp_path / CHECKPOINT)
     with pytest.raises(InputError, match=f"{CHECKPOINT}: {words}"):
-        new_run("dqn", tmp_path).finish()
+        new_run("dqn", tmp_path).finish(resume=True)
 
 
 @pytest.mark.parametrize(

@@ -119,11 +119,30 @@ def test_a_stopped_study_resumes_and_leaves_no_worker(stop, tmp_path):
         said = study.communicate(timeout=30)[1]  # The pipe closes with the last worker.
     assert "Traceback" not in said
     assert not any(map(running, calls.read_text().split()))
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    subprocess.run([*command, "--resume"], cwd=tmp_path, check=True, capture_output=True)
     assert len(calls.read_text().split()) <= 14 + 2  # The two that were under way.
     resumed = offloom.Comparison.load(tmp_path / "out").rows["reward"]
     whole = offloom.compare("dispatch", ["ao"], cases=14, rounds=1).rows["reward"]
     assert resumed.tolist() == whole.tolist()
+
+
+@pytest.mark.parametrize("address", ["local", "LOCAL", "auto", "", " ", "local://", "host", ":1"])
+def test_an_address_at_which_ray_could_start_a_head_never_reaches_ray(address, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(offloom.InputError, match=r"ray: .*(--disable-usage-stats|one character)"):
+        offloom.compare("dispatch", ray=address)
+
+
+# In its loopback mode Ray's command refuses a second node, which nothing else there minds.
+START = """
+import types
+from ray.scripts import scripts
+
+allowed = vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True}
+scripts.ray_constants = types.SimpleNamespace(**allowed)
+scripts.main()
+"""
 
 
 @pytest.fixture
@@ -136,17 +155,20 @@ def cluster(tmp_path_factory, monkeypatch):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Even then the head posts that reporting is off, unless it has nowhere to post to.
+    monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", "")
+    # Loopback mode. Otherwise each process finds its address by routing towards a public server.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
-    # Ray would turn 127.0.0.1 into this machine's outside address.
-    with socket.create_server(("127.0.0.2", 0)) as probe:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    address, nodes = f"127.0.0.2:{port}", []
-    start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
-    start += ["--node-ip-address=127.0.0.2", "--object-store-memory=100000000"]
+    address, nodes = f"127.0.0.1:{port}", []
+    start = [sys.executable, "-c", START, "start", "--block", "--num-cpus=1"]
+    start += ["--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
     try:
         for role in (
-            ["--head", f"--port={port}", "--include-dashboard=false"],
+            ["--head", f"--port={port}", "--include-dashboard=false", "--disable-usage-stats"],
             [f"--address={address}"],
         ):
             env = os.environ | {"PYTHONUNBUFFERED": "1", "NODE": str(len(nodes))}

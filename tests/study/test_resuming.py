@@ -1,186 +1,176 @@
-"""Finished cases are reused when nothing has changed, and only then."""
+"""Work is reused only where all that it depends on is known, or on request, and never silently."""
 
-import functools
-import importlib
-import subprocess
+import json
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 import offloom
-from offloom.study import comparison
-from offloom.study.user_code import fingerprint
-
-METHOD = """
-import offloom
-import helper
-from pathlib import Path
-
-P_MIN = 0.2
-
-def method(instance, rng):
-    import lazy
-    with Path("calls").open("a") as calls:
-        calls.write(".")
-    budget = helper.budget() + lazy.MORE + int(Path("weights").read_text())
-    return offloom.plan(instance, "mo", budget=budget, p_min=P_MIN)
-"""
-FILES = {"mine.py": METHOD, "helper.py": "def budget():\n    return 1", "lazy.py": "MORE = 0"}
-MODULES = ("mine", "helper", "lazy")
+from offloom.cli.main import app
+from offloom.core.learned import shipped_folder
+from offloom.core.policy import read_policy, write_policy
+from offloom.study import comparison, keys
 
 
-@pytest.fixture
-def study(tmp_path, monkeypatch):
-    """Runs a comparison as a new process would, and says whether the method was called."""
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    for name, text in (FILES | {"weights": "0"}).items():
-        (tmp_path / name).write_text(text)
-
-    def run(source="dispatch", **options):
-        for name in MODULES:
-            sys.modules.pop(name, None)
-        importlib.invalidate_caches()
-        (tmp_path / "calls").write_text("")
-        options = ({"cases": 3} if source == "dispatch" else {}) | {"keep": "out"} | options
-        rows = offloom.compare(source, ["mine:method"], workers=1, **options).rows
-        return rows.drop(columns="decision_ms"), len((tmp_path / "calls").read_text())
-
-    yield run
-    for name in MODULES:
-        sys.modules.pop(name, None)
 
 
-def test_the_same_study_plays_nothing_and_a_longer_one_only_its_new_cases(study):
-    first, calls = study()
-    again, no_calls = study()
-    assert (again.equals(first), no_calls) == (True, 0)
-    longer, more_calls = study(cases=4)
-    assert (longer[:3].equals(first), 0 < more_calls < calls) == (True, True)
-    assert study(fresh=True)[1] == calls
+def study(methods=("ao",), source="dispatch", **options):
+    options = ({"cases": 3} if source == "dispatch" else {}) | {"keep": "out"} | options
+    return offloom.compare(source, methods, workers=1, **options)
+
+
+def scores(result):
+    return result.rows.drop(columns="decision_ms").to_csv()
+
+
+def weighted(instance, rng):
+    return offloom.plan(instance, "mo", budget=int(Path("weights").read_text()))
+
+
+def test_built_in_methods_are_reused_and_a_longer_study_plays_only_its_new_cases():
+    first, again, longer = study(), study(), study(["ao", "co"], cases=4)
+    assert (first.reused, again.reused, longer.reused) == ({}, {"ao": 3}, {"ao": 3})
+    assert again.rows.equals(first.rows)
+    assert scores(longer) == scores(study(["ao", "co"], cases=4, keep=None))
+    assert study(fresh=True).reused == {}
+
+
+def test_reuse_is_told_in_the_log_the_stored_comparison_and_the_report(caplog):
+    study()
+    assert not caplog.records
+    study(["ao", "co"]).save("out")
+    told = "Reused 3 of 6 results"
+    assert [(x.levelname, told in x.message) for x in caplog.records] == [("WARNING", True)]
+    assert told in Path("out/report.html").read_text("utf-8")
+    assert offloom.Comparison.load("out").reused == {"ao": 3}
+
+
+def test_a_users_method_is_played_afresh_unless_asked_to_resume(caplog):
+    Path("weights").write_text("1")
+    old = study([weighted, "ao"])
+    Path("weights").write_text("6")
+    new = study([weighted, "ao"])
+    assert new.reused == {"ao": 3}
+    assert scores(old) != scores(new) == scores(study([weighted, "ao"], keep=None))
+    Path("weights").unlink()
+    resumed = study([weighted, "ao"], resume=True)
+    assert (resumed.rows.equals(new.rows), resumed.resumed) == (True, ["weighted"])
+    assert "Resumed as asked: weighted" in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new"),
+    "unknown",
     [
-        ("mine.py", "P_MIN = 0.2", "P_MIN = 0.9"),
-        ("mine.py", '"mo"', '"co"'),
-        ("helper.py", "return 1", "return 5"),
-        ("lazy.py", "0", "10"),
-        ("weights", "0", "10"),
-    ],
-)
-def test_a_change_to_the_users_code_or_data_plays_again(study, tmp_path, file, old, new):
-    calls = study()[1]
-    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
-    changed, played = study()
-    assert played > calls / 2
-    assert changed.equals(study(keep=None)[0])
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"executors": 5},
-        {"seed": 3},
-        {"method_options": {"reserve": True}},
         {"metrics": {"one": lambda instance, plan: 1}},
+        {"scenario": lambda seed: offloom.generate("dispatch", seed)},
+        {"method_options": {"time_limit_s": 0.01}},
     ],
 )
-def test_a_change_of_settings_plays_again(study, change):
+def test_so_is_all_that_a_users_metric_or_scenario_or_a_time_limit_has_a_part_in(unknown):
+    reused = [study(**unknown, resume=resume).reused for resume in (False, False, True)]
+    assert reused == [{}, {}, {"ao": 3}]
+
+
+def test_the_command_line_resumes_a_named_function_only_on_request(monkeypatch):
+    monkeypatch.setattr("offloom.study.output.files.write_report", lambda *_: None)
+    monkeypatch.setitem(sys.modules, "mine", sys.modules[__name__])
+    Path("weights").write_text("1")
+    line = ["compare", "dispatch", "--method=mine:weighted", "--cases=2", "--out=out"]
+    for more, reused in [([], {}), ([], {}), (["--resume"], {"mine:weighted": 2})]:
+        app([*line, "--workers=1", *more], standalone_mode=False)
+        assert offloom.Comparison.load("out").reused == reused
+
+
+def test_resuming_tells_two_lambdas_apart():
+    methods = {m: lambda x, _, m=m: offloom.plan(x, m) for m in ("co", "maxo")}
+    first = study(methods)
+    assert study(methods, resume=True).rows.equals(first.rows)
+
+
+@pytest.mark.parametrize(
+    "change", [{"executors": 5}, {"seed": 3}, {"method_options": {"reserve": True}}]
+)
+def test_a_change_of_settings_plays_again(change):
     study()
-    assert study(**change)[1] > 0
+    assert study(**change).reused == {}
 
 
-def test_a_change_to_offloom_or_to_an_instance_plays_again(study, tmp_path, monkeypatch):
-    offloom.generate("dispatch", 1).save("a.json")
-    assert [study("a.json")[1] for _ in range(2)] == [1, 0]
-    offloom.generate("dispatch", 2).save("a.json")
-    assert study("a.json")[1] == 1
-    monkeypatch.setattr(comparison, "scoring_digest", lambda problem: "edited")
+def test_a_change_to_an_instance_or_to_a_start_plan_plays_again():
+    def reused():
+        return sum(study(["planner"], "a.json", method_options=options).reused.values())
+
+    site, options = offloom.generate("workflow", robots=1, tasks=2), {"start": "start.json"}
+    site.save("a.json")
+    offloom.plan(site, "local").save("start.json")
+    assert [reused(), reused()] == [0, 1]
+    offloom.plan(site, "cloud").save("start.json")
+    assert [reused(), reused()] == [0, 1]
+    offloom.generate("workflow", 1, robots=1, tasks=2).save("a.json")
+    assert reused() == 0
+
+
+def test_a_run_is_reused_until_its_policy_changes():
+    shutil.copytree(shipped_folder("dispatch", "sage"), "run")
+    assert [study(["./run"]).reused for _ in "12"] == [{}, {"./run": 3}]
+    other = shipped_folder("dispatch", "mappo")
+    details = read_policy(other, "dispatch").details
+    write_policy("run", (other / "policy.onnx").read_bytes(), "dispatch", "mappo", details)
+    assert study(["./run"]).reused == {}
+
+
+def test_a_change_to_offloom_plays_again_even_on_resuming(monkeypatch):
+    study()
+    monkeypatch.setattr(keys, "scoring_digest", lambda problem: "edited")
+    assert study(resume=True).reused == {}
+    monkeypatch.setattr(comparison, "scoring_digest", lambda problem, verbatim: "edited")
     with pytest.raises(offloom.InputError, match="other offloom code"):
-        study("a.json")
+        study(fresh=True)
 
 
-def test_a_torn_line_costs_only_its_own_cases(study, tmp_path):
-    first, calls = study()
-    [journal] = (tmp_path / "out/finished").iterdir()
+def test_a_torn_line_costs_only_its_own_cases():
+    first = study()
+    [journal] = Path("out/finished").iterdir()
     journal.write_bytes(journal.read_bytes()[:-9])
-    mended, played = study()
-    assert (mended.equals(first), 0 < played < calls, study()[1]) == (True, True, 0)
+    mended = study()
+    assert (scores(mended), 0 < mended.reused["ao"] < 3) == (scores(first), True)
+    assert study().reused == {"ao": 3}
 
 
-def test_a_failed_case_is_tried_again(study, tmp_path):
-    (tmp_path / "weights").write_text("none")
-    assert study()[0]["error"].notna().all()
-    assert study()[1] == 3
+def test_failed_cases_are_tried_again_and_replace_older_results():
+    Path("weights").write_text("1")
+    study([weighted])
+    Path("weights").write_text("none")
+    assert study([weighted]).rows["error"].notna().all()
+    Path("weights").write_text("2")
+    assert study([weighted], resume=True).reused == {}
 
 
-SCRIPT = """
-import functools, numba, numpy as np
-from offloom.study.user_code import fingerprint
-
-KINDS = {"heavy", "light", "intercept"}
-
-@numba.njit
-def double(x):
-    return 2 * x
-
-class Searcher:
-    def __init__(self):
-        self.weights = np.arange(3.0)
-    @property
-    def size(self):
-        return SIZE
-    def __call__(self, instance, rng):
-        return double(self.size), KINDS, instance in {"a", "b"}, Searcher
-
-print(fingerprint(functools.partial(Searcher())))
-"""
+@pytest.mark.parametrize("options", [{"fresh": True}, {"keep": None}])
+def test_a_resume_that_cannot_be_one_is_refused(options):
+    with pytest.raises(offloom.InputError, match="resume: "):
+        study(resume=True, **options)
 
 
-def test_a_fingerprint_is_the_same_in_every_process_until_the_code_changes():
-    def printed(size, hash_seed):
-        command = [sys.executable, "-c", SCRIPT.replace("SIZE", size)]
-        env = {"PYTHONHASHSEED": hash_seed}
-        return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+def test_plans_notices_are_gathered_once_each_and_survive_reuse(monkeypatch, caplog):
+    run_method = offloom.api.run_method
 
-    assert len(printed("1", "1")) > len("None\n")
-    assert printed("1", "1") == printed("1", "2") != printed("2", "1")
+    def doubtful(problem, name, method, instance, options):
+        plan = run_method(problem, name, method, instance, options)
+        plan.notices += {"ao": ["Untrained."], "co": [f"Seed {options.seed}."]}.get(name, [])
+        return plan
 
-
-def test_wrappers_of_one_function_differ_by_what_they_add():
-    def method(instance, rng, budget):
-        return budget
-
-    wrapped = [
-        functools.update_wrapper(functools.partial(method, budget=n), method) for n in (1, 8)
-    ]
-    assert len({None, *map(fingerprint, wrapped)}) == 3
-
-
-def test_a_module_imported_in_the_body_counts_and_a_filled_cache_is_opaque(study):
-    def method():
-        from lazy import MORE
-
-        return MORE
-
-    lazy = importlib.import_module("lazy")
-    before, lazy.MORE = fingerprint(method), 7
-    assert None is not before != fingerprint(method)
-    cached = functools.cache(method)
-    assert (bool(fingerprint(cached)), cached(), fingerprint(cached)) == (True, 7, None)
-
-
-def test_fresh_forgets_the_old_cases_even_if_the_new_ones_fail(study, monkeypatch):
-    study()
-    with monkeypatch.context() as broken:
-        broken.setattr(offloom, "plan", None)
-        assert study(fresh=True)[0]["error"].notna().all()
-    assert study()[1] > 0
-
-
-def test_what_cannot_be_described_has_no_fingerprint():
-    numbers = (n for n in range(3))
-    assert fingerprint(lambda: next(numbers)) is None
+    with monkeypatch.context() as patched:
+        patched.setattr(offloom.api, "run_method", doubtful)
+        first = study(["ao", "co", "eo"])
+    assert (first.notices["ao"], list(first.notices)) == (["Untrained."], ["ao", "co"])
+    assert (len(first.notices["co"]), "other notices" in first.notices["co"][-1]) == (6, True)
+    assert caplog.text.count("ao: Untrained.") == 1
+    study(["ao", "co", "eo"]).save("out")
+    assert caplog.text.count("ao: Untrained.") == 2
+    assert json.loads(Path("out/comparison.json").read_text())["notices"] == first.notices
+    assert "ao: Untrained." in Path("out/report.html").read_text("utf-8")

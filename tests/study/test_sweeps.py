@@ -49,8 +49,8 @@ def test_saving_spares_other_files_and_leaves_no_stale_ones(swept, tmp_path):
         with pytest.raises(offloom.InputError, match=r"holds a summary\.tex of its own"):
             act(tmp_path)
     assert (tmp_path / "summary.tex").read_text() == "mine"
-    for name in ("comparison.json", "tests.tex", "means.pdf"):
-        (tmp_path / name).touch()
+    (tmp_path / "summary.tex").unlink()
+    swept.save(tmp_path)
     offloom.compare("dispatch", [lambda *_: None], cases=3).save(tmp_path)
     assert {path.name for path in tmp_path.glob("*.[tp]*")} == {"summary.tex", "settings.tex"}
 

@@ -54,9 +54,15 @@ def compare(
         typer.Option(metavar="MODULE:FUNCTION", help="One more column, f(instance, plan)."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="A folder for the results. The same command resumes.")
+        Path | None, typer.Option(help="A folder for the results and the finished cases.")
     ] = None,
     fresh: Fresh = False,
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume", help="Also reuse finished cases of your own functions, or with time limits."
+        ),
+    ] = False,
     workers: WorkerCount = None,
     ray: RayAddress = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
@@ -84,6 +90,7 @@ def compare(
             metrics=_metrics(metric or []),
             keep=out,
             fresh=fresh,
+            resume=resume,
             workers=workers,
             ray=ray,
             progress=True,

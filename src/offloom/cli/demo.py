@@ -1,6 +1,6 @@
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -8,6 +8,7 @@ import offloom
 from offloom import catalog
 from offloom.cli import terminal
 from offloom.cli.exiting import skip_last_collection
+from offloom.core.files import json_text, read_bytes, require_folder, set_aside
 
 
 def demo(
@@ -18,8 +19,13 @@ def demo(
 ) -> None:
     """Plan an example of each problem, beside the baselines, and draw it."""
     skip_last_collection()
+    require_folder(out)
     for name in problems or catalog.PROBLEMS:
         _show(name, out)
+
+
+def _holds(file: Path, document: dict[str, Any]) -> bool:
+    return file.is_file() and read_bytes(file) == json_text(document).encode()
 
 
 def _show(name: str, out: Path) -> None:
@@ -38,6 +44,10 @@ def _show(name: str, out: Path) -> None:
     terminal.print_decisions(*best.table())
     terminal.print_table(("method", *metrics, "decision_ms"), rows)
     files = out / f"{name}.json", out / f"{name}-plan.json", out / f"{name}.png"
+    if any(file.exists() for file in files) and not (
+        _holds(files[0], instance.to_dict()) and _holds(files[1], best.to_dict())
+    ):  # People edit the example to make their own.
+        set_aside(out, [file.name for file in files])
     instance.save(files[0])
     best.save(files[1])
     best.plot(files[2])

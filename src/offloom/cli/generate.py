@@ -6,17 +6,21 @@ import typer
 import offloom
 from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import ProblemName, ScenarioSettings, Seed, parse_settings
-from offloom.core.files import json_text
+from offloom.core.files import instance_suffix, json_text
 
 
 def generate(
     problem: ProblemName,
     seed: Seed = 0,
     settings: ScenarioSettings = None,
-    out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A .json file; standard output if absent.")
+    ] = None,
 ) -> None:
     """Draw an instance from a problem's generator."""
     skip_last_collection()
+    if out:
+        instance_suffix(out)
     instance = offloom.generate(problem, **{"seed": seed, **parse_settings(settings)})
     if out:
         instance.save(out)

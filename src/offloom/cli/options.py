@@ -22,7 +22,7 @@ ScenarioSettings = Annotated[
 ]
 WorkerCount = Annotated[int | None, typer.Option(help="Processes; one for each core if absent.")]
 RayAddress = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Work on the Ray cluster at HOST:PORT.")
+    str | None, typer.Option(metavar="ADDRESS", help="Use the running Ray cluster at HOST:PORT.")
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Play finished cases again.")]
 

@@ -7,7 +7,7 @@ import offloom
 from offloom.cli import terminal
 from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_overwriting, refuse_reserved
-from offloom.core.files import json_text
+from offloom.core.files import json_text, plan_suffix
 
 
 def plan(
@@ -29,6 +29,8 @@ def plan(
     if ":" not in method:
         skip_last_collection()
     refuse_overwriting([file], out, plot)
+    if out:
+        plan_suffix(out)
     if plot:
         from offloom.core.figures import picture_format
 

@@ -21,6 +21,9 @@ def reproduce(
         Path, typer.Option(metavar="DIR", help="For runs and results. The same command resumes.")
     ] = Path("offloom-papers"),
     fresh: Fresh = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Also take training runs that other code began.")
+    ] = False,
     workers: WorkerCount = None,
     ray: RayAddress = None,
     only_list: Annotated[
@@ -40,6 +43,7 @@ def reproduce(
         out=out,
         preset=preset,
         fresh=fresh,
+        resume=resume,
         workers=workers,
         ray=ray,
         progress=True,

@@ -27,6 +27,9 @@ def train(
         list[Path] | None,
         typer.Option("--instance", metavar="FILE", help="Train on this, not on generated ones."),
     ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the run even if the code has changed.")
+    ] = False,
 ) -> None:
     """Train a learned method. The same command resumes a run that was stopped."""
     from offloom.study import training
@@ -42,10 +45,11 @@ def train(
             settings=parse_settings(settings),
             config=config,
             instances=instances or (),
+            resume=resume,
             progress=True,
         )
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
         raise typer.Exit(INTERRUPTED) from None
     folder = f"./{out}" if len(out.parts) == 1 else out  # A bare name may be a built-in method's.
-    typer.echo(printable(f"Trained. Use it with: offloom plan FILE --method {folder}"), err=True)
+    typer.echo(printable(f"Use the policy with: offloom plan FILE --method {folder}"), err=True)

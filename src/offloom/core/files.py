@@ -2,9 +2,12 @@
 
 import csv
 import io
+import itertools
 import json
+import logging
 import os
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +20,14 @@ from offloom.core.limits import MAX_FILE_BYTES, MAX_TOML_BYTES
 
 PathLike = str | os.PathLike[str]
 
+LOADED_AT = time.time()
+"""When this process began to load offloom's models, all of which import this module."""
+
+_FILE_SUFFIXES = (
+    *(".csv", ".tsv", ".json", ".jsonl", ".geojson", ".toml", ".yaml", ".yml", ".xml", ".txt"),
+    *(".xlsx", ".xls", ".parquet", ".html", ".md", ".tex", ".pdf", ".png", ".svg", ".jpg"),
+    *(".zip", ".gz", ".npz", ".mat", ".h5", ".pkl", ".pt", ".pth", ".onnx", ".safetensors"),
+)
 _JSON_FIXES = {
     "recursion limit exceeded": "is nested too deeply; flatten it",
     "number out of range": "holds a number with thousands of digits; shorten it",
@@ -71,6 +82,57 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         return tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not valid TOML ({error}); mend the text there") from None
+
+
+def _output_suffix(path: PathLike, kind: str, suffixes: Sequence[str]) -> str:
+    """The suffix of `path`, which must be one of `suffixes`. A name without any gets the first."""
+    suffix = Path(path).suffix.lower() or suffixes[0]
+    if suffix not in suffixes:
+        raise InputError(
+            f"{path}: offloom does not write {kind} as {suffix}; end the name in "
+            + " or ".join(suffixes)
+        )
+    return suffix
+
+
+def plan_suffix(path: PathLike) -> str:
+    """The format in which a plan would be saved at `path`."""
+    return _output_suffix(path, "a plan", (".json", ".csv"))
+
+
+def instance_suffix(path: PathLike) -> str:
+    """The format in which an instance would be saved at `path`."""
+    return _output_suffix(path, "an instance", (".json",))
+
+
+def require_folder(path: PathLike) -> None:
+    """Refuse, as the folder to write in, a file or a new name that promises a file's format."""
+    if os.path.isdir(path):  # noqa: PTH112 (false for any odd name)
+        return
+    if os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{path}: is a file; name a folder to write in")
+    if (suffix := Path(path).suffix.lower()) in _FILE_SUFFIXES:
+        raise InputError(
+            f"{path}: this writes a folder of several files, not one {suffix} file; "
+            "name a folder, without the suffix"
+        )
+
+
+def set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Move those of these files that exist into a new `earlier/N` in `folder`, and say so."""
+    if not (present := [name for name in names if os.path.lexists(folder / name)]):
+        return
+    places = (folder / "earlier" / str(number) for number in itertools.count(1))
+    place = next(place for place in places if not place.exists())
+    try:
+        place.mkdir(parents=True)
+        for name in present:
+            (folder / name).rename(place / name)
+    except OSError as error:
+        raise InputError(
+            f"{place}: cannot take the earlier files ({error.strerror}); name another folder"
+        ) from None
+    logging.getLogger(__name__).warning("Moved the earlier files in %s to %s.", folder, place)
 
 
 @contextmanager

@@ -5,10 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
-from offloom.core.files import PathLike, write_csv, write_json
+from offloom.core.files import PathLike, plan_suffix, write_csv, write_json
 from offloom.core.schema import FORMAT_VERSION, Instance
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ class Plan(ABC, Generic[InstanceT]):
 
     def save(self, path: PathLike) -> None:
         """Write the plan file, or the plan's table if `path` ends in `.csv`."""
-        if Path(path).suffix.lower() == ".csv":
+        if plan_suffix(path) == ".csv":
             write_csv(path, *self.table())
         else:
             write_json(path, self.to_dict())

@@ -22,7 +22,7 @@ from pydantic import (
 from pydantic_core import CoreSchema, ErrorDetails
 
 from offloom.core.errors import InputError, naming, shown, suggestion
-from offloom.core.files import PathLike, read_json, write_json
+from offloom.core.files import PathLike, instance_suffix, read_json, write_json
 from offloom.core.limits import LARGEST, MAX_EXTRA_DEPTH, MAX_NAME_LENGTH, MAX_SEED, SMALLEST
 
 FORMAT_VERSION = 2
@@ -204,6 +204,8 @@ class Instance(Record, Generic[ArraysT]):
         return {"problem": self.problem, "version": self.version, **given}
 
     def save(self, path: PathLike) -> None:
+        """Write the instance file. A suffix other than `.json` is refused."""
+        instance_suffix(path)
         write_json(path, self.to_dict())
 
 

@@ -1,9 +1,11 @@
 """A run's folder: whose it is, and that one process at a time trains in it."""
 
 import hashlib
+import itertools
 import json
 import platform
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
@@ -14,7 +16,7 @@ import filelock
 
 from offloom.core.errors import InputError, naming, shown
 from offloom.core.files import read_json, write_json
-from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Seed, Version
+from offloom.core.schema import FORMAT_VERSION, Extra, Instance, Name, Schema, Seed, Version
 from offloom.learn.recipe import Job
 
 RECORD = "run.json"
@@ -37,6 +39,10 @@ class Record(Schema):
     settings: dict[str, Extra]
     device: Name
     versions: dict[str, str]
+    code: dict[str, str] | None = None
+    """The digest of each module that began the run. Format version 1 has none."""
+    later_code: tuple[dict[str, str], ...] = ()
+    """The same, for any other code that went on with it."""
 
 
 @contextmanager
@@ -74,8 +80,21 @@ def _digest(document: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
+def _digests_in_version_1(instance: Instance) -> Iterator[str]:
+    """What a run of format version 1 may have recorded, before migration added fields."""
+    document, forms = instance.to_dict() | {"version": 1}, []
+    for key, added in instance.VERSION_1_FIELDS.items():
+        fields = document.pop(key, {})
+        # The user may have written any of the added fields, or left the whole object out.
+        either = [[(x,), ()] if x in added.items() else [(x,)] for x in fields.items()]
+        written = [dict(itertools.chain(*chosen)) for chosen in itertools.product(*either)]
+        forms.append([{key: form} for form in written] + [{}] * ({} in written))
+    for parts in itertools.product(*forms):
+        yield _digest(dict(ChainMap(*parts, document)))
+
+
 def _enter(path: Path, job: Job) -> str:
-    asked = {
+    asked: dict[str, Any] = {
         "problem": job.problem,
         "method": job.method,
         "seed": job.seed,
@@ -92,6 +111,13 @@ def _enter(path: Path, job: Job) -> str:
     document = read_json(path)
     with naming(path):
         record = Record.parse(document)
+        if record.code is None and len(record.instances) == len(job.instances):
+            asked["instances"] = [
+                stored if stored in _digests_in_version_1(instance) else today
+                for stored, today, instance in zip(
+                    record.instances, asked["instances"], job.instances, strict=True
+                )
+            ]
         _require_same(document, asked)
         # Parsing supplies the settings that are newer than the run.
         _require_same(job.settings.parse(record.settings).model_dump(mode="json"), settings)

@@ -1,10 +1,12 @@
 """What a problem's `training.py` tells the trainer, as `RECIPES`: a `Recipe` for each method."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from offloom.core.errors import require_known
+from offloom.core.sources import source_digests
 from offloom.learn.export import Export
 from offloom.learn.learner import Learner, Settings
 
@@ -43,6 +45,20 @@ class Recipe:
         for layer in (self.presets[preset], *overrides):
             _merge(merged, layer)
         return self.settings.parse(merged)
+
+    def source_digests(self) -> dict[str, str]:
+        """Of the model, environment, networks and learner. Empty for a user's own recipe."""
+        parts = filter(None, (self.settings, self.build, self.export, self.evaluate))
+        modules = {module for part in parts for module in _modules_of(part)}
+        return source_digests(*modules) if all(x.startswith("offloom.") for x in modules) else {}
+
+
+def _modules_of(part: Any) -> Iterator[str]:
+    if isinstance(part, functools.partial):
+        for inner in (part.func, *part.args, *part.keywords.values()):
+            yield from _modules_of(inner)
+    else:
+        yield getattr(part, "__module__", None) or ""
 
 
 def _merge(into: dict[str, Any], layer: Mapping[str, Any]) -> None:

@@ -9,13 +9,14 @@ from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
 from offloom.core.errors import InputError
 from offloom.core.files import PathLike
-from offloom.core.policy import read_policy
+from offloom.core.policy import MANIFEST, read_policy
 from offloom.learn.board import Board
 from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.export import export_policy
 from offloom.learn.folder import CHECKPOINT, claim
 from offloom.learn.learner import RETURN
 from offloom.learn.log import Log
+from offloom.learn.provenance import Provenance
 from offloom.learn.recipe import Job, Recipe
 
 LOG_ROWS = 200
@@ -34,16 +35,29 @@ class Run:
         self.log = Log()
         self.state = {"learner": self.learner, "log": self.log}
 
-    def finish(self, progress: bool = False) -> None:
-        """Start or resume, train for the rest of the budget, and export the policy."""
+    def finish(self, progress: bool = False, resume: bool = False) -> None:
+        """Start or resume, train for the rest of the budget, and export the policy.
+
+        A run that other code may have trained is refused, unless `resume`.
+        """
         with claim(self.folder, self.job) as self.id:
-            if (self.folder / CHECKPOINT).exists():
+            provenance = Provenance(self.folder, self.recipe.source_digests())
+            saved, exported = ((self.folder / name).exists() for name in (CHECKPOINT, MANIFEST))
+            if saved or exported:
+                provenance.admit(exported, resume)
+            if saved:
                 load_checkpoint(self.folder / CHECKPOINT, self.state, self.id)
-                _notices.info("Resuming at %.0f%% of the run.", 100 * self.learner.progress)
+            if self._has_policy():
+                _notices.warning("%s: the run finished before; nothing was trained.", self.folder)
+                return
+            if saved:
+                provenance.go_on()
+                share, steps = 100 * self.learner.progress, f"{self.learner.steps:,}"
+                _notices.warning("Resuming at %.0f%% of the run, after %s steps.", share, steps)
+            else:
+                provenance.begin()
             if self.learner.progress < 1:
                 self._train(progress)
-            elif self._has_policy():
-                return
             export = self.recipe.export(self.learner, self.job)
             export_policy(export, self.folder, self.job.problem, self.job.method)
 

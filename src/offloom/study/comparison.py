@@ -16,10 +16,11 @@ from offloom.core.schema import Name, Schema, whole
 from offloom.study.cases import Point, described, given_cases, sweep_points
 from offloom.study.entrants import Entrant, Methods, entrants_of, listed
 from offloom.study.execution import Workers
-from offloom.study.journal import library_versions, scoring_digest
-from offloom.study.results import Comparison, require_room
+from offloom.study.keys import library_versions
+from offloom.study.notices import announce, plan_sentences, reuse_sentences
+from offloom.study.results import COMPARISON_FILES, Comparison
 from offloom.study.schedule import Schedule
-from offloom.study.trials import OWN_COLUMNS, Arena, MetricFunction
+from offloom.study.trials import OWN_COLUMNS, Arena, MetricFunction, bounded, scoring_digest
 
 FINISHED = "finished"
 """The folder of finished cases, inside a study's own."""
@@ -48,9 +49,11 @@ def compare(
     metrics: Mapping[str, MetricFunction] | None = None,
     keep: PathLike | None = None,
     fresh: bool = False,
+    resume: bool = False,
     workers: int | Workers | None = None,
     ray: str | None = None,
     progress: bool | str = False,
+    quiet: bool = False,
     **scenario: Any,
 ) -> Comparison:
     """Run `methods`, by default the planner and the baselines, on identical cases.
@@ -64,8 +67,12 @@ def compare(
     columns, each `f(instance, plan)`, averaged over a case's decisions. A method that raises, or
     returns an invalid plan, is recorded as failed on that case.
 
-    Finished cases are kept in the folder `keep`, and taken from there unless `fresh`. Work spreads
-    over `workers` processes, by default one a core, here or on the Ray cluster at `ray`.
+    Finished cases are kept in the folder `keep`, and taken from there unless `fresh`. Those that
+    a function of yours or a time limit had a part in are taken only if you ask to `resume`. Reuse
+    and the plans' notices are logged, unless `quiet`, and the result holds them too.
+
+    Work spreads over `workers` processes, by default one a core, here or on the running Ray
+    cluster at `ray`.
     """
     generated = isinstance(source, str) and source in catalog.PROBLEMS
     given = [] if generated else given_cases(listed(source))
@@ -89,8 +96,11 @@ def compare(
             f"cases: these make more than {MAX_TRIALS:,} rows; give fewer cases, methods or "
             "swept values"
         )
+    require_one_of(fresh, resume)
+    if resume and keep is None:
+        raise InputError("resume: needs the folder of the earlier comparison; give --out (keep=)")
     if keep is not None:
-        require_room(keep)
+        COMPARISON_FILES.require_room(keep)
     with nullcontext(workers) if isinstance(workers, Workers) else Workers(workers, ray) as pool:
         arena = Arena(
             name,
@@ -99,14 +109,13 @@ def compare(
             request.metrics,
             request.seed,
             warm_up=request.cases <= 2 * pool.count,
-            digest=scoring_digest(name),
-            watch_files=keep is not None,
+            digest=scoring_digest(name, verbatim=True),
         )
         kept = None if keep is None else Path(keep, FINISHED)
         schedule = Schedule(arena, request.cases, given, kept)
-        if fresh:
-            schedule.forget()
-        schedule.recall()
+        schedule.recall(fresh, resume)
+        if not quiet:
+            announce(reuse_sentences(schedule.reused, len(schedule.trials), schedule.resumed))
         schedule.finish(pool, "Comparing" if progress is True else progress or None)
     settings = {
         **request.model_dump(include={"cases", "seed"}),
@@ -116,7 +125,16 @@ def compare(
         "methods": _sources(catalog.find(name).methods, entrants),
         "versions": {"offloom": arena.digest, **library_versions()},
     }
-    return _gathered(schedule, settings)
+    comparison = _gathered(schedule, settings)
+    if not quiet:
+        announce(plan_sentences(comparison.notices))
+    return comparison
+
+
+def require_one_of(fresh: bool, resume: bool) -> None:
+    """Refuse a request both to play everything again and to resume."""
+    if fresh and resume:
+        raise InputError("resume: is the opposite of fresh; keep one of the two")
 
 
 def _sources(methods: Mapping[str, Method], entrants: Sequence[Entrant]) -> dict[str, Any]:
@@ -140,8 +158,11 @@ def _gathered(schedule: Schedule, settings: dict[str, Any]) -> Comparison:
         trial[:2]: x.labels for trial, x in zip(schedule.trials, outcomes, strict=True) if x.labels
     }
     rows = []
+    notices: dict[str, list[str]] = {}
     for (point, case, place), outcome in zip(schedule.trials, outcomes, strict=True):
         entrant = arena.entrants[place]
+        if outcome.notices:
+            notices[entrant.name] = bounded([*notices.get(entrant.name, ()), *outcome.notices])
         rows.append(
             {
                 "method": entrant.name,
@@ -164,6 +185,9 @@ def _gathered(schedule: Schedule, settings: dict[str, Any]) -> Comparison:
         [metric for metric in (*problem.headline, *arena.metrics) if metric in measured],
         settings,
         list(swept.values()),
+        dict(schedule.reused),
+        schedule.resumed,
+        notices,
     )
 
 

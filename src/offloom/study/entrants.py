@@ -37,6 +37,8 @@ class Entrant:
     options: Options
     source: str
     """What the user gave."""
+    function: api.UserFunction | str | None
+    """If it is neither built in nor a training run: the function, or its `module:function`."""
 
 
 def listed(given: Any) -> list[Any]:
@@ -55,9 +57,10 @@ def entrants_of(
         with naming("methods"):
             _Named.parse({"name": name})
         entry = choice if isinstance(choice, Entry) else Entry(choice)
-        runs = [api.find_method(problem, run) for run in listed(entry.method)]
+        chosen = listed(entry.method)
+        runs = [api.find_method(problem, run) for run in chosen]
         with naming(f"method {name}"):
-            _require_distinct(listed(entry.method))
+            _require_distinct(chosen)
             if len(runs) > 1 and any(source in problem.methods for source, _ in runs):
                 raise InputError("joins built-in methods; give one name to training runs alone")
             entrants += [
@@ -67,10 +70,15 @@ def entrants_of(
                     source if problem.methods.get(source) is method else method,
                     method.options.parse({**options, **entry.options}),
                     source,
+                    given if callable(given) else _import_path(problem, source, method),
                 )
-                for run, (source, method) in enumerate(runs)
+                for run, (given, (source, method)) in enumerate(zip(chosen, runs, strict=True))
             ]
     return entrants
+
+
+def _import_path(problem: Problem, source: str, method: Method) -> str | None:
+    return None if method.learned or problem.methods.get(source) is method else source
 
 
 def _by_name(problem: Problem, choices: Sequence[api.MethodLike]) -> dict[str, Choice]:

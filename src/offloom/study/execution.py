@@ -4,6 +4,7 @@ import functools
 import logging
 import os
 import pickle
+import re
 import signal
 import threading
 import time
@@ -15,7 +16,7 @@ from typing import Annotated, Any, Protocol, Self, TypeVar
 from offloom.core.errors import InputError, OffloomError, import_extra, shown
 from offloom.core.schema import Name, Schema, whole
 from offloom.core.threads import ONE_THREAD
-from offloom.study.user_code import pack
+from offloom.study.packing import pack
 
 ItemT = TypeVar("ItemT")
 
@@ -23,6 +24,13 @@ MAX_WORKERS = 1024
 _SECONDS_ALONE = 1.0
 """About what starting a worker costs. Less work than this is quicker done here."""
 _TRIES = 3
+_HOST_AND_PORT = re.compile(r"(ray://)?([\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}")
+_HOW_TO_START = (
+    "offloom never starts a cluster, so give the HOST:PORT that `ray start --head` prints. To keep "
+    "that head from reporting usage and querying cloud metadata addresses, first run `echo {} > "
+    "~/ray_bootstrap_config.yaml` if there is no such file, and start it as "
+    "`RAY_USAGE_STATS_REPORT_URL= ray start --head --disable-usage-stats`"
+)
 
 _notices = logging.getLogger(__name__)
 
@@ -191,6 +199,10 @@ def _follow_parent(parent: int) -> None:
 
 def _connect(address: str) -> bool:
     """Whether a connection was made. One that the program has already is used and left open."""
+    # Given "local", or "auto" with RAY_ADDRESS=local, Ray would start a head. It never does so for
+    # a host and a port, and then it ignores that variable.
+    if not _HOST_AND_PORT.fullmatch(address):
+        raise InputError(f"ray: {shown(address)} is not a cluster's address; {_HOW_TO_START}")
     ray = import_extra("ray", "cluster")
     if ray.is_initialized():
         return False
@@ -198,8 +210,7 @@ def _connect(address: str) -> bool:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"ray: no cluster answers at {shown(address)} ({error}); give the HOST:PORT that "
-            "`ray start --head` prints"
+            f"ray: no cluster answers at {shown(address)} ({error}); {_HOW_TO_START}"
         ) from None
     return True
 

@@ -37,7 +37,5 @@ def progress_bar(title: str | None, total: int, done: int = 0) -> Iterator[Calla
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
             _notices.info("%s: %s of %s done.", title, f"{bar.tasks[0].completed:,}", f"{total:,}")
 
-    if title and done:
-        _notices.info("%s: %s of %s were finished before.", title, f"{done:,}", f"{total:,}")
     with bar:
         yield advance

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +13,7 @@ import pandas as pd
 from offloom.core.errors import InputError, naming, require_known, shown
 from offloom.core.files import PathLike, read_json, write_csv, write_json
 from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Version
+from offloom.study.output.folder import ResultFiles
 from offloom.study.statistics import Estimate, holm
 
 STORED = "comparison.json"
@@ -28,6 +28,9 @@ class _Stored(Schema):
     settings: dict[str, Extra]
     headline: list[str] | None = None
     swept: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    reused: dict[str, int] = {}  # noqa: RUF012
+    resumed: list[str] = []  # noqa: RUF012
+    notices: dict[str, list[str]] = {}  # noqa: RUF012
     table: list[dict[str, Any]]
     tests: Any = None
     rows: list[dict[str, float | int | bool | str | None]]
@@ -44,6 +47,12 @@ class Comparison:
     settings: dict[str, Any]
     swept: list[str] = field(default_factory=list)
     """The columns of the options that vary."""
+    reused: dict[str, int] = field(default_factory=dict)
+    """How many of each method's rows came from cases that were finished before."""
+    resumed: list[str] = field(default_factory=list)
+    """The methods among those that were reused only because the user asked to resume."""
+    notices: dict[str, list[str]] = field(default_factory=dict)
+    """What each method's plans warned of: the first few sentences, each once."""
 
     @property
     def methods(self) -> list[str]:
@@ -127,22 +136,25 @@ class Comparison:
             "settings": self.settings,
             "headline": self.headline,
             "swept": self.swept,
+            "reused": self.reused,
+            "resumed": self.resumed,
+            "notices": self.notices,
             **{name: _plain(getattr(self, name)).to_dict("records") for name in _FRAMES},
         }
 
     def save(self, folder: PathLike) -> None:
-        """Write `comparison.json`, which holds everything, and the tables, figures and report."""
+        """Write `comparison.json`, which holds everything, and the tables, figures and report.
+
+        An earlier comparison in `folder` moves to `earlier/N` there.
+        """
         from offloom.study.output.files import write_report
         from offloom.study.summary import report_of
 
-        require_room(folder)
-        write_json(Path(folder, STORED), self.to_dict())
-        for name in _EXHIBITS:  # This comparison may have fewer than the one before it.
-            with suppress(OSError):
-                Path(folder, name).unlink()
-        for name, file in _FRAMES.items():
-            write_frame(Path(folder, file), getattr(self, name))
-        write_report(report_of(self), folder)
+        with COMPARISON_FILES.writing(folder) as scratch:
+            write_json(scratch / STORED, self.to_dict())
+            for name, file in _FRAMES.items():
+                write_frame(scratch / file, getattr(self, name))
+            write_report(report_of(self), scratch)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -167,7 +179,8 @@ class Comparison:
                 if column not in rows:
                     raise InputError(f"rows: have no {shown(column)}; restore the saved file")
         rows = rows.astype({"decision_ms": float})
-        return cls(stored.problem, rows, metrics, headline, stored.settings, stored.swept)
+        told = stored.reused, stored.resumed, stored.notices
+        return cls(stored.problem, rows, metrics, headline, stored.settings, stored.swept, *told)
 
 
 _FRAMES: Mapping[str, str] = {"table": "summary.csv", "tests": "tests.csv", "rows": "cases.csv"}
@@ -177,15 +190,7 @@ _EXHIBITS = (
     *("report.html", "summary.tex", "tests.tex", "settings.tex"),
     *("means.pdf", "means.png", "quality-time.pdf", "quality-time.png"),
 )
-
-
-def require_room(folder: PathLike) -> None:
-    """Refuse a folder in which saving would replace files that no comparison wrote."""
-    if Path(folder).exists() and not Path(folder).is_dir():
-        raise InputError(f"{folder}: is a file; name a folder for the results")
-    for name in () if Path(folder, STORED).exists() else (*_FRAMES.values(), *_EXHIBITS):
-        if Path(folder, name).exists():
-            raise InputError(f"{folder}: holds a {name} of its own; name another folder")
+COMPARISON_FILES = ResultFiles(STORED, (*_FRAMES.values(), *_EXHIBITS), Comparison.load)
 
 
 def scores_in(rows: pd.DataFrame, metric: str) -> np.ndarray:

@@ -1,20 +1,20 @@
 """Which trials are still to run, in what batches, and keeping each as it finishes."""
 
 import functools
-import hashlib
 import itertools
 import logging
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from offloom.study.cases import InstanceCase
 from offloom.study.execution import WorkerLostError, Workers
-from offloom.study.journal import Journal, library_versions
+from offloom.study.journal import Journal
+from offloom.study.keys import case_key, keys_of
+from offloom.study.packing import pack
 from offloom.study.progress import progress_bar
 from offloom.study.trials import Arena, Batch, Outcome, Played, Trial
-from offloom.study.user_code import fingerprint
 
 _BATCH_SECONDS = 0.2
 """Long enough to hide the cost of sending a batch, and short enough to lose."""
@@ -29,8 +29,18 @@ class Schedule:
     ) -> None:
         self.arena, self.given = arena, given
         self.outcomes: dict[Trial, Outcome] = {}
-        self._journals = self._journals_in(kept) if kept else {}
-        self._case_keys = [self._case_key(number) for number in range(cases if kept else 0)]
+        self.reused: Counter[str] = Counter()
+        """How many outcomes of each method were taken from the folder `kept`."""
+        self.resumed: list[str] = []
+        """The methods among those whose outcomes may depend on what offloom cannot see."""
+        self._keys = dict(keys_of(arena)) if kept else {}
+        self._journals = {
+            arm: Journal(Path(kept or "", f"{key.digest}.jsonl")) for arm, key in self._keys.items()
+        }
+        self._case_keys = [
+            case_key(arena.seed + number, given[number] if given else None)
+            for number in range(cases if kept else 0)
+        ]
         self.trials = [
             Trial(*place)
             for place in itertools.product(
@@ -41,43 +51,20 @@ class Schedule:
         self._suspects: deque[Trial] = deque()
         self._seconds: dict[tuple[int, int], float] = {}
 
-    def _journals_in(self, folder: Path) -> dict[tuple[int, int], Journal]:
-        arena, journals = self.arena, {}
-        common = fingerprint([arena.digest, library_versions(), dict(arena.metrics)])
-        of_points = [fingerprint(point.generator) for point in arena.points]
-        for e, entrant in enumerate(arena.entrants):
-            of_entrant = fingerprint([entrant.method, entrant.options.model_dump()])
-            if not (common and of_entrant and all(of_points)):
-                _notices.info(
-                    "The cases of %s are not kept: a function holds something, such as an open "
-                    "file or a filled cache, whose changes cannot be seen.",
-                    entrant.name,
-                )
-                continue
-            for p, of_point in enumerate(of_points):
-                key = fingerprint([common, of_point, of_entrant])
-                journals[p, e] = Journal(folder / f"{key}.jsonl")
-        return journals
-
-    def _case_key(self, number: int) -> str:
-        seed = str(self.arena.seed + number)
-        if not self.given:
-            return seed
-        case = self.given[number]
-        content = f"{case.labels} {case.instance.model_dump_json()}"
-        return f"{seed} {hashlib.sha256(content.encode(errors='replace')).hexdigest()}"
-
-    def recall(self) -> None:
-        """Take the cases that earlier studies finished."""
+    def recall(self, fresh: bool, resume: bool) -> None:
+        """Take the finished cases that may be reused, and forget the others."""
         for (point, entrant), journal in self._journals.items():
+            complete, name = self._keys[point, entrant].complete, self.arena.entrants[entrant].name
+            if fresh or not (complete or resume):
+                journal.clear()  # Or a later resume would mix them with the new ones.
+                continue
             kept = journal.read()
             for case, key in enumerate(self._case_keys):
                 if key in kept:
                     self.outcomes[Trial(point, case, entrant)] = Outcome(*kept[key])
-
-    def forget(self) -> None:
-        for journal in self._journals.values():
-            journal.clear()
+                    self.reused[name] += 1
+                    if not complete and name not in self.resumed:
+                        self.resumed.append(name)
 
     def finish(self, workers: Workers, progress: str | None) -> None:
         """Play what is left. `progress` is the title of the bar."""
@@ -97,15 +84,15 @@ class Schedule:
     def _watch_for_state(self) -> Callable[[], bool]:
         """Whether the user's functions have each run, and left their variables as they were."""
         own = self.arena.users_code
-        before, untried = fingerprint(own), {trial.entrant for trial in self._waiting}
+        before, untried = pack(own) if own else None, {trial.entrant for trial in self._waiting}
 
         @functools.cache
         def stateless() -> bool:
-            if before and before == fingerprint(own):
+            if before and before == pack(own):
                 return True
             _notices.info(
-                "A function keeps state, so all cases run in this process. To spread them "
-                "anyway, give a number of workers."
+                "A function keeps state or cannot be sent, so all cases run in this process. To "
+                "spread one that keeps state, give a number of workers."
             )
             return False
 
@@ -141,4 +128,4 @@ class Schedule:
             if arm in self._journals and not outcome.error:  # A failure's cause may pass.
                 finished[arm][self._case_keys[trial.case]] = outcome
         for arm, outcomes in finished.items():
-            self._journals[arm].add(outcomes, played.read)
+            self._journals[arm].add(outcomes)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from offloom import catalog
 from offloom.core.units import label
+from offloom.study.notices import plan_sentences, reuse_sentences
 from offloom.study.output.exhibits import Cell, Chart, Panel, Report, Section, Series, Sheet
 from offloom.study.results import Comparison, scores_in
 from offloom.study.statistics import Estimate, p_text
@@ -71,7 +72,9 @@ def remarks(comparison: Comparison) -> list[str]:
 
 
 def report_of(comparison: Comparison) -> Report:
-    sections = [Section("Results", [means(comparison), *remarks(comparison)])]
+    reuse = reuse_sentences(comparison.reused, len(comparison.rows), comparison.resumed)
+    told = [*reuse, *plan_sentences(comparison.notices), *remarks(comparison)]
+    sections = [Section("Results", [means(comparison), *told])]
     if comparison.headline:
         sections.append(Section("Figures", [*_charts(comparison)]))
     if comparison.tests["p"].notna().any():

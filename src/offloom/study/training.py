@@ -6,11 +6,11 @@ from typing import Any
 
 from offloom import api, catalog
 from offloom.core.errors import InputError, import_extra, naming, require_known, shown
-from offloom.core.files import PathLike, read_toml
+from offloom.core.files import PathLike, read_toml, require_folder
 from offloom.core.problem import Options
 from offloom.core.schema import Instance
 
-_TRAIN_EXTRA = ("torch", "onnxscript", "safetensors", "tensorboard", "filelock")
+_TRAIN_EXTRA = ("torch", "onnxscript", "safetensors", "tensorboard")
 
 
 def train(
@@ -24,16 +24,19 @@ def train(
     settings: Mapping[str, Any] | None = None,
     config: PathLike | None = None,
     instances: Iterable[api.InstanceLike] = (),
+    resume: bool = False,
     progress: bool = False,
 ) -> Path:
     """Train `method` in the folder `out`, which then works as a method. The same call resumes.
 
     `config`, a TOML file, overrides the preset, and `settings` override both. With `instances`,
-    training uses them in place of the problem's generator.
+    training uses them in place of the problem's generator. A run that other code trained is
+    refused, unless `resume`.
 
     Raises `InputError` for refused input, and `DivergedError` if a loss stops being finite.
     """
     seed = Options.parse({"seed": seed}).seed
+    require_folder(out)
     layers = [] if config is None else [read_toml(config)]
     if isinstance(instances, Instance | Mapping | str | Path):
         instances = [instances]
@@ -58,7 +61,7 @@ def train(
     sources = [str(config)] * len(layers) + ["settings"] * bool(settings)
     with naming(" or ".join(sources) or preset):
         chosen = recipe.configure(preset, *layers, settings or {})
-    Run(recipe, Job(problem, method, chosen, seed, device, loaded), out).finish(progress)
+    Run(recipe, Job(problem, method, chosen, seed, device, loaded), out).finish(progress, resume)
     return Path(out)
 
 

@@ -5,28 +5,31 @@ import numbers
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offloom import api, catalog
+from offloom.core.digests import digest
 from offloom.core.errors import InputError, MissingExtraError, OffloomError, naming, shown
 from offloom.core.plan import Plan
 from offloom.core.problem import Case
 from offloom.core.schema import Instance
+from offloom.core.sources import source_digests
 from offloom.study.cases import InstanceCase, Point
 from offloom.study.entrants import Entrant
-from offloom.study.journal import scoring_digest
-from offloom.study.user_code import Stamps, watching
 
 MetricFunction = Callable[[Any, Plan], float]
 
 OWN_COLUMNS = ("method", "run", "case", "seed", "decision_ms", "error", "cases", "runs", "failed")
 
 _NO_DECISION = 2**31
+_MOST_NOTICES = 5
+"""For one method. A notice may hold a case's own numbers, so there could be one for each."""
+_MORE_NOTICES = "Its plans carried other notices too; `offloom plan` shows all of one instance's."
 
 
 class Trial(NamedTuple):
@@ -42,6 +45,7 @@ class Outcome(NamedTuple):
     scores: Mapping[str, Any]
     decision_ms: float | None = None
     error: str | None = None
+    notices: Sequence[str] = ()
 
 
 class Batch(NamedTuple):
@@ -53,8 +57,20 @@ class Batch(NamedTuple):
 class Played(NamedTuple):
     outcomes: list[Outcome]
     seconds: list[float]
-    read: Stamps
-    """The user's files that the outcomes may depend on."""
+
+
+def scoring_digest(problem: str, verbatim: bool = False) -> str:
+    """A digest of the source that draws, decides and scores a problem's cases."""
+    return digest(source_digests(__name__, f"offloom.{problem}.problem", verbatim=verbatim))
+
+
+@functools.cache
+def _require_same_code(problem: str, expected: str) -> None:
+    if scoring_digest(problem, verbatim=True) != expected:
+        raise InputError(
+            "a worker runs other offloom code than this process; install one version on "
+            "every node, and restart after editing it"
+        )
 
 
 @dataclass(frozen=True)
@@ -69,9 +85,7 @@ class Arena:
     warm_up: bool
     """Whether there are so few cases that a process's first call would move the median time."""
     digest: str
-    watch_files: bool
-    read: Stamps = field(default_factory=dict)
-    """Grows from batch to batch, since a function may read a file once and remember it."""
+    """The verbatim `scoring_digest`, which every worker must share."""
 
     @functools.cached_property
     def users_code(self) -> list[object]:
@@ -81,11 +95,7 @@ class Arena:
         return [*own, *self.metrics.values()]
 
     def __call__(self, batch: Batch) -> Played:
-        if scoring_digest(self.problem) != self.digest:
-            raise InputError(
-                "a worker runs other offloom code than this process; install one version on "
-                "every node, and restart after editing it"
-            )
+        _require_same_code(self.problem, self.digest)
         if self.warm_up:
             for entrant in self.entrants:
                 if isinstance(entrant.method, str):
@@ -97,8 +107,7 @@ class Arena:
             return generator(self.seed + number) if generator else batch.given[number]
 
         outcomes, seconds = [], []
-        watched = watching(self.read) if self.watch_files else nullcontext()
-        with watched, _borrowing_global_generators():
+        with _borrowing_global_generators():
             for point, number, entrant_index in batch.trials:
                 if self.users_code:
                     _reseed(self.seed + number)
@@ -107,7 +116,7 @@ class Arena:
                     _reseed(_decision_seed(self.seed + number, _NO_DECISION))
                 outcomes.append(self._play(self.entrants[entrant_index], case, self.seed + number))
                 seconds.append(time.perf_counter() - start)
-        return Played(outcomes, seconds, self.read)
+        return Played(outcomes, seconds)
 
     def _play(self, entrant: Entrant, case: Case, seed: int) -> Outcome:
         problem, method = catalog.find(self.problem), entrant.method
@@ -130,7 +139,7 @@ class Arena:
             raise
         except (Exception, SystemExit) as error:  # A user's function may raise anything.
             kind = "" if isinstance(error, OffloomError) else f"{type(error).__name__}: "
-            return Outcome(case.labels, {}, error=f"{kind}{error}")
+            return Outcome(case.labels, {}, error=f"{kind}{error}", notices=_notices_of(plans))
         scores = {name: _plain(x) for name, x in earned.items() if isinstance(x, numbers.Real)}
         for name, measure in self.metrics.items():
             if name in (*earned, *case.labels, *OWN_COLUMNS) or name.endswith("_ci95"):
@@ -139,7 +148,23 @@ class Arena:
                 )
             with naming(f"metric {shown(name)}, for {entrant.name} at seed {seed}"):
                 scores[name] = statistics.fmean(_measured(measure, plan) for plan in plans)
-        return Outcome(case.labels, scores, 1e3 * statistics.median(seconds))
+        return Outcome(
+            case.labels, scores, 1e3 * statistics.median(seconds), None, _notices_of(plans)
+        )
+
+
+def bounded(notices: Iterable[str]) -> list[str]:
+    """The first few notices, each once, with a last one that says if there were more."""
+    distinct: dict[str, None] = {}
+    for notice in notices:
+        distinct[notice] = None
+        if len(distinct) > _MOST_NOTICES:
+            return [*list(distinct)[:_MOST_NOTICES], _MORE_NOTICES]
+    return list(distinct)
+
+
+def _notices_of(plans: Sequence[Plan]) -> Sequence[str]:
+    return tuple(bounded(notice for plan in plans for notice in plan.notices))
 
 
 def _plain(number: Any) -> Any:

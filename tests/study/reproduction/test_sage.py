@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -24,6 +25,21 @@ def test_every_experiment_runs_and_shared_runs_are_trained_once(tiny, tmp_path, 
     monkeypatch.setattr(runs, "train", None)
     again = offloom.reproduce("SAGE", "Table 7", out=tmp_path, preset="tiny", workers=1)
     assert again.report.sections[1].parts[0] == table
+    assert "were finished before and are reused" in again.report.sections[0].parts[-1]
+    stored = json.loads((tmp_path / again.name / "reproduction.json").read_text())["reused"]
+    assert stored["runs"]["finished"] == stored["runs"]["needed"] > 0
+    assert stored["cases"]["table-7"]["planner"] == 6
+    assert any("Reused" in str(part) for part in again.report.sections[1].parts)
+    own_functions = offloom.reproduce("sage", "table-3", out=tmp_path, preset="tiny", workers=1)
+    assert "optimum" in own_functions.report.sections[1].parts[-1].partition("Reused")[2]
+
+    monkeypatch.setattr(runs, "digest", lambda code: "edited")
+    with pytest.raises(TypeError):  # It trains anew.
+        offloom.reproduce("sage", "table-7", out=tmp_path, preset="tiny", workers=1)
+    asked = offloom.reproduce(
+        "sage", "table-7", out=tmp_path, preset="tiny", resume=True, workers=1
+    )
+    assert "from other code" in asked.report.sections[0].parts[-1]
 
 
 @pytest.mark.parametrize("seed", range(6))
