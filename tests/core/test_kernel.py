@@ -73,10 +73,29 @@ ROUTES = {
     "lazy/inner.py": CALLEE,
     "plugin/__init__.py": "",
     "plugin/inner.py": CALLEE,
-    "plugin/extended.py": (
-        "from numba.extending import register_jitable\n"
-        "@register_jitable\ndef once():\n    return 1\n"
-    ),
+    "plugin/extended.py": """
+import numba
+from numba.extending import intrinsic, overload, register_jitable
+from .inner import VALUE
+
+@register_jitable
+def once():
+    return 1
+
+@intrinsic
+def lowered(context):
+    return numba.int64(), lambda context, *_: context.get_constant(numba.int64, VALUE)
+
+def stub(): ...
+
+@overload(stub)
+def _compiled():
+    return lambda: lowered()
+
+@numba.vectorize
+def opaque(x):
+    return x * VALUE
+""",
     "plugin/data.py": (
         "import collections, numpy\nTABLE = numpy.zeros(5000)\nTABLE[2500] = 1\n"
         "Pair = collections.namedtuple('Pair', 'first second')\n"
@@ -100,6 +119,8 @@ KERNELS = [
     kernel(lambda: int(TABLE[2500])),
     make(inner.once),
     kernel(lambda: extended.once()),
+    kernel(lambda: extended.stub()),
+    kernel(lambda: extended.opaque(1)),
 ]
 first = kernel(lambda pair: pair.first)
 print([each() for each in KERNELS], first(Pair(1, 5)))
@@ -116,13 +137,13 @@ def test_callees_and_constants_are_followed_however_they_are_imported(package):
     for name, text in ROUTES.items():
         (package.parent / name).parent.mkdir(exist_ok=True)
         (package.parent / name).write_text(text)
-    assert run(package, "import plugin.calls")[0] == f"{[1] * 9} 1\n0"
+    assert run(package, "import plugin.calls")[0] == f"{[1] * 11} 1\n0"
     edit("VALUE = 1", "VALUE = 1  # A comment.")
-    # All are loaded but the one that calls a Numba extension.
-    assert run(package, "import plugin.calls")[0] == f"{[1] * 9} 1\n9"
+    # All are loaded but the one that calls a vectorised function.
+    assert run(package, "import plugin.calls")[0] == f"{[1] * 11} 1\n11"
     for old, new in [("= 1", "= 5"), ("return 1", "return 5"), ("first second", "second first")]:
         edit(old, new)
-    assert run(package, "import plugin.calls")[0] == f"{[5] * 9} 5\n0"
+    assert run(package, "import plugin.calls")[0] == f"{[5] * 11} 5\n0"
 
 
 @pytest.mark.parametrize("problem", catalog.PROBLEMS)

@@ -1,4 +1,4 @@
-"""Keeping kernels' machine code on disk. Every private hook of Numba's cache is used here.
+"""Keeping kernels' machine code on disk.
 
 Numba's one public hook, NUMBA_CACHE_LOCATOR_CLASSES, does not serve: it holds for the whole
 process, and takes a kernel's stamp before the callees below it are defined. So `pyproject.toml`
@@ -17,7 +17,7 @@ from numba.core.runtime import rtsys
 from offloom.core.digests import digest
 from offloom.core.kernel_inputs import UnknownInputError, argument_classes, stamp
 
-_CHANGED_HOOK = (AttributeError, TypeError)
+_CHANGED_HOOK = (AttributeError, ImportError, TypeError)
 
 
 class KernelCache(FunctionCache):

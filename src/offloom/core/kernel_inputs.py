@@ -9,7 +9,7 @@ import enum
 import functools
 import sys
 from collections.abc import Iterator
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -24,7 +24,7 @@ _LITERALS = (bool, int, float, complex, str, bytes, range, slice, type(None))
 
 
 class UnknownInputError(Exception):
-    """A kernel uses something whose changes cannot be seen, such as a `numba.overload`."""
+    """A kernel uses something whose changes cannot be seen, such as a `jitclass`."""
 
 
 def stamp(compiled: Any, again: bool = False) -> str:
@@ -50,11 +50,14 @@ def argument_classes(types: Any) -> list[Any]:
 
 @functools.cache
 def _inputs(compiled: Any) -> tuple[str, list[Any]]:
-    """A digest of one kernel without its callees, and those callees."""
-    function, scope = compiled.py_func, compiled.py_func.__globals__
+    """A digest of one kernel or extension without its callees, and those callees."""
+    function = getattr(compiled, "py_func", compiled)
+    scope = function.__globals__
     codes = [*_codes(function.__code__)]
     held = [cell.cell_contents for cell in function.__closure__ or ()]
-    settings = sorted(compiled.targetoptions.items()), sorted(compiled.locals.items())
+    settings = [sorted(getattr(compiled, name, {}).items()) for name in ("targetoptions", "locals")]
+    if any(dis.opmap["IMPORT_NAME"] in code.co_code[::2] for code in codes):
+        raise UnknownInputError(f"{function.__name__} imports as it runs")
 
     def with_globals(read: list[Any]) -> tuple[str, list[Any]]:
         callees: list[Any] = []
@@ -120,7 +123,26 @@ def _described(value: Any, callees: list[Any]) -> Any:
     home = name if isinstance(value, ModuleType) else getattr(value, "__module__", None)
     if name and str(home).partition(".")[0] in _VERSIONED and not _wraps_users_code(value):
         return home, name
+    if implementations := _implementations(value):
+        callees += [function for function, _ in implementations]
+        return "extension", _described([options for _, options in implementations], callees)
     raise UnknownInputError(f"it uses {value!r}")
+
+
+def _implementations(value: Any) -> list[tuple[Any, Any]]:
+    """The functions behind an `intrinsic`, `overload` or `register_jitable`, with their options."""
+    from numba.core.extending import _Intrinsic
+    from numba.core.typing.templates import builtin_registry
+
+    if isinstance(value, _Intrinsic):
+        return [(value._defn, None)]
+    if not isinstance(value, FunctionType):
+        return []
+    kinds = (kind for function, kind in builtin_registry.globals if function is value)
+    templates = [template for kind in kinds for template in kind.templates]
+    found = [(x._overload_func, sorted(x._jit_options.items())) for x in templates]
+    # `register_jitable` gives Numba a wrapper of its own, and the function is its implementation.
+    return [(value if x.__module__.startswith("numba.") else x, options) for x, options in found]
 
 
 def _wraps_users_code(value: Any) -> bool:
