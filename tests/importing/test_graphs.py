@@ -62,6 +62,7 @@ def test_text_before_the_graph(cases, write, printed):
             {"a": 1, "j": 0, "b": 1},
             {("a", "j"): 8, ("j", "b"): 8},
         ),
+        ("0 [label=1]; 1 [label=5]; 0 -> 1", {"0": 1, "1": 1}, {("0", "1"): 0}),
         ("node [shape=point]; a -> b", {"a": 1, "b": 1}, {("a", "b"): 0}),
         ("a -> b [style=invis]", {"a": 1, "b": 1}, {}),
         ('a [size="2e9", Size=7]; b [Size=7, size="3e9"]', {"a": 2, "b": 3}, {}),

@@ -70,6 +70,7 @@ def test_times_since_1970_need_no_option(write, ticks, step_s):
         (driving("Zeit [ms]", 9000, 100), {"columns": {"time": "zeit [ms]"}}),
         (driving("tick", 9000, 100), {"columns": {"time_ms": "tick"}}),
         (driving("time_ms", 9000, 100), {"time_unit": "s"}),
+        ("t,x,y,th,tmin,tz\n0,0,0,1,5,UTC\n0.5,1,0,2,6,UTC\n", {}),
         ("sec,nanosec,x,y\n7,900000000,0,0\n8,400000000,1,0\n", {}),
     ],
 )
@@ -143,6 +144,17 @@ def test_two_receivers_on_one_drone_are_asked_about(write):
     rows = [(k // 2, 48 + k // 2 * 1e-5, 11 + k % 2 * 1e-5, k % 2) for k in range(8)]
     with pytest.raises(InputError, match="'device_id' may tell several vehicles apart"):
         read_tracks(write(table("time_s,lat,lon,device_id", rows)))
+
+
+def test_a_fleet_without_names_is_refused(cases, write):
+    rows = [line.partition(",")[2] for line in (cases / "tracks/agv.csv").read_text().splitlines()]
+    with pytest.raises(InputError, match="as if 2 vehicles took turns"):
+        read_tracks(write("\n".join(rows)))
+
+
+def test_nan_is_a_lost_fix(write):
+    [track] = read_tracks(write("time_s,lat,lon\n0,NaN,NaN\n1,48,11\n2,48,11.0001\n"))
+    assert track.time_s.tolist() == [0, 1]
 
 
 def test_a_status_is_no_vehicle(write, caplog):

@@ -26,7 +26,8 @@ def heading_key(heading: str) -> str:
 
 def composed(text: str, form: Literal["NFC", "NFKC"]) -> str:
     """macOS stores an accent apart from its letter. Long runs of accents take quadratic time."""
-    return unicodedata.normalize(form, text) if len(text) <= MAX_NAME_LENGTH else text
+    plain = text.isascii() or len(text) > MAX_NAME_LENGTH
+    return text if plain else unicodedata.normalize(form, text)
 
 
 def option(flag: str, value: str) -> str:
@@ -93,7 +94,10 @@ class Layout:
         name, scale = self.spellings.get(heading_key(heading), ("", None))
         if self.spellings.get(heading_key(heading)[:-1]) == (name, None) and _is_plural(heading):
             scale = None
-        return (name, scale) if name else None
+        coarse = scale and scale > 1 and self.columns[name].units is units.SECONDS
+        if not name or (coarse and len(_words(heading)) == 1):  # `th` is an angle, not t in hours.
+            return None
+        return name, scale
 
     def told(self, source: Source) -> Iterator[tuple[str, str, str, float | None]]:
         """Each `--column` that is for this table: its two halves, its field and its scale."""

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +38,7 @@ def _angle(*names: str) -> Column:
 COLUMNS = {
     "x": _axis("x", "east", "easting"),
     "y": _axis("y", "north", "northing"),
-    "z": _axis("z"),
+    "z": replace(_axis("z"), rivals=True),
     "latitude": _angle("latitude", "lat"),
     "longitude": _angle("longitude", "lon", "long", "lng"),
 }
@@ -89,7 +91,8 @@ def read_points(sheet: Sheet, prefer_degrees: bool = True) -> Points:
     stated = bool(crs) or any(sheet.columns[axis].scale for axis in axes)
     third = None
     if not plane and "z" in sheet and "east" not in heading_key(sheet.heading("x")):
-        third = _scaled(sheet, ["z"], unit_m)[:, 0]
+        with suppress(InputError):  # Words are no heights: `tz` may be a time zone.
+            third = _scaled(sheet, ["z"], unit_m)[:, 0]
     return Points(_scaled(sheet, axes, unit_m), axes, False, stated, bool(crs), third)
 
 

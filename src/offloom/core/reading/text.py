@@ -16,10 +16,11 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["'](?!utf)([\w-]+)""", re.I)
 _SIGNS = "\xa0°µ²€§«»\u2013\u2014\u2018\u2019\u201c\u201d\u201e\u2026"
 _WORD = re.compile(rf"[^\0-@\[-`{{-\x7f{_SIGNS}]+")
-# A word of German or a Nordic language, French, Spanish or Italian, or Portuguese.
+# A word whose letters the Latin code pages share; or Nordic, French, Spanish, Italian, Portuguese.
 _WESTERN_WORD = re.compile(
-    r"""(?!.*[^a-z]{3}|[^a-z]{2}$) ( [a-zäöüßåæøé]+ | [a-zàâçéèêëîïôœùûü]+
-    | ([a-záéíóúü]|ñ(?=[aeiouáéíóú])|[àèìòù]$)+ | ([a-záàâãçéêíóôúºª]|õe)+ )
+    r"""(?!.*[^a-z]{3}|[^a-z]{2}$) ( [a-záâäçéëíîóôöúüß]+ | [a-zäöåæøé]+
+    | [a-zàâçéèêëîïôœùûü]+ | ([a-záéíóúü]|ñ(?=[aeiouáéíóú])|[àèìòù]$)+
+    | ([a-záàâãçéêíóôúºª]|õe)+ )
     | [£±\xd7·©®] | [a-z]*m³""",
     re.VERBOSE,
 )

@@ -13,6 +13,7 @@ from offloom.workflow.importers.graph import Edge, Graph, Job, refuse_oversize
 from offloom.workflow.importers.names import unused_name
 
 _NUMBERED = re.compile(r"[pv]?\d+")
+_FIGURE = re.compile(r"[\d\s.,+-]+")
 _LINE_BREAKS = re.compile(r"(\\[nlr]|\s)+")
 _LONGEST_LABEL = 400
 
@@ -127,7 +128,9 @@ def _name_by_labels(graph: Graph) -> None:
     """Nextflow and Snakemake number their nodes, and put the names in labels."""
     if not all(_NUMBERED.fullmatch(job.id) for job in graph.jobs):
         return
-    labelled = {job.id: job.program for job in graph.jobs if job.program}
+    labelled = {
+        j.id: j.program for j in graph.jobs if j.program and not _FIGURE.fullmatch(j.program)
+    }
     taken = {job.id: 1 for job in graph.jobs if job.id not in labelled}
     names = {name: unused_name(label, taken) for name, label in labelled.items()}
 

@@ -27,7 +27,8 @@ def read_ticks(sheet: Sheet) -> tuple[np.ndarray, float | None]:
             f"{sheet.path}: has no column of times among {sheet.listed_headings()}; "
             "say which it is with --column time=HEADING"
         )
-    stamps = [stamp or "" for stamp in sheet.texts("time" if "time" in sheet else "date")]
+    place = sheet.columns["time" if "time" in sheet else "date"].place
+    stamps = [row[place] for row in sheet.rows]
     if is_written(sheet):
         if is_dated(sheet):
             days = [(day or "").removesuffix(" 00:00:00") for day in sheet.texts("date")]

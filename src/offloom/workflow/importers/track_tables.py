@@ -147,7 +147,11 @@ def _is_pose(source: Source, row: int, cells: list[str], comment: str) -> bool:
 
 
 def _located(sheet: Sheet, notes: list[str]) -> tuple[Sheet, positions.Points]:
-    """The rows that have a position. A receiver without a fix writes nothing, or zeros."""
+    """The rows that have a position. A receiver without a fix writes nothing, NaN or 0."""
+    for place in (sheet.columns[field].place for field in positions.COLUMNS if field in sheet):
+        for row in sheet.rows:
+            if row[place] in ("nan", "NaN", "NAN", "-nan"):
+                row[place] = ""
     points = positions.read_points(sheet)
     zeros = points.in_degrees & (points.values == 0).all(axis=1)
     located = ~np.isnan(points.values).any(axis=1) & ~zeros

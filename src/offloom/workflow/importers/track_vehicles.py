@@ -20,6 +20,8 @@ _LABEL = re.compile(r"id|name")
 _DECIMAL = re.compile(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?")
 _NUMBER = re.compile(r"[\d\s:/.,+-]*")
 _RECEIVERS_APART_M = 10
+_MOST_IN_TURN = 16
+_SAMPLE_ROWS = 2000
 _JUMP = 10
 """How many times its usual speed a vehicle would need, to be in both places."""
 
@@ -28,7 +30,7 @@ def rows_by_vehicle(
     sheet: Sheet, ticks: np.ndarray, position_m: np.ndarray
 ) -> tuple[Rows, int | None]:
     """Each vehicle's rows, and the place of the column that tells them apart, if one does."""
-    if "vehicle" in sheet:
+    if "vehicle" in sheet and any(sheet.texts("vehicle")):
         return _vehicles(sheet, sheet.columns["vehicle"].place, ticks)
     keys = {place: heading_key(sheet.headings[place]) for place in sheet.unclaimed()}
     named = [at for p in (_DOUBTFUL, _LABEL) for at, key in keys.items() if p.fullmatch(key)]
@@ -37,7 +39,7 @@ def rows_by_vehicle(
         rows = _grouped(sheet, place)
         repeats = 2 * len(rows) <= len(ticks)
         if len(rows) == 1:
-            constant.append(place)
+            constant += [place] if "" not in rows else []
         elif np.ptp(ticks) == 0 or (
             repeats and _surely_several(sheet, keys[place], rows, ticks, position_m)
         ):
@@ -54,7 +56,22 @@ def rows_by_vehicle(
             f"{sheet.path}: the column {shown(heading)} may tell several vehicles apart; "
             + either_option("vehicle", heading)
         )
-    return _vehicles(sheet, constant[0], ticks) if constant else ({"": np.arange(len(ticks))}, None)
+    if constant:
+        return _vehicles(sheet, constant[0], ticks)
+    _refuse_unnamed_fleet(sheet, position_m)
+    return {"": np.arange(len(ticks))}, None
+
+
+def _refuse_unnamed_fleet(sheet: Sheet, position_m: np.ndarray) -> None:
+    """Vehicles that report in turn look like one that keeps leaping back to where it was."""
+    for count in range(2, min(_MOST_IN_TURN, len(position_m) // 3) + 1):
+        step_m = np.median(step_lengths(position_m[:_SAMPLE_ROWS]))
+        own_m = np.median(step_lengths(position_m[:_SAMPLE_ROWS:count]))
+        if step_m > max(_JUMP * own_m, _RECEIVERS_APART_M):
+            raise InputError(
+                f"{sheet.path}: leaps about {step_m:.3g} m back and forth, as if {count} vehicles "
+                "took turns; add a column called vehicle that says whose each reading is"
+            )
 
 
 def _grouped(sheet: Sheet, place: int) -> Rows:
