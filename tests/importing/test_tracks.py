@@ -78,6 +78,11 @@ def test_stated_units(write, text, options):
     assert read_tracks(write(text), **options)[0].time_s[-1] == 0.5
 
 
+def test_tum_keyframes_are_in_seconds_however_slow(write):
+    [track] = read_tracks(write("0 0 0 0 0 0 0 1\n3 0.01 0 0 0 0 0 1\n"))
+    assert track.time_s.tolist() == [0, 3]
+
+
 def test_a_tracks_unit_does_not_reach_the_run_times(cases, write):
     graph, track = (
         write("digraph { a [runtime=2] }", "a.dot"),

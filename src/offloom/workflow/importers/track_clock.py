@@ -12,6 +12,7 @@ from offloom.workflow.importers.clock import written_seconds
 from offloom.workflow.importers.readings import step_lengths
 
 SUMO_TIME = "timestep_time"
+TUM_QUATERNION = ["qx", "qy", "qz", "qw"]
 
 _UNIT_NAMES = {1: "seconds", 1e-3: "milliseconds", 1e-6: "microseconds", 1e-9: "nanoseconds"}
 _ROS_NANOSECONDS = ("%time", "field.header.stamp")
@@ -108,8 +109,9 @@ def require_clear_unit(sheet: Sheet, step_s: float, speed_mps: float, notes: lis
     unit_s, is_date = likely_unit_s(sheet)
     too_dense = step_s < 1 or (step_s < 2 and (is_date or not 0 < speed_mps < _WALKING_MPS / 10))
     too_fast = speed_mps >= _WALKING_MPS and (is_date or step_s < _DOUBTFUL_STEP_S)
+    is_tum = sheet.headings[4:] == TUM_QUATERNION and unit_s == 1 and step_s < _DOUBTFUL_STEP_S
     packed = "date" in sheet and not is_date
-    if packed or not (too_dense or too_fast or unit_s == min(_UNIT_NAMES)):
+    if packed or not (too_dense or too_fast or is_tum or unit_s == min(_UNIT_NAMES)):
         doubt = "a packed time of day, to be written as 14:05:09" if packed else "a smaller unit"
         raise sheet.refusal(
             0,

@@ -42,7 +42,7 @@ LAYOUT = Layout(
         **positions.COLUMNS,
     },
 )
-_TUM_HEADINGS = ["timestamp", "x_m", "y_m", "z_m", "qx", "qy", "qz", "qw"]
+_TUM_HEADINGS = ["timestamp", "x_m", "y_m", "z_m", *track_clock.TUM_QUATERNION]
 _LONGEST_FIX_S = 1.5
 _FASTEST_DEGREES_A_SECOND = 0.005
 _MISSED_READINGS = 10
