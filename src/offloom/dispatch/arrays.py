@@ -53,17 +53,11 @@ class Round(NamedTuple):
     rounds_left: int
     pool_used: float
 
-    def part(self, executors: np.ndarray | slice, tasks: np.ndarray | slice) -> Round:
-        """The round of these executors and tasks alone, read-only."""
-        chosen = dict.fromkeys(_OF_EXECUTORS, executors) | dict.fromkeys(_OF_TASKS, tasks)
-        parts = {name: np.ascontiguousarray(getattr(self, name)[at]) for name, at in chosen.items()}
-        return read_only(self._replace(**parts))  # type: ignore[arg-type]
+    def of_tasks(self, tasks: np.ndarray) -> Round:
+        """The round with these tasks alone, read-only."""
+        return read_only(self._replace(**{name: getattr(self, name)[tasks] for name in _OF_TASKS}))
 
 
-_OF_EXECUTORS = (
-    *("executor_m", "speed_mps", "stock", "capacity", "range_m", "costs", "success"),
-    *("executor_type", "link_quality", "link_delay_s"),
-)
 _OF_TASKS = ("task_m", "weight", "task_class", "deadline_s", "max_executors", "slot")
 
 

@@ -23,7 +23,7 @@ def unserved(plan: DispatchPlan) -> dict[str, str]:
     left = np.flatnonzero(np.bincount(plan.chains[:, TASK], minlength=len(tasks)) == 0)
     if not len(left):
         return {}
-    rest = round_.part(slice(None), left)
+    rest = round_.of_tasks(left)
     reasons = np.full(len(left), _last_reason(plan), object)
     able, undecided = np.ones((len(round_.stock), len(left)), bool), np.ones(len(left), bool)
     for reason, allowed in _requirements(plan, rest):

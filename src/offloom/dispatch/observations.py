@@ -17,7 +17,6 @@ OWN_SIZE, SLOT_SIZE = 6, 5
 _FIELD_M, _DIAGONAL_M, _SPEED_MPS, _DEADLINE_S = 100.0, 141.42, 60.0, 6.0
 _TASKS, _ROUNDS, _CLASSES = 8, 8, 5
 _TYPE_SPEEDS_MPS = 25.0, 40.0
-_MOST_SAMPLED = 500
 
 
 class Graph(NamedTuple):
@@ -42,12 +41,6 @@ class _Scale(NamedTuple):
     south_m: float
     field_m: float
     weight: float
-
-
-def quick_sample(round_: Round) -> Round:
-    """Evenly spaced executors and tasks, few enough for SAGE to look at within any time limit."""
-    steps = (max(1, -(-len(x) // _MOST_SAMPLED)) for x in (round_.stock, round_.weight))
-    return round_.part(*(slice(None, None, step) for step in steps))
 
 
 def blank_graph(count: int, executors: int, tasks: int) -> Graph:
