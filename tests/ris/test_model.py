@@ -47,7 +47,7 @@ def test_gradients_agree_with_finite_differences(options, excused):
     arrays = offloom.generate("ris", 3, **{"users": 7, "antennas": 3, "cells": 5, **options}).arrays
     rng, senders = np.random.default_rng(0), np.array([0, 1, 3, 4, 5, 6])
     urgency, stretch = rng.random(7), rng.uniform(0.5, 2, (2, 5))
-    goal = Goal(senders, np.full(7, excused), urgency, stretch, True, 2000.0)
+    goal = Goal(senders, np.full(7, excused), urgency, stretch, True, 2000.0, (1e-11, 2e-11))
     radio = Radio(np.zeros((3, 2, 5)), np.zeros(7), np.zeros(7))
     point = rng.normal(0, 0.7, 4 * 5 + 6 + 1)
     gradient = np.empty_like(point)

@@ -32,8 +32,8 @@ _SETTLED = 1e-3
 _SECOND_CHANCES = 3
 _STEP_LENGTHS = (1.0, 2.0, 4.0, 0.5, 0.2)
 _MOST_COEFFICIENTS = 200_000
-# About twice what it takes to set a step up and run one iteration, for each pair of senders.
-_POWER_STEP_S_A_PAIR, _SURFACE_STEP_S_A_PAIR, _SURFACE_STEP_S_A_COEFFICIENT = 6e-5, 5e-4, 1.6e-5
+# About four times what it takes to set a step up and run one iteration, for each pair of senders.
+_POWER_STEP_S_A_PAIR, _SURFACE_STEP_S_A_PAIR, _SURFACE_STEP_S_A_COEFFICIENT = 1.2e-4, 1e-3, 3.2e-5
 _GRACE_S = 0.2
 
 

@@ -133,6 +133,7 @@ def descend(
     arrays: Arrays,
     offload: np.ndarray,
     excused: np.ndarray,
+    pool_price: tuple[float, float],
     steer: bool,
     schedule: Schedule,
     allowance: float,
@@ -146,7 +147,9 @@ def descend(
     or once an `Alarm` sets `stop[0]`.
     """
     stretch = np.empty((2, radio.theta.shape[2]))
-    goal = Goal(list_senders(offload), excused, urgency, stretch, steer, _FIRST_STIFFNESS)
+    goal = Goal(
+        list_senders(offload), excused, urgency, stretch, steer, _FIRST_STIFFNESS, pool_price
+    )
     point = encode(arrays, goal, radio, schedule)
     size, pairs, best_merit = len(point), int(np.int64(0)), math.inf
     best, trial, direction = np.empty(size), np.empty(size), np.empty(size)
@@ -192,7 +195,9 @@ def descend(
         _shift_urgency(goal, reached_s, sharpness)
         if OVERFULL / 2 < best_merit < 1.01 * OVERFULL and goal.stiffness < _LAST_STIFFNESS:
             # A pool is still overfull by a hair, which a soft penalty would let it stay.
-            goal = Goal(goal.senders, excused, urgency, stretch, steer, 4.0 * goal.stiffness)
+            goal = Goal(
+                goal.senders, excused, urgency, stretch, steer, 4.0 * goal.stiffness, pool_price
+            )
         within_reach = allowance * (1.0 + _HOPE / (finished + 1) ** 2)
         if best_merit < OVERFULL / 2 and math.exp(best_merit) > within_reach:
             break

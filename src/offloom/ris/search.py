@@ -69,6 +69,10 @@ class Search:
         best = self._move(self._try_small_sets(best) if effort.small_sets else best)
         if best.outcome.score.late_users:
             best = self._trade(best)
+        if effort.polish and self._late_senders(best).any() and self._has_time():
+            # They cannot be saved, so stop straining for them and pay the price of lateness.
+            excused = best.excused | self._late_senders(best)
+            best = better(best, bench.warm(best, best.offload, effort.first, excused=excused))
         if effort.polish and self._has_time():
             best = better(best, bench.warm(best, best.offload, effort.polish))
         return best

@@ -46,6 +46,8 @@ class Goal(NamedTuple):
     """Whether the pattern may change, or only its level."""
     stiffness: float
     """Of the penalty on a full pool."""
+    pool_price: tuple[float, float]
+    """What a hertz of each pool is worth to the late senders, who get what the others leave."""
 
 
 class Radio(NamedTuple):
@@ -128,6 +130,8 @@ def _time_cost(
         )
         own += computing + site.offload_price * sending * upload_s
         slopes[a] = price_per_s * slopes[a] + slope + site.offload_price * sending
+        own += goal.pool_price[user.task] * claim
+        slopes[a] += goal.pool_price[user.task] * growths[a]
         loads[user.task] += claim
     cost = own + price_per_s * airtime_s
     value, merit = math.log(cost), math.log(own + price_per_s * longest_s)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offloom.ris.alarm import Alarm
-from offloom.ris.arrays import Arrays, Site, surface_off
+from offloom.ris.arrays import TOLERANCE, Arrays, Site, surface_off
 from offloom.ris.beams import add_beam, modes_of
 from offloom.ris.descent import Schedule, descend
 from offloom.ris.linalg import energy, vector_kernel
@@ -100,6 +100,21 @@ def thrifty_output(site: Site, strongest: float) -> float:
     return output_w
 
 
+def _pool_prices(arrays: Arrays, outcome: Outcome, excused: np.ndarray) -> tuple[float, float]:
+    """What one more hertz of each pool would save the senders who may miss a hard deadline."""
+    site, prices = arrays.site, [0.0, 0.0]
+    if site.hard_deadlines and outcome.score.late_users:
+        for k in (excused & outcome.offload).nonzero()[0]:
+            user, rate = arrays.users[k], outcome.compute_hz[k]
+            if outcome.latency_s[k] > user["deadline_s"] * (1 + TOLERANCE):
+                lateness = site.latency_weight / (len(excused) * user["deadline_s"] * rate**2)
+                saved = user["cycles"] * (
+                    lateness - 2 * site.offload_price * site.edge_kappa * rate
+                )
+                prices[user["task"]] = max(prices[user["task"]], float(saved))
+    return prices[0], prices[1]
+
+
 class Bench:
     """Tries offload sets on one instance. Given a `pattern`, only the surface's gain is free."""
 
@@ -172,7 +187,8 @@ class Bench:
         _admit(self.arrays, offload, self._order, self.modes, self._even, output_w, radio, urgency)
         allowance = to_beat - self.prospects["local_loss"] @ ~offload
         excused = start.excused if excused is None else excused
-        return self._descend(offload, excused, radio, urgency, schedule, allowance)
+        price = _pool_prices(self.arrays, start.outcome, excused)
+        return self._descend(offload, excused, radio, urgency, schedule, allowance, price)
 
     def _descend(
         self,
@@ -182,10 +198,20 @@ class Bench:
         urgency: np.ndarray,
         schedule: Schedule,
         allowance: float,
+        price: tuple[float, float] = (0.0, 0.0),
     ) -> Trial:
         stop = self.alarm.flag
         descend(
-            self.arrays, offload, excused, self.steer, schedule, allowance, radio, urgency, stop
+            self.arrays,
+            offload,
+            excused,
+            price,
+            self.steer,
+            schedule,
+            allowance,
+            radio,
+            urgency,
+            stop,
         )
         outcome = judge(self.arrays, offload, radio.power_w, radio.theta)
         return Trial(rank(self.arrays, outcome), outcome, excused, urgency)
