@@ -8,7 +8,7 @@ import numpy as np
 
 from offloom.core.learned import Scope
 from offloom.core.ranges import Ranges, hull, span
-from offloom.ris.arrays import Site
+from offloom.ris.arrays import TASKS, Site
 from offloom.ris.scenarios import Scenario
 from offloom.ris.schema import RisInstance
 
@@ -40,10 +40,7 @@ def measure(instance: RisInstance) -> Ranges:
 def trained_on(settings: Mapping[str, Any], instances: Sequence[RisInstance]) -> Ranges:
     """All that the generator can draw, or else all that the instances hold."""
     s = Scenario.parse(settings.get("scenario", {}))
-    tasks = hull(
-        _tasks(*(getattr(s, f"{kind}_{name}") for name in _DRAWN), s.deadline_scale)
-        for kind in ("cpu", "gpu")
-    )
+    tasks = hull(_tasks(s, kind) for kind in TASKS)
     if instances:
         return hull(map(measure, instances)) | (tasks if settings.get("fresh_tasks") else {})
     near_m = s.to_surface_distance_m + s.blocked_to_surface_distance_m
@@ -78,11 +75,12 @@ def _fixed(sizes: tuple[int, int, int], site: Site) -> dict[str, tuple[Any, ...]
     return {"objective.kind": (kind,), **{name: (x, x) for name, x in values.items()}}
 
 
-def _tasks(bits: tuple, per_bit: tuple, deadline_s: tuple, scale: float) -> Ranges:
+def _tasks(s: Scenario, kind: str) -> Ranges:
+    bits, per_bit, deadline_s = (getattr(s, f"{kind}_{name}") for name in _DRAWN)
     return {
         "data_bits": bits,
         "cycles": (bits[0] * per_bit[0], bits[1] * per_bit[1]),
-        "deadline_s": (deadline_s[0] * scale, deadline_s[1] * scale),
+        "deadline_s": (deadline_s[0] * s.deadline_scale, deadline_s[1] * s.deadline_scale),
     }
 
 
