@@ -113,7 +113,7 @@ def edit(folder, **changes):
         (lambda at: (at / "policy.onnx").unlink(), "policy.onnx: cannot be read"),
         (lambda at: (at / "policy.onnx").write_bytes(b"x"), "policy.onnx: is damaged"),
         (lambda at: write_policy(at, b"x", "toy", "sac", {}), "policy.onnx: is not a model"),
-        (lambda at: edit(at, version=2), "policy.json: version: .*upgrade"),
+        (lambda at: edit(at, version=99), "policy.json: version: .*upgrade"),
         (lambda at: edit(at, problem="ris"), "policy.json: problem: the policy is for 'ris'"),
         (lambda at: edit(at, details=[]), "policy.json: details"),
     ],

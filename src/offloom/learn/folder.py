@@ -82,7 +82,8 @@ def _digest(document: Mapping[str, Any]) -> str:
 
 def _digests_in_version_1(instance: Instance) -> Iterator[str]:
     """What a run of format version 1 may have recorded, before migration added fields."""
-    document, forms = instance.to_dict() | {"version": 1}, []
+    document: dict[str, Any] = instance.to_dict() | {"version": 1}
+    forms: list[list[dict[str, Any]]] = []
     for key, added in instance.VERSION_1_FIELDS.items():
         fields = document.pop(key, {})
         # The user may have written any of the added fields, or left the whole object out.
