@@ -43,6 +43,13 @@ def test_one_process_and_two_agree_even_on_a_variable_set_since_the_import(monke
     assert scores(workers=2).equals(alone)
 
 
+def test_a_policys_notices_come_back_from_the_workers():
+    site, policy = Path(__file__).parents[2] / "examples/dispatch/round.json", "mappo"
+    expected = offloom.plan(site, policy).notices
+    assert expected
+    assert offloom.compare(site, [policy], workers=2).notices == {policy: expected}
+
+
 def test_a_function_that_keeps_state_sees_every_case(monkeypatch):
     monkeypatch.setattr(execution, "_SECONDS_ALONE", 0)
     draws = []
