@@ -12,7 +12,7 @@ import numpy as np
 
 from offloom import catalog
 from offloom.core.errors import InputError, InvalidPlanError, naming, require_known, shown
-from offloom.core.files import PathLike, read_json
+from offloom.core.files import PathLike, parse_json, read_bytes, read_json
 from offloom.core.plan import Plan, Verdict
 from offloom.core.problem import Method, Options, Problem
 from offloom.core.schema import Instance
@@ -33,9 +33,17 @@ def load(source: InstanceLike) -> Instance:
     if isinstance(source, Instance):
         return source
     if not isinstance(source, Mapping):
-        document = read_json(_path(source, "an instance"))
+        content = read_bytes(_path(source, "an instance"))
         with naming(source):
-            return load(document)
+            if (
+                Path(source).suffix.lower() not in ("", ".json")
+                and b"{" not in content[:256].lstrip()[:4]
+            ):
+                raise InputError(
+                    "is not an instance, which is JSON; `offloom import` makes one from tables, "
+                    "task graphs, tracks or channels"
+                )
+            return load(parse_json(content))
     if "problem" not in source:
         raise InputError(f"problem: is missing; add it, as one of {', '.join(catalog.PROBLEMS)}")
     require_known(source["problem"], catalog.PROBLEMS, "problem")
@@ -135,6 +143,11 @@ def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
     name = os.fspath(_path(method, "a method"))
     if problem.load_policy and os.path.isdir(name):  # noqa: PTH112 (false for any odd name)
         return name, problem.load_policy(Path(name))
+    if name.lower().endswith(".onnx"):
+        raise InputError(
+            f"method: {shown(name)} is a model's file; give the folder of its training run, which "
+            "also holds policy.json"
+        )
     if ":" not in name:
         if "," in name:
             raise InputError(f"method: {shown(name)} is a list; give each name by itself")

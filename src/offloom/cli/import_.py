@@ -11,6 +11,7 @@ from offloom import catalog
 from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import ProblemName, refuse_overwriting
 from offloom.cli.terminal import new_app
+from offloom.core.files import instance_suffix
 from offloom.core.reading.options import OPTIONS
 
 # Whatever follows the problem's name belongs to that problem's importer.
@@ -42,6 +43,7 @@ def import_(context: typer.Context, problem: ProblemName) -> None:
 
     @functools.wraps(importer)
     def command(out: Path, **arguments: Any) -> None:
+        instance_suffix(out)
         given = (x for v in arguments.values() for x in (v if isinstance(v, list) else [v]))
         texts = [str(x) for x in given if isinstance(x, str | Path)]
         # A file may also be given as NAME=FILE.

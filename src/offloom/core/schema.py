@@ -169,7 +169,10 @@ class Instance(Record, Generic[ArraysT]):
     @property
     def migrated(self) -> bool:
         """Whether this was read from a document of version 1."""
-        return hasattr(self, "_migrated")
+        try:  # Several times quicker than hasattr, which goes on to pydantic's lookup.
+            return object.__getattribute__(self, "_migrated")
+        except AttributeError:
+            return False
 
     @classmethod
     def load(cls, source: "Self | Mapping[str, Any] | PathLike") -> Self:

@@ -50,7 +50,8 @@ def cloud(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
 
 def random(arrays: Arrays, seed: int) -> tuple[Rule, np.ndarray]:
     """Every task on a random feasible node."""
-    return _prefer(arrays, np.random.default_rng(seed).random(arrays.run_s.shape, np.float32))
+    rng = np.random.default_rng([seed, 1])  # Not the draws that made the instance of this seed.
+    return _prefer(arrays, rng.random(arrays.run_s.shape, np.float32))
 
 
 RECIPES: tuple[Recipe, ...] = (heft, greedy, local, edge, cloud, random)

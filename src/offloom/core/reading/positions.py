@@ -70,7 +70,7 @@ def read_points(sheet: Sheet, prefer_degrees: bool = True) -> Points:
     if has_degrees(sheet) and (prefer_degrees or "x" not in sheet or "y" not in sheet):
         return Points(_scaled(sheet, IN_DEGREES), IN_DEGREES, in_degrees=True)
     plane = sheet.source.setting("plane")
-    first, second = (plane or "xy").lower()
+    first, second = list((plane or "xy").lower())
     axes = first, second
     if first not in sheet or second not in sheet:
         raise InputError(
