@@ -91,6 +91,7 @@ def stress() -> None:
 
 def warm_start() -> None:
     """Each slot keeps the tasks and most of each channel, and mixes in some noise."""
+    logging.disable(logging.WARNING)  # Each slot would list the defaults that it uses.
 
     def slots(seed: int, kept: float) -> list:
         first, rng = offloom.generate("ris", seed), np.random.default_rng(seed)
