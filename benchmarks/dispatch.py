@@ -16,7 +16,11 @@ from benchmarks.harness import (
     run_sections,
     timed,
 )
-from offloom.dispatch import flow, pairs, planner, strategies, warmup
+from offloom.dispatch.methods import strategies
+from offloom.dispatch.methods.planner import planner
+from offloom.dispatch.methods.solvers import flow
+from offloom.dispatch.model import pairs
+from offloom.dispatch.scenarios import warmup
 
 SEED = 500_000  # Nothing was tuned on seeds from here up.
 TABLE_14 = (4, 6, 4), (8, 12, 8), (12, 18, 12), (16, 24, 16)

@@ -6,8 +6,8 @@ import offloom
 from benchmarks.dispatch import SEED, plan_seconds, rounds
 from benchmarks.harness import duration, print_table, run_sections
 from benchmarks.trained import SEEDS, trained
-from offloom.dispatch.strategies import STRATEGIES
-from offloom.study.statistics import Estimate
+from offloom.dispatch.methods.strategies import STRATEGIES
+from offloom.study.analysis.statistics import Estimate
 
 SCENARIOS = "HD", "RC", "BL"
 

@@ -26,7 +26,7 @@ PINS = ("--constraint", ROOT / "constraints.txt")
 EVERY_POLICY = """
 import importlib.util, offloom, offloom.catalog
 assert importlib.util.find_spec("torch") is None and "site-packages" in offloom.__file__
-for problem in offloom.catalog.PROBLEMS:
+for problem in offloom.catalog.BUILT_IN:
     instance = offloom.generate(problem)
     for name, method in offloom.catalog.find(problem).methods.items():
         if method.learned:
@@ -41,10 +41,10 @@ TABLES = (
 )
 # The modules that each extra must make importable.
 FEATURES = {
-    "exact": "pyscipopt, offloom.ris.ao_sca",
-    "cluster": "ray, offloom.study.execution",
+    "exact": "pyscipopt, offloom.ris.methods.ao_sca",
+    "cluster": "ray, offloom.study.runner.execution",
     "train": "onnxscript, sklearn.cluster, offloom.learn.run, offloom.dispatch.training, "
-    "offloom.workflow.training, offloom.ris.training",
+    "offloom.workflow.training.recipes, offloom.ris.training",
     "serve": "offloom.service.server",
     "dev": "pytest, hypothesis, mypy, ruff, importlinter, playwright, schemathesis",
     "bench": "ortools.sat.python.cp_model, stable_baselines3",

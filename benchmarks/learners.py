@@ -19,7 +19,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import NormalActionNoise
 
 from benchmarks.harness import duration, print_table, run_sections
-from offloom.core.files import read_json, write_json
+from offloom.core.io.files import read_json, write_json
 from offloom.learn.dqn import Dqn, DqnSettings
 from offloom.learn.dsac import Dsac, DsacSettings
 from offloom.learn.mappo import Mappo, MappoSettings

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import offloom
-from offloom.study.output.exhibits import Report, Section, Sheet
+from offloom.papers.claims import FAILS, HOLDS, OPEN, RULE
+from offloom.papers.listing import PAPERS
+from offloom.study.output.content import Report, Section, Sheet
 from offloom.study.output.files import write_markdown
-from offloom.study.reproduction.claims import FAILS, HOLDS, OPEN, RULE
-from offloom.study.reproduction.papers import PAPERS
 
 PAGES = Path("docs/results")
 COLUMNS = ["experiment", "claim", "paper", "ours"]

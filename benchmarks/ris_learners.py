@@ -14,13 +14,13 @@ import torch
 import offloom
 from benchmarks.harness import duration, median_seconds, print_table, run_sections
 from benchmarks.trained import SEEDS, trained
-from offloom.core.files import read_json, write_json
+from offloom.core.io.files import read_json, write_json
+from offloom.learn.common.trainable import Trainable
 from offloom.learn.recipe import Job
-from offloom.learn.trainable import Trainable
-from offloom.ris.env import RisVectorEnv
+from offloom.ris.env.single_agent import RisVectorEnv
 from offloom.ris.interfaces import Interface
 from offloom.ris.schema import RisInstance
-from offloom.ris.training import RECIPES, SharedActor
+from offloom.ris.training.recipes import RECIPES, SharedActor
 
 CASES = 1_000
 FEATURES = 7

@@ -15,8 +15,8 @@ from benchmarks.harness import duration, print_table, run_sections
 from benchmarks.service_load import Tally, drive, for_seconds, request
 from benchmarks.service_peer import serving_peer
 from benchmarks.service_process import Server, serving, wait_for
-from offloom.catalog import PROBLEMS
-from offloom.core.files import json_text
+from offloom.catalog import BUILT_IN
+from offloom.core.io.files import json_text
 
 FIRST_SEED = 500_000
 SOAK_REQUESTS, SOAK_STAGES = 100_000, 5
@@ -48,7 +48,7 @@ def equality() -> None:
 
     rows = []
     with warm_server() as server:
-        for problem in PROBLEMS:
+        for problem in BUILT_IN:
             methods, seeds = offloom.methods(problem), range(FIRST_SEED, FIRST_SEED + 3)
             same = [equal(server, problem, *case) for case in itertools.product(methods, seeds)]
             rows.append((f"`{problem}`", len(methods), len(same), sum(same)))

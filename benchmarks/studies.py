@@ -4,7 +4,7 @@ import tempfile
 
 import offloom
 from benchmarks.harness import duration, print_table, run_cli, run_sections, timed
-from offloom.study.reproduction.papers import PAPERS
+from offloom.papers.listing import PAPERS
 
 STUDIES = [("dispatch", 3000), ("workflow", 80), ("ris", 3000)]
 

@@ -32,6 +32,6 @@ def ship(problem: str, method: str) -> None:
 
 
 if __name__ == "__main__":
-    for problem in sys.argv[1:2] or catalog.PROBLEMS:
-        for method in sys.argv[2:] or catalog.part(problem, "training:RECIPES"):
+    for problem in sys.argv[1:2] or catalog.BUILT_IN:
+        for method in sys.argv[2:] or catalog.find(problem).load_recipes():
             ship(problem, method)

@@ -18,9 +18,9 @@ import pydot
 import offloom
 from benchmarks.harness import duration, median_seconds, print_table, run_cli, run_sections, timed
 from offloom.workflow import import_files, read_tracks
-from offloom.workflow.forecast import kalman_filter
 from offloom.workflow.importers.dot_syntax import parse_dot
 from offloom.workflow.importers.noise import fitted_position_noise_m
+from offloom.workflow.model.forecast import kalman_filter
 
 PUBLIC_TRACKS = Path(__file__).parents[2] / "shared" / "data" / "tracks"
 NODES = 16

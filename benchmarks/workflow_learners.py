@@ -11,8 +11,8 @@ import offloom
 from benchmarks.harness import duration, median_seconds, print_table, run_sections
 from benchmarks.trained import SEEDS, trained
 from benchmarks.workflow import PUBLIC_WORKFLOWS, generated
-from offloom.study.statistics import Estimate
-from offloom.workflow.policies import POLICIES
+from offloom.study.analysis.statistics import Estimate
+from offloom.workflow.methods.learned.policies import POLICIES
 from tests.workflow.cases import machines
 
 METHODS = tuple(POLICIES.learned)
@@ -126,7 +126,7 @@ def speed():
 def tuning():
     """Five tries for each learner, on a seed and on instances that nothing else reports."""
     from offloom.learn.recipe import Job
-    from offloom.workflow.training import RECIPES, BatchTeams
+    from offloom.workflow.training.recipes import RECIPES, BatchTeams
 
     greedy = scores("greedy", [offloom.generate("workflow", n) for n in range(TUNING_CASES)])
 

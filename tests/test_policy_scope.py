@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -15,12 +16,15 @@ from offloom.core.learned import shipped_folder
 from offloom.core.policy import read_policy
 from offloom.core.ranges import outside
 from offloom.dispatch import import_tables
-from offloom.dispatch.cases import EpisodeCase
-from offloom.dispatch.scenarios import Scenario
+from offloom.dispatch.scenarios.cases import EpisodeCase
+from offloom.dispatch.scenarios.generator import Scenario
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 STORED = Path(__file__).with_name("stored") / "format-1"
-POLICIES = {problem: catalog.part(problem, "policies:POLICIES") for problem in catalog.PROBLEMS}
+POLICIES = {
+    problem: import_module(f"offloom.{problem}.methods.learned.policies").POLICIES
+    for problem in catalog.BUILT_IN
+}
 each_policy = pytest.mark.parametrize(
     ("problem", "method"), [(name, m) for name, found in POLICIES.items() for m in found.learned]
 )

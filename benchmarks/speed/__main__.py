@@ -10,14 +10,14 @@ from benchmarks.speed import sections
 from benchmarks.speed.inputs import FIRST_SEED
 from benchmarks.speed.processes import CAP_S
 from benchmarks.speed.rows import COLUMNS
-from offloom.catalog import PROBLEMS
+from offloom.catalog import BUILT_IN
 
 
 def main(names: list[str]) -> None:
-    known = [*PROBLEMS, *sections.SECTIONS]
+    known = [*BUILT_IN, *sections.SECTIONS]
     if unknown := set(names) - set(known):
         sys.exit(f"unknown problem or section {unknown.pop()}; use {', '.join(known)}")
-    problems = [name for name in PROBLEMS if name in names] or list(PROBLEMS)
+    problems = [name for name in BUILT_IN if name in names] or list(BUILT_IN)
     chosen = [name for name in sections.SECTIONS if name in names] or list(sections.SECTIONS)
     print(
         f"From `{' '.join(['python -m benchmarks.speed', *names])}` on {machine()}, "

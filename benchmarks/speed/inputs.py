@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import offloom
-from offloom.core.files import write_csv, write_json
+from offloom.core.io.files import write_csv, write_json
 from offloom.core.schema import Instance
 
 FIRST_SEED = 2_000_000

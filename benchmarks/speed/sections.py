@@ -19,7 +19,7 @@ from benchmarks.speed.processes import CAP_S, Run, python
 from benchmarks.speed.rows import Figures, row
 from offloom import catalog
 from offloom.core.plan import Plan
-from offloom.service.warmup import warm_up
+from offloom.service.workers.warmup import warm_up
 
 _BUDGET_S = 0.05
 _REFUSED = 2

@@ -9,8 +9,8 @@ from .api import methods as methods
 from .api import plan as plan
 from .core.errors import InputError as InputError
 from .core.errors import NoPlanError as NoPlanError
+from .papers.reproduce import reproduce as reproduce
+from .study.analysis.results import Comparison as Comparison
 from .study.comparison import compare as compare
-from .study.entrants import Entry as Entry
-from .study.reproduction.reproduce import reproduce as reproduce
-from .study.results import Comparison as Comparison
+from .study.methods import Entry as Entry
 from .study.training import train as train

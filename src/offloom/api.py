@@ -11,12 +11,18 @@ from typing import Any
 import numpy as np
 
 from offloom import catalog
-from offloom.core.errors import InputError, InvalidPlanError, naming, require_known, shown
-from offloom.core.files import PathLike, parse_json, read_bytes, read_json
+from offloom.core.errors import (
+    InputError,
+    InvalidPlanError,
+    prefix_errors,
+    require_known,
+    short_repr,
+)
+from offloom.core.io.files import PathLike, parse_json, read_bytes, read_json
 from offloom.core.plan import Plan, Verdict
 from offloom.core.problem import Method, Options, Problem
 from offloom.core.schema import Instance
-from offloom.core.start import PlanLike
+from offloom.core.search.start import PlanLike
 
 InstanceLike = Instance | Mapping[str, Any] | PathLike
 UserFunction = Callable[[Any, np.random.Generator], Plan | Mapping[str, Any]]
@@ -34,7 +40,7 @@ def load(source: InstanceLike) -> Instance:
         return source
     if not isinstance(source, Mapping):
         content = read_bytes(_path(source, "an instance"))
-        with naming(source):
+        with prefix_errors(source):
             if (
                 Path(source).suffix.lower() not in ("", ".json")
                 and b"{" not in content[:256].lstrip()[:4]
@@ -45,11 +51,11 @@ def load(source: InstanceLike) -> Instance:
                 )
             return load(parse_json(content))
     if "problem" not in source:
-        raise InputError(f"problem: is missing; add it, as one of {', '.join(catalog.PROBLEMS)}")
-    require_known(source["problem"], catalog.PROBLEMS, "problem")
+        raise InputError(f"problem: is missing; add it, as one of {', '.join(catalog.names())}")
+    problem = catalog.find(source["problem"])
     if "method" in source and "metrics" in source:
         raise InputError("is a plan; give the instance that it was made for")
-    return catalog.find(source["problem"]).instance_type.parse(source)
+    return problem.instance_type.parse(source)
 
 
 def generate(problem: str, /, seed: int = 0, **options: Any) -> Instance:
@@ -117,12 +123,12 @@ def read_plan(instance: Instance, source: PlanLike) -> Plan:
         if Path(_path(source, "a plan")).suffix.lower() == ".csv":
             raise InputError(f"{source}: is a plan's table; give the plan saved as JSON")
         document = read_json(source)
-        with naming(source):
+        with prefix_errors(source):
             return read_plan(instance, document)
     if source.get("problem", instance.problem) != instance.problem:
         raise InputError(
-            f"problem: the plan is for {shown(source['problem'])} and the instance for "
-            f"{shown(instance.problem)}; give a plan made for this instance"
+            f"problem: the plan is for {short_repr(source['problem'])} and the instance for "
+            f"{short_repr(instance.problem)}; give a plan made for this instance"
         )
     return catalog.find(instance.problem).plan_type.read(instance, source)
 
@@ -136,7 +142,7 @@ def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
     if isinstance(method, str) and method.lower() in problem.methods:
         if os.access(f"{method}/policy.json", os.F_OK):
             raise InputError(
-                f"method: {shown(method)} is both a built-in method and a run in this folder; "
+                f"method: {short_repr(method)} is both a built-in method and a run in this folder; "
                 f"write ./{method} for the run, or rename its folder"
             )
         return method.lower(), problem.methods[method.lower()]
@@ -145,12 +151,12 @@ def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
         return name, problem.load_policy(Path(name))
     if name.lower().endswith(".onnx"):
         raise InputError(
-            f"method: {shown(name)} is a model's file; give the folder of its training run, which "
-            "also holds policy.json"
+            f"method: {short_repr(name)} is a model's file; give the folder of "
+            "its training run, which also holds policy.json"
         )
     if ":" not in name:
         if "," in name:
-            raise InputError(f"method: {shown(name)} is a list; give each name by itself")
+            raise InputError(f"method: {short_repr(name)} is a list; give each name by itself")
         require_known(name, problem.methods, "method")
     return name, find_method(problem, import_function(name, "method"))[1]
 
@@ -160,10 +166,10 @@ def import_function(name: str, field: str) -> Callable[..., Any]:
         function = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"{field}: {shown(name)} cannot be imported ({error}); write module:function"
+            f"{field}: {short_repr(name)} cannot be imported ({error}); write module:function"
         ) from None
     if not callable(function):
-        raise InputError(f"{field}: {shown(name)} is not a function; name one")
+        raise InputError(f"{field}: {short_repr(name)} is not a function; name one")
     return function
 
 
@@ -171,8 +177,10 @@ def _run_function(function: UserFunction, instance: Instance, options: Options) 
     # A stream of its own, or it would repeat the draws that made the instance of the same seed.
     answer = function(instance, np.random.default_rng([options.seed, _METHOD_STREAM]))
     if not isinstance(answer, Plan | Mapping):
-        raise InputError(f"method: returned {shown(answer)}; return a plan or a dict of decisions")
-    with naming("the method's plan"):
+        raise InputError(
+            f"method: returned {short_repr(answer)}; return a plan or a dict of decisions"
+        )
+    with prefix_errors("the method's plan"):
         scored = read_plan(instance, answer)
     if violations := scored.violations():
         raise InvalidPlanError(violations)
@@ -181,5 +189,5 @@ def _run_function(function: UserFunction, instance: Instance, options: Options) 
 
 def _path(source: object, wanted: str) -> PathLike:
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"{shown(source)} is not {wanted}, nor the path of one")
+        raise InputError(f"{short_repr(source)} is not {wanted}, nor the path of one")
     return source

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import offloom
-from offloom.catalog import PROBLEMS
+from offloom.catalog import BUILT_IN
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dispatch/round.json"
 
 
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("problem", BUILT_IN)
 def test_generate_plan_check_and_compare(problem, cli, tmp_path):
     assert cli("generate", problem, "--seed", 4, "--out", "case.json").returncode == 0
     printed = cli("plan", "case.json", "--json", "--out", "plan.json").stdout
@@ -30,7 +30,7 @@ def test_the_demo_plans_and_draws_every_problem(cli, tmp_path):
     result = cli("demo", "--out", "shown")
     assert result.returncode == 0
     assert "travel (m)" in result.stdout
-    for problem in PROBLEMS:
+    for problem in BUILT_IN:
         stem = tmp_path / "shown" / problem
         assert offloom.check(f"{stem}.json", f"{stem}-plan.json").ok
         assert Path(f"{stem}.png").read_bytes().startswith(b"\x89PNG")

@@ -11,7 +11,7 @@ import pytest
 import offloom
 from offloom import catalog
 from offloom.core import sources
-from offloom.study.trials import scoring_digest
+from offloom.study.runner.trials import scoring_digest
 
 
 @pytest.fixture
@@ -36,10 +36,10 @@ def edit(tmp_path, monkeypatch):
     sources._path_of.cache_clear()
 
 
-@pytest.mark.parametrize("problem", catalog.PROBLEMS)
+@pytest.mark.parametrize("problem", catalog.BUILT_IN)
 def test_cases_and_runs_follow_the_model_and_not_what_only_shows_it(problem, edit):
     def digests():
-        recipes = catalog.part(problem, "training:RECIPES").values()
+        recipes = catalog.find(problem).load_recipes().values()
         return [scoring_digest(problem), *(recipe.source_digests() for recipe in recipes)]
 
     def changed_by(*patterns, **line):
@@ -49,26 +49,26 @@ def test_cases_and_runs_follow_the_model_and_not_what_only_shows_it(problem, edi
         return cases, set(runs)
 
     shows = ["*/plot*.py", "*/pictures/*.py", "**/figures.py", "**/output/*.py", "**/summary.py"]
-    others = ["*/importers/*.py", "cli/*.py", "service/*.py", "learn/log.py"]
+    others = ["*/importers/*.py", "cli/*.py", "service/*.py", "learn/storage/log.py"]
     assert changed_by(*shows, *others) == (False, {False})
     assert changed_by("**/*.py", line="\n# A comment.") == (False, {False})
     assert changed_by(f"{problem}/model.py") == (True, {True})
     assert changed_by(f"{problem}/scenarios.py") == (True, {True})
     assert changed_by(f"{problem}/planner.py") == (True, {False})
-    assert changed_by("learn/networks.py") == (False, {True})
-    assert changed_by("learn/learner.py") == (False, {True})
+    assert changed_by("learn/common/networks.py") == (False, {True})
+    assert changed_by("learn/common/learner.py") == (False, {True})
 
 
 def test_relative_imports_and_the_users_own_modules_are_followed(edit, tmp_path):
     for name in ("mine.py", "offloom/ris/added.py"):
         (tmp_path / name).touch()
-    edit("ris/model.py", line="import mine as m\nfrom .added import (  # Why.\n    x,\n)")
-    assert {"mine", "offloom.ris.added"} <= sources.source_digests("offloom.ris.model").keys()
+    edit("ris/model/cost.py", line="import mine as m\nfrom .added import (  # Why.\n    x,\n)")
+    assert {"mine", "offloom.ris.added"} <= sources.source_digests("offloom.ris.model.cost").keys()
 
 
 def test_work_done_after_an_edit_to_loaded_code_matches_no_other(edit, tmp_path, monkeypatch):
     old = scoring_digest("ris")
-    edit("ris/model.py")
+    edit("ris/model/cost.py")
     new = scoring_digest("ris")
-    os.utime(tmp_path / "offloom/ris/model.py", (time.time(), time.time()))
+    os.utime(tmp_path / "offloom/ris/model/cost.py", (time.time(), time.time()))
     assert len({old, new, scoring_digest("ris")}) == 3

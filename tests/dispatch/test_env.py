@@ -10,7 +10,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
 
 import offloom
-from offloom.dispatch.pairs import feasible_pairs
+from offloom.dispatch.model.pairs import feasible_pairs
 from tests.dispatch import oracle
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dispatch/round.json"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import offloom
-from offloom.dispatch.cases import EpisodeCase
-from offloom.dispatch.scenarios import Scenario, draw_episodes
-from offloom.study.reproduction.sage import published
+from offloom.dispatch.scenarios.cases import EpisodeCase
+from offloom.dispatch.scenarios.generator import Scenario, draw_episodes
+from offloom.papers.sage import published
 from tests.dispatch import oracle
 
 

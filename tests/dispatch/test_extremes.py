@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import offloom
-from offloom.dispatch import assignment, deadline, planner, rivals
-from offloom.dispatch.flow import best_assignment
+from offloom.core.search import deadline
+from offloom.dispatch.methods.planner import planner, rivals
+from offloom.dispatch.methods.solvers import assignment
+from offloom.dispatch.methods.solvers.flow import best_assignment
 from tests.dispatch import oracle
 
 QUICK = ("co", "eo", "mo", "ao", "maxo", "greedy", "sage", "mappo")

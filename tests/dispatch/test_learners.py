@@ -10,12 +10,13 @@ import torch
 
 import offloom
 from offloom.core.learned import shipped_folder
-from offloom.dispatch.action_set import GRID, best_points, cluster
-from offloom.dispatch.training import RECIPES, encoders
-from offloom.dispatch.world import World
-from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
+from offloom.dispatch.env.episode_source import World
+from offloom.dispatch.training import networks as encoders
+from offloom.dispatch.training.action_set import GRID, best_points, cluster
+from offloom.dispatch.training.recipes import RECIPES
 from offloom.learn.export import export_policy
 from offloom.learn.recipe import Job
+from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
 from tests.dispatch import oracle
 
 TINY = {
@@ -187,7 +188,7 @@ def test_a_resumed_run_equals_an_unbroken_one(method, fleets, tmp_path):
 
 @pytest.mark.parametrize(("method", "rule"), [("sage", "mo"), ("mappo", "greedy")])
 def test_a_rule_stands_in_for_a_network_that_has_no_time(method, rule, monkeypatch):
-    monkeypatch.setattr("offloom.dispatch.policies._NETWORK_S_A_PAIR", 1.0)
+    monkeypatch.setattr("offloom.dispatch.methods.learned.policies._NETWORK_S_A_PAIR", 1.0)
     instance = offloom.generate("dispatch")
     plan = offloom.plan(instance, method, time_limit_s=5)
     assert plan.metrics == offloom.plan(instance, rule).metrics

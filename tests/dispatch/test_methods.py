@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment, linprog
 
 import offloom
-from offloom.dispatch.flow import best_assignment
+from offloom.dispatch.methods.solvers.flow import best_assignment
 from tests.dispatch import oracle
 
 TABLE_2 = {

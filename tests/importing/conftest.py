@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from offloom import InputError
-from offloom.core.reading.options import OPTIONS
+from offloom.core.io.reading.options import OPTIONS
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from offloom import InputError
-from offloom.core.reading import workbook
+from offloom.core.io.reading import workbook
 from offloom.dispatch import import_tables
 from offloom.workflow import read_tracks
 

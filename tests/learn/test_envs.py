@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 from pettingzoo import AECEnv, ParallelEnv
 
 from offloom import InputError
-from offloom.learn.envs import Envs
+from offloom.learn.common.envs import Envs
 from tests.learn.toys import make
 
 

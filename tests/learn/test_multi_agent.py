@@ -3,7 +3,7 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
+from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.teams import View
 from tests.learn.toys import TEAMS, Endless, OneLegal, Recall, Seats, make
 

@@ -6,9 +6,9 @@ from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
 
 from offloom import InputError
+from offloom.learn.common.trainable import Trainable
 from offloom.learn.dsac import mean_and_deviation
 from offloom.learn.sac import tanh_gaussian
-from offloom.learn.trainable import Trainable
 from tests.learn.toys import CONTINUOUS, Aim, Counter, Endless, Lottery, OneLegal, actions_for, make
 
 QUICK_VALUES = {"discount": 0.5, "learning_rate": 0.02, "anneal": True, "steps": 600}

@@ -34,7 +34,7 @@ def edit(monkeypatch):
     usual = Recipe.source_digests
 
     def set_to(version):
-        changed = {"offloom.workflow.model": version} if version else {}
+        changed = {"offloom.workflow.model.cost": version} if version else {}
         monkeypatch.setattr(Recipe, "source_digests", lambda self: usual(self) | changed)
 
     return set_to
@@ -50,7 +50,7 @@ def train(folder, **options):
 
 
 def begin(folder):
-    recipe = catalog.part("workflow", "training:RECIPES")["rmappo"]
+    recipe = catalog.find("workflow").load_recipes()["rmappo"]
     settings = recipe.configure("quick", SETTINGS, {"scenario": {"robots": 2, "tasks": 2}})
     interrupt(run.Run(recipe, Job("workflow", "rmappo", settings), folder))
 
@@ -108,7 +108,7 @@ def stored_run(problem, folder, **options):
     return lambda: offloom.train(record["method"], folder, **given, **options)
 
 
-@pytest.mark.parametrize("problem", catalog.PROBLEMS)
+@pytest.mark.parametrize("problem", catalog.BUILT_IN)
 def test_a_run_of_format_1_resumes_with_a_notice_and_is_watched_from_then_on(
     problem, edit, tmp_path, caplog
 ):
@@ -129,7 +129,7 @@ def test_a_finished_run_of_format_1_is_not_passed_off_as_todays(tmp_path):
         repeat()
 
 
-@pytest.mark.parametrize("problem", catalog.PROBLEMS)
+@pytest.mark.parametrize("problem", catalog.BUILT_IN)
 def test_a_run_of_format_1_knows_its_instances_after_their_migration(problem, tmp_path):
     stored_run(problem, tmp_path)
     record, file = (
@@ -139,7 +139,7 @@ def test_a_run_of_format_1_knows_its_instances_after_their_migration(problem, tm
     written = json.dumps(json.loads(file.read_text()), sort_keys=True)
     record["instances"] = [hashlib.sha256(written.encode()).hexdigest()]
     (tmp_path / "run.json").write_text(json.dumps(record))
-    settings = catalog.part(problem, "training:RECIPES")[record["method"]].settings
+    settings = catalog.find(problem).load_recipes()[record["method"]].settings
 
     def job(instance):
         chosen = settings.parse(record["settings"])

@@ -15,10 +15,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from offloom import InputError
 from offloom.learn import run
-from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
-from offloom.learn.folder import CHECKPOINT, claim
-from offloom.learn.learner import DivergedError
+from offloom.learn.common.learner import DivergedError
 from offloom.learn.recipe import Job
+from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
+from offloom.learn.storage.folder import CHECKPOINT, claim
 from tests.learn.toys import LEARNERS, Endless, Recall, actions_for, make, recipe
 
 ROOT = Path(__file__).parents[2]

@@ -1,5 +1,6 @@
 """`offloom train` and `train`, on recipes that take the place of the problems' own."""
 
+import dataclasses
 import json
 import sys
 
@@ -12,9 +13,9 @@ from offloom.cli.main import app
 from offloom.core.errors import MissingExtraError
 from offloom.core.schema import Count, Schema
 from offloom.learn import run
-from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.dqn import Dqn, DqnSettings
 from offloom.learn.recipe import Recipe
+from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
 from offloom.study.training import train
 from tests.learn.toys import Counter, make
 
@@ -30,7 +31,7 @@ class ToySettings(DqnSettings):
 
 @pytest.fixture(autouse=True)
 def jobs(monkeypatch, tmp_path):
-    built, part = [], catalog.part
+    built, find = [], catalog.find
 
     def build(job):
         built.append(job)
@@ -40,12 +41,12 @@ def jobs(monkeypatch, tmp_path):
     toy = Recipe(ToySettings, presets, build)
     recipes = {"dispatch": {"sage": toy, "mappo": toy}, "workflow": {"mappo": toy}, "ris": {}}
 
-    def with_toys(problem, name):
-        return recipes[problem] if name == "training:RECIPES" else part(problem, name)
+    def with_toys(problem):
+        return dataclasses.replace(find(problem), load_recipes=lambda: recipes[problem])
 
-    monkeypatch.setattr(catalog, "part", with_toys)
+    monkeypatch.setattr(catalog, "find", with_toys)
     monkeypatch.setattr(run, "export_policy", lambda *_: None)
-    monkeypatch.setattr("offloom.learn.log.render", lambda *_: None)
+    monkeypatch.setattr("offloom.learn.storage.log.render", lambda *_: None)
     monkeypatch.chdir(tmp_path)
     return built
 

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 import offloom
 from offloom.ris import evaluate, from_arrays, lower_bound
-from offloom.ris.knapsack import pack
+from offloom.ris.model.knapsack import pack
 from tests.ris import oracle
 
 BASELINES = ("all-local", "full-offload", "random-surface", "no-surface")

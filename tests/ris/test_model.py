@@ -3,7 +3,7 @@ import pytest
 
 import offloom
 from offloom.ris import evaluate
-from offloom.ris.surrogate import Goal, Radio, surrogate
+from offloom.ris.model.surrogate import Goal, Radio, surrogate
 
 
 @pytest.mark.parametrize(

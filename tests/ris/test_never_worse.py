@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import offloom
-from offloom.ris import stages
-from offloom.ris.alarm import Alarm
-from offloom.ris.baselines import offload_everyone, random_pattern
-from offloom.ris.pattern_bound import may_beat
-from offloom.ris.policies import POLICIES
-from offloom.ris.trials import Bench
+from offloom.ris.methods.baselines import offload_everyone, random_pattern
+from offloom.ris.methods.learned.policies import POLICIES
+from offloom.ris.methods.planner import stages
+from offloom.ris.methods.planner.alarm import Alarm
+from offloom.ris.methods.planner.candidates import Bench
+from offloom.ris.model.pattern_bound import may_beat
 from tests.ris.handwritten import handwritten
 from tests.ris.test_methods import BASELINES, rank
 

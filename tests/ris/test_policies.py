@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import offloom
 from offloom import InputError
 from offloom.core.learned import shipped_folder
-from offloom.ris.policies import POLICIES
+from offloom.ris.methods.learned.policies import POLICIES
 
 METHODS = list(POLICIES.learned)
 HARD = [

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import offloom
-from offloom.ris.fading import draw_links
-from offloom.ris.scenarios import Sampler, Scenario
+from offloom.ris.scenarios.fading import draw_links
+from offloom.ris.scenarios.generator import Sampler, Scenario
 
 
 def links(rician_db, count, rows, columns):

@@ -12,12 +12,12 @@ from offloom import InputError
 from offloom.cli.options import parse_settings
 from offloom.core.policy import load_policy
 from offloom.core.problem import Options
-from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.recipe import Job
 from offloom.learn.run import Run
-from offloom.ris.env import RisVectorEnv
-from offloom.ris.policies import POLICIES, decide
-from offloom.ris.training import RECIPES
+from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
+from offloom.ris.env.single_agent import RisVectorEnv
+from offloom.ris.methods.learned.policies import POLICIES, decide
+from offloom.ris.training.recipes import RECIPES
 
 SMALL = {"users": 4, "antennas": 2, "cells": 8}
 BRIEF = {"steps": 96, "envs": 16, "warm_up": 32, "batch": 8, "updates_per_step": 0.125}

@@ -6,13 +6,13 @@ import pytest
 
 import offloom
 from benchmarks.service_load import request
-from offloom.catalog import PROBLEMS
+from offloom.catalog import BUILT_IN
 from tests.workflow.islands import islands
 
 SMALL = {"workflow": {"robots": 2, "tasks": 3}, "ris": {"users": 2, "antennas": 2, "cells": 2}}
 
 
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("problem", BUILT_IN)
 def test_every_method_gives_the_plan_of_offloom_plan(server, problem):
     for method in offloom.methods(problem):
         slow = problem == "workflow" or method in ("ao-sca", "reference")
@@ -111,5 +111,5 @@ def test_notices_come_in_the_body_as_the_contract_says(server, dispatch, workflo
         verdict = server.client.post("/v1/check", json={"instance": document, "plan": plan}).json()
         assert (verdict["valid"], verdict["notices"]) == (True, [])
     schemas = server.client.get("/openapi.json").json()["components"]["schemas"]
-    for name in ("Verdict", *(f"{problem}.Plan" for problem in PROBLEMS)):
+    for name in ("Verdict", *(f"{problem}.Plan" for problem in BUILT_IN)):
         assert schemas[name]["properties"]["notices"]["items"] == {"type": "string"}

@@ -13,7 +13,7 @@ from benchmarks.service_load import request
 from benchmarks.service_process import serving, wait_for
 from offloom import InputError
 from offloom.core.learned import shipped_folder
-from offloom.service.menu import load_menu
+from offloom.service.allowed_methods import load_menu
 from offloom.service.server import listen
 from offloom.service.settings import name_runs, read_token
 

@@ -11,7 +11,7 @@ from uvicorn.server import ServerState
 import offloom
 from benchmarks.service_load import request
 from benchmarks.service_process import wait_for
-from offloom.service.connections import LimitedProtocol
+from offloom.service.http.connections import LimitedProtocol
 
 
 def until(server, busy, queued=0):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from offloom.catalog import PROBLEMS
+from offloom.catalog import BUILT_IN
 
 ROOT = Path(__file__).parents[2]
 ADDRESS = "http://127.0.0.1:8000"
@@ -28,7 +28,7 @@ def outputs(server, program):
 def test_the_curl_examples(server):
     health, *plans, verdict = map(json.loads, outputs(server, "curl"))
     assert health == {"status": "ok"}
-    assert [plan["problem"] for plan in plans] == list(PROBLEMS)
+    assert [plan["problem"] for plan in plans] == list(BUILT_IN)
     assert verdict["ok"]
 
 

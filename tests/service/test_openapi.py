@@ -8,7 +8,7 @@ import jsonschema_rs
 import pytest
 
 import offloom
-from offloom.catalog import PROBLEMS
+from offloom.catalog import BUILT_IN
 
 # A schema cannot say that ids must match, or that a method belongs to another problem.
 CONFIG = """
@@ -17,7 +17,7 @@ expected-statuses = ["2xx", "409", "422"]
 """
 
 
-@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("problem", BUILT_IN)
 def test_real_instances_and_plans_fit_their_schemas(server, problem):
     contract = server.client.get("/openapi.json").json()
 

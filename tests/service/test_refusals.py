@@ -7,8 +7,8 @@ import pytest
 
 import offloom
 from benchmarks.service_load import request
-from offloom.service.jobs import Solver
-from offloom.service.wire import Job
+from offloom.service.workers.jobs import Solver
+from offloom.service.workers.wire import Job
 
 ROUND = b'{"problem": "dispatch", "executors": [], "tasks": [%b]}'
 TASK = b'{"id": "a", "position_m": [0, 0], %b}'

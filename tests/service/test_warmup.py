@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from numba.core.dispatcher import Dispatcher
 import offloom
-from offloom.service.menu import load_menu
-from offloom.service.warmup import warm_up
+from offloom.service.allowed_methods import load_menu
+from offloom.service.workers.warmup import warm_up
 
 def loaded():
     return {

@@ -12,10 +12,10 @@ import pytest
 
 import offloom
 from offloom import catalog
-from offloom.learn.checkpoint import load_checkpoint
-from offloom.learn.folder import CHECKPOINT, claim
 from offloom.learn.recipe import Job
 from offloom.learn.run import Run
+from offloom.learn.storage.checkpoint import load_checkpoint
+from offloom.learn.storage.folder import CHECKPOINT, claim
 
 STORED = Path(__file__).with_name("format-1")
 each_problem = pytest.mark.parametrize("problem", ["dispatch", "workflow", "ris"])
@@ -63,7 +63,7 @@ def test_a_policy_decides_as_it_did():
 @each_problem
 def test_an_unfinished_run_goes_on_as_it_would_have(problem, tmp_path):
     record, then = read(problem, "run/run.json"), read(problem, "run-continued.json")
-    recipe = catalog.part(problem, "training:RECIPES")[record["method"]]
+    recipe = catalog.find(problem).load_recipes()[record["method"]]
     job = Job(problem, record["method"], recipe.settings.parse(record["settings"]), record["seed"])
     run = Run(recipe, job, shutil.copytree(STORED / problem / "run", tmp_path / "run"))
     with claim(run.folder, job) as name:

@@ -17,7 +17,7 @@ import pytest
 
 import offloom
 from offloom.core.learned import shipped_folder
-from offloom.study import execution
+from offloom.study.runner import execution
 
 BUDGET = 1
 

@@ -11,7 +11,8 @@ import offloom
 from offloom.cli.main import app
 from offloom.core.learned import shipped_folder
 from offloom.core.policy import read_policy, write_policy
-from offloom.study import comparison, keys
+from offloom.study import comparison
+from offloom.study.runner import cache_keys as keys
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from offloom.study.statistics import Estimate, holm, median_text
+from offloom.study.analysis.statistics import Estimate, holm, median_text
 
 TRIES = 2000
 # Three standard errors of a rate near 95% over so many tries.

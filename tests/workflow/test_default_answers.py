@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import offloom
-from offloom.core.clock import Clock
-from offloom.workflow import budget
-from offloom.workflow.bounds import lower_bound
+from offloom.core.search.clock import Clock
+from offloom.workflow.methods.scheduling import budget
+from offloom.workflow.model.bounds import lower_bound
 from tests.workflow.cases import assorted, handwritten, islands, joined, layered
 from tests.workflow.reference import Reference
 

@@ -7,8 +7,8 @@ from pettingzoo.utils import parallel_to_aec
 
 import offloom
 from offloom.workflow import Batch, parallel_env
-from offloom.workflow.draws import draw
-from offloom.workflow.scenarios import Scenario
+from offloom.workflow.scenarios.batch_generator import draw
+from offloom.workflow.scenarios.generator import Scenario
 from tests.workflow.cases import CLASSIC, assorted, drifting_robot, islands, joined
 from tests.workflow.reference import Reference, placements
 

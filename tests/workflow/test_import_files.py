@@ -8,7 +8,7 @@ import pytest
 import offloom
 from offloom import InputError
 from offloom.workflow import import_files
-from offloom.workflow.forecast import state_now
+from offloom.workflow.model.forecast import state_now
 
 SAMPLES = Path(__file__).parents[2] / "examples" / "workflow" / "import"
 SURVEY, SITE, ROBOTS = SAMPLES / "survey.json", SAMPLES / "site.json", SAMPLES / "robots.csv"

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offloom import InputError
-from offloom.core.reading.options import ReadOptions
+from offloom.core.io.reading.options import ReadOptions
 from offloom.workflow import read_tracks
 from offloom.workflow.importers.noise import fitted_position_noise_m
 from offloom.workflow.importers.tracks import read_track_files

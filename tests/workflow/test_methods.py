@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 import offloom
-from offloom.workflow.annealing import new_incumbent
-from offloom.workflow.bounds import lower_bound
-from offloom.workflow.branch_and_bound import prove
-from offloom.workflow.budget import Budget
-from offloom.workflow.example import example
-from offloom.workflow.listing import ranks_s
+from offloom.workflow.methods.planner.annealing import new_incumbent
+from offloom.workflow.methods.planner.branch_and_bound import prove
+from offloom.workflow.methods.scheduling.budget import Budget
+from offloom.workflow.methods.scheduling.list_scheduler import ranks_s
+from offloom.workflow.model.bounds import lower_bound
+from offloom.workflow.scenarios.example import example
 from tests.workflow.cases import (
     CLASSIC,
     assorted,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import offloom
-from offloom.workflow.forecast import filter_track, kalman_filter
+from offloom.workflow.model.forecast import filter_track, kalman_filter
 from offloom.workflow.schema import Track
 from tests.workflow.cases import assorted, drifting_robot, joined, machines
 from tests.workflow.reference import Reference, filtered, placements

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import offloom
-from offloom.workflow.example import example
+from offloom.workflow.scenarios.example import example
 
 
 def drawn(plan):

@@ -10,8 +10,8 @@ import offloom
 from offloom.core.errors import NoPlanError
 from offloom.core.learned import shipped_folder
 from offloom.core.problem import Options
-from offloom.workflow.budget import Budget
-from offloom.workflow.policies import POLICIES, decide
+from offloom.workflow.methods.learned.policies import POLICIES, decide
+from offloom.workflow.methods.scheduling.budget import Budget
 from tests.workflow.cases import assorted, layered, machines
 from tests.workflow.islands import islands
 

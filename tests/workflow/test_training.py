@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import offloom
-from offloom.core.files import read_json
-from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
+from offloom.core.io.files import read_json
 from offloom.learn.recipe import Job
+from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.teams import View
-from offloom.workflow.batch import Batch
-from offloom.workflow.training import RECIPES, BatchTeams
+from offloom.workflow.env.batch import Batch
+from offloom.workflow.training.recipes import RECIPES, BatchTeams
 from tests.workflow.cases import assorted
 from tests.workflow.islands import islands
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from offloom.cli import (
+from offloom.cli.commands import (
     check,
     compare,
     demo,
@@ -19,7 +19,7 @@ from offloom.cli import (
     serve,
     train,
 )
-from offloom.cli.mishaps import ending_quietly
+from offloom.cli.shutdown import ending_quietly
 from offloom.cli.terminal import new_app, printable
 from offloom.core.errors import InputError, OffloomError
 

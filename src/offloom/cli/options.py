@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from offloom.catalog import PROBLEMS
-from offloom.core.errors import InputError, shown
+from offloom.catalog import BUILT_IN
+from offloom.core.errors import InputError, short_repr
 
-ProblemName = Annotated[str, typer.Argument(metavar="PROBLEM", help=", ".join(PROBLEMS))]
+_PROBLEM_HELP = f"{', '.join(BUILT_IN)}, or one that another package adds."
+ProblemName = Annotated[str, typer.Argument(metavar="PROBLEM", help=_PROBLEM_HELP)]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 TimeLimit = Annotated[
     float | None, typer.Option(help="Search for this long, not for a fixed count of steps.")
@@ -30,7 +31,7 @@ Fresh = Annotated[bool, typer.Option("--fresh", help="Play finished cases again.
 def split_pair(pair: str) -> tuple[str, str]:
     key, equals, text = pair.partition("=")
     if not equals:
-        raise InputError(f"{shown(pair)} has no value; write KEY=VALUE")
+        raise InputError(f"{short_repr(pair)} has no value; write KEY=VALUE")
     return key.strip(), text
 
 

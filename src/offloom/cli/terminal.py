@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from offloom.core.units import label
+from offloom.core.io.labels import label
 
 _MOST_ROWS = 25
 _WIDEST_CELL = 60
@@ -58,7 +58,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int
 
 def print_parts(parts: Iterable[Any]) -> None:
     """A report's paragraphs and tables."""
-    from offloom.study.output.exhibits import Sheet, cell_text
+    from offloom.study.output.content import Sheet, cell_text
 
     for part in parts:
         if isinstance(part, Sheet):

@@ -42,7 +42,7 @@ class InvalidPlanError(NoPlanError):
         return f"invalid plan: {self.violations[0]}" + (f" (and {more} more)" if more else "")
 
 
-def shown(value: object) -> str:
+def short_repr(value: object) -> str:
     """A user's value, quoted and cut short for a message."""
     return _SHORT.repr(value)
 
@@ -52,16 +52,16 @@ def suggestion(name: object, known: Collection[str]) -> str:
     names = list(known)
     by_lower = {other.lower(): other for other in names[:_MOST_NAMES_SEARCHED]}
     if nearest := difflib.get_close_matches(str(name)[:200].lower(), by_lower, n=1):
-        return f"did you mean {shown(by_lower[nearest[0]])}?"
+        return f"did you mean {short_repr(by_lower[nearest[0]])}?"
     if not names:
         return "there are none to choose from"
-    listed = ", ".join(map(shown, names[:_MOST_NAMES_LISTED]))
+    listed = ", ".join(map(short_repr, names[:_MOST_NAMES_LISTED]))
     return f"use one of {listed}" + (", ..." if len(names) > _MOST_NAMES_LISTED else "")
 
 
 def require_known(name: object, known: Collection[str], field: str) -> None:
     if not isinstance(name, str) or name not in known:
-        raise InputError(f"{field}: {shown(name)} is unknown; {suggestion(name, known)}")
+        raise InputError(f"{field}: {short_repr(name)} is unknown; {suggestion(name, known)}")
 
 
 def index_ids(ids: Iterable[str], field: str) -> dict[str, int]:
@@ -70,14 +70,14 @@ def index_ids(ids: Iterable[str], field: str) -> dict[str, int]:
     for place, name in enumerate(ids):
         if places.setdefault(name, place) != place:
             raise InputError(
-                f"{field}[{place}].id: {shown(name)} is also the id of {field}[{places[name]}]; "
-                "give each its own id"
+                f"{field}[{place}].id: {short_repr(name)} is also the id of "
+                f"{field}[{places[name]}]; give each its own id"
             )
     return places
 
 
 @contextmanager
-def naming(source: object) -> Iterator[None]:
+def prefix_errors(source: object) -> Iterator[None]:
     """Put `source`, usually a file, in front of any refusal raised inside."""
     try:
         yield

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from offloom.core.errors import InputError, naming, require_known
-from offloom.core.files import read_json
+from offloom.core.errors import InputError, prefix_errors, require_known
+from offloom.core.io.files import read_json
 from offloom.core.plan import Plan
 from offloom.core.problem import Method, Options
 from offloom.core.ranges import Ranges, outside, spelled
@@ -60,7 +60,7 @@ class Policies:
         from offloom.core.policy import load_policy
 
         policy = load_policy(folder, self.problem)
-        with naming(folder):
+        with prefix_errors(folder):
             require_known(policy.method, self.learned, "method")
         if policy.trained_on is None:
             policy.trained_on = self._recorded(folder)

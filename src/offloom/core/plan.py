@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
-from offloom.core.files import PathLike, plan_suffix, write_csv, write_json
+from offloom.core.io.files import PathLike, plan_suffix, write_csv, write_json
 from offloom.core.schema import FORMAT_VERSION, Instance
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Plan(ABC, Generic[InstanceT]):
 
     def plot(self, path: PathLike | None = None) -> Figure:
         """Draw the plan, and write the picture if given a `.png`, `.pdf` or `.svg` path."""
-        from offloom.core.figures import render
+        from offloom.core.io.figures import render
 
         return render(self.draw, path)
 

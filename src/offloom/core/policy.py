@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from offloom.core.errors import InputError, naming, shown
-from offloom.core.files import PathLike, read_bytes, read_json, replacing, write_json
+from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.io.files import PathLike, read_bytes, read_json, replacing, write_json
 from offloom.core.ranges import Ranges
 from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Version
 
@@ -110,12 +110,12 @@ def _cached_policy(folder: str, problem: str, stamp: tuple[int, ...]) -> Policy:
 def read_policy(folder: PathLike, problem: str) -> Policy:
     manifest_path, model_path = Path(folder, MANIFEST), Path(folder, MODEL)
     document = read_json(manifest_path)
-    with naming(manifest_path):
+    with prefix_errors(manifest_path):
         manifest = Manifest.parse(document)
         if manifest.problem != problem:
             raise InputError(
-                f"problem: the policy is for {shown(manifest.problem)}; "
-                f"give one trained for {shown(problem)}"
+                f"problem: the policy is for {short_repr(manifest.problem)}; "
+                f"give one trained for {short_repr(problem)}"
             )
         if not isinstance(manifest.details, dict):
             raise InputError(f"details: is not an object; {_REMEDY}")

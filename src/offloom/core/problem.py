@@ -1,12 +1,15 @@
 """What a problem gives its callers: methods, a generator and cases to compare on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from offloom.core.plan import Plan
-from offloom.core.schema import Instance, Positive, Schema, Seed
+from offloom.core.schema import Instance, PlanFile, Positive, Schema, Seed
+
+WarmUpPlan = tuple[Instance, str, dict[str, Any]]
+"""An instance, a method's name and its options."""
 
 
 class Options(Schema):
@@ -38,8 +41,17 @@ class Case(Protocol):
 
 @dataclass(frozen=True)
 class Problem:
+    """All that the commands, studies and the service know of a problem.
+
+    A package adds one through the entry point group `offloom.problems`; see `docs/plugins.md`.
+    """
+
+    summary: str
+    """One sentence that says what is decided."""
     instance_type: type[Instance]
     plan_type: type[Plan]
+    plan_file_type: type[PlanFile]
+    """The schema of a stored plan, which the service publishes."""
     scenario_type: type[Schema]
     """The generator's options: every constant, by name."""
     generate: Callable[[int, Any], Instance]
@@ -61,3 +73,11 @@ class Problem:
     """`draw_case(seed, scenario)`, where a case is more than one generated instance."""
     load_policy: Callable[[Path], Method] | None = None
     """The method that a training run's folder holds."""
+    load_importer: Callable[[], Callable[..., Instance]] | None = None
+    """Imports and gives the function behind `offloom import`, whose parameters Typer reads."""
+    load_recipes: Callable[[], Mapping[str, Any]] = dict
+    """Imports and gives a `learn.recipe.Recipe` for each method that `offloom train` trains."""
+    warm_up_plans: Callable[[Iterable[str]], Iterable[WarmUpPlan]] | None = None
+    """Given the methods' names: plans that between them reach every kernel, which a server makes
+    before it answers. Without this, it plans the example by each method.
+    """

@@ -21,8 +21,8 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, ErrorDetails
 
-from offloom.core.errors import InputError, naming, shown, suggestion
-from offloom.core.files import PathLike, instance_suffix, read_json, write_json
+from offloom.core.errors import InputError, prefix_errors, short_repr, suggestion
+from offloom.core.io.files import PathLike, instance_suffix, read_json, write_json
 from offloom.core.limits import LARGEST, MAX_EXTRA_DEPTH, MAX_NAME_LENGTH, MAX_SEED, SMALLEST
 
 FORMAT_VERSION = 2
@@ -73,7 +73,7 @@ def _plain_json(value: Any, depth: int = 0) -> Any:
         return value
     if isinstance(value, float) and math.isfinite(value):
         return value
-    raise ValueError(f"holds {shown(value)}; use text, finite numbers, lists and objects")
+    raise ValueError(f"holds {short_repr(value)}; use text, finite numbers, lists and objects")
 
 
 _Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -182,7 +182,7 @@ class Instance(Record, Generic[ArraysT]):
         if not isinstance(source, str | os.PathLike):
             return cls.parse(source.to_dict() if isinstance(source, Instance) else source)
         document = read_json(source)
-        with naming(source):
+        with prefix_errors(source):
             return cls.parse(document)
 
     def pack(self) -> ArraysT:
@@ -285,7 +285,7 @@ def _complaint(root: type[BaseModel], details: ErrorDetails) -> str:
         fix = "use a value above 0" if details["input"] <= 0 else f"use {SMALLEST:g} or more"
     else:
         fix = _FIXES[kind].format(**context) if kind in _FIXES else details["msg"].lower()
-    return f"{shown(details['input'])} is not allowed; {fix}"
+    return f"{short_repr(details['input'])} is not allowed; {fix}"
 
 
 def _keys_at(model: type[BaseModel], path: Sequence[str | int]) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 # ruff: noqa: TID252
 from . import model as model
-from .agents import parallel_env as parallel_env
+from .env.multi_agent import parallel_env as parallel_env
 from .importers.tables import import_tables as import_tables
 from .plan import evaluate as evaluate

@@ -12,7 +12,10 @@ from offloom.core.errors import InputError, require_known
 from offloom.core.plan import Plan, Table
 from offloom.core.problem import Options
 from offloom.core.schema import Flag
-from offloom.dispatch import checking, diagnosis, migration, model
+from offloom.dispatch.checks import explanations as diagnosis
+from offloom.dispatch.checks import migration
+from offloom.dispatch.checks import violations as checking
+from offloom.dispatch.model import cost as model
 from offloom.dispatch.schema import Assignment, DispatchInstance, DispatchPlanFile
 
 if TYPE_CHECKING:
@@ -118,7 +121,7 @@ class DispatchPlan(Plan[DispatchInstance]):
         return migration.notices(self)
 
     def draw(self, figure: Figure) -> None:
-        from offloom.dispatch.plot import draw
+        from offloom.dispatch.plot.picture import draw
 
         draw(self, figure)
 

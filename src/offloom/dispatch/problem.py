@@ -1,18 +1,22 @@
 """What `dispatch` gives the catalog."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from offloom.core.problem import Method, Problem
-from offloom.dispatch.baselines import StrategyOptions, follow_strategy, greedy
-from offloom.dispatch.cases import EpisodeCase, generate
-from offloom.dispatch.exact import exact
-from offloom.dispatch.example import example
+from offloom.core.schema import Instance
+from offloom.dispatch.methods.baselines import StrategyOptions, follow_strategy, greedy
+from offloom.dispatch.methods.exact import exact
+from offloom.dispatch.methods.learned.policies import POLICIES
+from offloom.dispatch.methods.planner.planner import PricedOptions, planner
+from offloom.dispatch.methods.strategies import STRATEGIES
 from offloom.dispatch.plan import DispatchOptions, DispatchPlan, apply_reserve
-from offloom.dispatch.planner import PricedOptions, planner
-from offloom.dispatch.policies import POLICIES
-from offloom.dispatch.scenarios import Scenario
-from offloom.dispatch.schema import DispatchInstance
-from offloom.dispatch.strategies import STRATEGIES
+from offloom.dispatch.scenarios.cases import EpisodeCase, generate
+from offloom.dispatch.scenarios.example import example
+from offloom.dispatch.scenarios.generator import Scenario
+from offloom.dispatch.scenarios.warmup import warm_up_plans
+from offloom.dispatch.schema import DispatchInstance, DispatchPlanFile
 
 
 def _strategy(name: str, title: str) -> Method:
@@ -21,9 +25,23 @@ def _strategy(name: str, title: str) -> Method:
     return Method(summary, partial(follow_strategy, point), StrategyOptions)
 
 
+def _importer() -> Callable[..., Instance]:
+    from offloom.dispatch.importers.command import command
+
+    return command
+
+
+def _recipes() -> Mapping[str, Any]:
+    from offloom.dispatch.training.recipes import RECIPES
+
+    return RECIPES
+
+
 PROBLEM = Problem(
+    summary="Send mobile executors to tasks.",
     instance_type=DispatchInstance,
     plan_type=DispatchPlan,
+    plan_file_type=DispatchPlanFile,
     scenario_type=Scenario,
     generate=generate,
     example=example,
@@ -52,4 +70,7 @@ PROBLEM = Problem(
     amend=apply_reserve,
     draw_case=EpisodeCase,
     load_policy=POLICIES.load,
+    load_importer=_importer,
+    load_recipes=_recipes,
+    warm_up_plans=warm_up_plans,
 )

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from offloom.core.errors import InputError, index_ids, require_known, shown
+from offloom.core.errors import InputError, index_ids, require_known, short_repr
 from offloom.core.schema import (
     Count,
     Flag,
@@ -185,8 +185,8 @@ class DispatchInstance(Instance[Round]):
                 require_known(link.executor, executors, f"links[{place}].executor")
             if (first := pairs.setdefault((link.sensor, link.executor), place)) != place:
                 raise InputError(
-                    f"links[{place}]: joins {shown(link.sensor)} and {shown(link.executor)}, "
-                    f"as links[{first}] does; keep one"
+                    f"links[{place}]: joins {short_repr(link.sensor)} and "
+                    f"{short_repr(link.executor)}, as links[{first}] does; keep one"
                 )
 
     def _check_size(self) -> None:

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from offloom.core.schema import Count, Positive, Probability
-from offloom.learn.envs import MASK, EnvLike, require_space
-from offloom.learn.learner import Losses, Widths
-from offloom.learn.networks import masked, mlp
-from offloom.learn.off_policy import Batch, Observation, OffPolicy, OffPolicySettings
+from offloom.learn.common.envs import MASK, EnvLike, require_space
+from offloom.learn.common.learner import Losses, Widths
+from offloom.learn.common.networks import masked, mlp
+from offloom.learn.common.off_policy import Batch, Observation, OffPolicy, OffPolicySettings
 
 
 class DqnSettings(OffPolicySettings):

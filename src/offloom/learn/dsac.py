@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from offloom.core.schema import Count, Positive
-from offloom.learn.envs import PLAIN
-from offloom.learn.learner import Losses, Widths
-from offloom.learn.networks import Activation
-from offloom.learn.off_policy import Batch
+from offloom.learn.common.envs import PLAIN
+from offloom.learn.common.learner import Losses, Widths
+from offloom.learn.common.networks import Activation
+from offloom.learn.common.off_policy import Batch
 from offloom.learn.sac import SacSettings, SoftActor
 
 

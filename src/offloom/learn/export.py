@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from offloom.core.errors import OffloomError
-from offloom.core.files import PathLike
+from offloom.core.io.files import PathLike
 from offloom.core.policy import Policy, write_policy
 from offloom.core.ranges import Ranges
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from offloom.core.schema import Count, NonNegative, Probability
-from offloom.learn.learner import BatchSize, Losses
-from offloom.learn.multi_agent import Episodes, MultiAgent, MultiAgentSettings, masked_mean
+from offloom.learn.common.learner import BatchSize, Losses
+from offloom.learn.common.multi_agent import Episodes, MultiAgent, MultiAgentSettings, masked_mean
 from offloom.learn.teams import View
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from offloom.core.schema import Flag, NonNegative, Positive, Probability
-from offloom.learn.learner import BatchSize, Losses
-from offloom.learn.multi_agent import Episodes, MultiAgent, MultiAgentSettings, masked_mean
+from offloom.learn.common.learner import BatchSize, Losses
+from offloom.learn.common.multi_agent import Episodes, MultiAgent, MultiAgentSettings, masked_mean
 from offloom.learn.teams import View
 
 _TINY = 1e-8

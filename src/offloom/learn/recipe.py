@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 from offloom.core.errors import require_known
 from offloom.core.sources import source_digests
+from offloom.learn.common.learner import Learner, Settings
 from offloom.learn.export import Export
-from offloom.learn.learner import Learner, Settings
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 

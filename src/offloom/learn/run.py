@@ -8,16 +8,16 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn, TimeElapsedColumn
 
 from offloom.core.errors import InputError
-from offloom.core.files import PathLike
+from offloom.core.io.files import PathLike
 from offloom.core.policy import MANIFEST, read_policy
-from offloom.learn.board import Board
-from offloom.learn.checkpoint import load_checkpoint, save_checkpoint
+from offloom.learn.common.learner import RETURN
 from offloom.learn.export import export_policy
-from offloom.learn.folder import CHECKPOINT, claim
-from offloom.learn.learner import RETURN
-from offloom.learn.log import Log
-from offloom.learn.provenance import Provenance
 from offloom.learn.recipe import Job, Recipe
+from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
+from offloom.learn.storage.folder import CHECKPOINT, claim
+from offloom.learn.storage.log import Log
+from offloom.learn.storage.provenance import Provenance
+from offloom.learn.storage.tensorboard import Board
 
 LOG_ROWS = 200
 EVALUATIONS = 20

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from offloom.core.schema import Positive, Real
-from offloom.learn.continuous import Continuous, ContinuousSettings
-from offloom.learn.envs import PLAIN
-from offloom.learn.learner import Losses
-from offloom.learn.off_policy import Batch, Observation
+from offloom.learn.common.continuous import Continuous, ContinuousSettings
+from offloom.learn.common.envs import PLAIN
+from offloom.learn.common.learner import Losses
+from offloom.learn.common.off_policy import Batch, Observation
 
 _LOG_DEVIATION_RANGE = (-20.0, 2.0)
 _LOG_DENSITY_OFFSET = 0.5 * math.log(2 * math.pi) + math.log(4)

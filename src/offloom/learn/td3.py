@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 
 from offloom.core.schema import Count, NonNegative
-from offloom.learn.continuous import Continuous, ContinuousSettings
-from offloom.learn.envs import PLAIN
-from offloom.learn.learner import Losses
-from offloom.learn.off_policy import Batch, Observation
+from offloom.learn.common.continuous import Continuous, ContinuousSettings
+from offloom.learn.common.envs import PLAIN
+from offloom.learn.common.learner import Losses
+from offloom.learn.common.off_policy import Batch, Observation
 
 
 class Td3Settings(ContinuousSettings):

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from offloom.core.errors import InputError
-from offloom.learn.envs import MASK, EnvLike, Envs, Fields, require_space
+from offloom.learn.common.envs import MASK, EnvLike, Envs, Fields, require_space
 
 ArrayT = TypeVar("ArrayT")
 

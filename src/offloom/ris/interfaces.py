@@ -7,19 +7,20 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from offloom.core.errors import InputError
+from offloom.core.jit.kernel import kernel
 from offloom.core.schema import Schema
 from offloom.ris.arrays import TOLERANCE, Arrays
-from offloom.ris.beams import add_beam, eigenmodes, random_patterns
-from offloom.ris.linalg import energy, vector_kernel, vector_part
-from offloom.ris.model import account, amplifier_inputs, amplifier_output, rescale
-from offloom.ris.plan import RisPlan
-from offloom.ris.rates import (
+from offloom.ris.model.beams import add_beam, eigenmodes, random_patterns
+from offloom.ris.model.compute_rates import (
     best_rates,
     keep_unserved_local,
     local_limit,
     spend_pools,
     upload_or_stay,
 )
+from offloom.ris.model.cost import account, amplifier_inputs, amplifier_output, rescale
+from offloom.ris.model.linalg import energy
+from offloom.ris.plan import RisPlan
 from offloom.ris.schema import RisInstance
 
 _USER_FEATURES = 7
@@ -33,12 +34,12 @@ _PAPER_GAIN = 100.0
 _BEAM_LOG_RANGE = 2.0
 
 
-@vector_part
+@kernel(vectorised=True, internal=True)
 def _centred_log(value: float, typical: float) -> float:
     return min(max(math.log(value / typical), -_LOG_LIMIT), _LOG_LIMIT)
 
 
-@vector_part
+@kernel(vectorised=True, internal=True)
 def _write_features(arrays: Arrays, order: np.ndarray, out: np.ndarray) -> None:
     noise_w, antennas, cells = (
         arrays.site.noise_w,
@@ -63,7 +64,7 @@ def _write_features(arrays: Arrays, order: np.ndarray, out: np.ndarray) -> None:
     out[_USER_FEATURES * len(order)] = _centred_log(onward, _TYPICAL_ONWARD_PER_W)
 
 
-@vector_part
+@kernel(vectorised=True, internal=True)
 def _write_row(planes: np.ndarray, out: np.ndarray) -> int:
     """Write a row's real parts and then its imaginary parts, at unit RMS. Returns their count."""
     size, total = planes.shape[1], energy(planes)
@@ -73,14 +74,14 @@ def _write_row(planes: np.ndarray, out: np.ndarray) -> int:
     return 2 * size
 
 
-@vector_part
+@kernel(vectorised=True, internal=True)
 def _pick(batch: Arrays, b: int) -> Arrays:
     return Arrays(
         batch.users[b], batch.direct[b], batch.to_surface[b], batch.surface_to_bs[b], batch.site
     )
 
 
-@vector_kernel
+@kernel(vectorised=True)
 def _observe(batch: Arrays, orders: np.ndarray, with_channels: bool, out: np.ndarray) -> None:
     for b in range(len(out)):
         arrays, order = _pick(batch, b), orders[b]
@@ -95,12 +96,12 @@ def _observe(batch: Arrays, orders: np.ndarray, with_channels: bool, out: np.nda
                 at += _write_row(arrays.direct[k], out[b, at:])
 
 
-@vector_part
+@kernel(vectorised=True, internal=True)
 def _between(low: float, high: float, action: float) -> float:
     return low + (high - low) * (action + 1.0) / 2.0
 
 
-@vector_part
+@kernel(vectorised=True, internal=True)
 def _choose_senders(
     arrays: Arrays, action: np.ndarray, compact: bool, offload: np.ndarray, power_w: np.ndarray
 ) -> None:
@@ -112,7 +113,7 @@ def _choose_senders(
     keep_unserved_local(arrays, offload, power_w)
 
 
-@vector_kernel
+@kernel(vectorised=True)
 def _act(
     batch: Arrays,
     orders: np.ndarray,

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from offloom.core.errors import InputError, InvalidPlanError, require_known, shown
+from offloom.core.errors import InputError, InvalidPlanError, require_known, short_repr
 from offloom.core.plan import Plan, Table
-from offloom.ris import diagnosis
 from offloom.ris.arrays import TOLERANCE, Arrays, from_planes, surface_off, to_planes
-from offloom.ris.beams import modes_of
-from offloom.ris.model import NEVER_S, Score, account, upload_times
-from offloom.ris.rates import best_rates
+from offloom.ris.checks import explanations as diagnosis
+from offloom.ris.model.beams import modes_of
+from offloom.ris.model.compute_rates import best_rates
+from offloom.ris.model.cost import NEVER_S, Score, account, upload_times
+from offloom.ris.model.screening import screen
 from offloom.ris.schema import Coefficients, RisInstance, RisPlanFile, Vector, spell
-from offloom.ris.screening import screen
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -196,7 +196,7 @@ class RisPlan(Plan[RisInstance]):
         return Table(("user", "sector", "task", "runs", *columns, "deadline_s"), rows)
 
     def draw(self, figure: Figure) -> None:
-        from offloom.ris.plot import draw_plan
+        from offloom.ris.plot.picture import draw_plan
 
         draw_plan(self, figure)
 
@@ -204,7 +204,9 @@ class RisPlan(Plan[RisInstance]):
 def _refuse(instance: RisInstance, broken: np.ndarray, complaint: str) -> None:
     if broken.any():
         ids = instance.ids
-        raise InvalidPlanError([f"user {shown(ids[k])} {complaint}" for k in broken.nonzero()[0]])
+        raise InvalidPlanError(
+            [f"user {short_repr(ids[k])} {complaint}" for k in broken.nonzero()[0]]
+        )
 
 
 def read_surface(stored: Coefficients | None, cells: int) -> np.ndarray:

@@ -1,23 +1,44 @@
 """The `ris` problem, as the catalog sees it."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
 from offloom.core.errors import import_extra
 from offloom.core.problem import Method, Options, Problem
-from offloom.ris import baselines, exact, planner, scenarios
+from offloom.core.schema import Instance
+from offloom.ris.methods import baselines, exact
+from offloom.ris.methods.learned.policies import POLICIES
+from offloom.ris.methods.planner import planner
 from offloom.ris.plan import RisPlan
-from offloom.ris.policies import POLICIES
-from offloom.ris.schema import RisInstance
+from offloom.ris.scenarios import generator as scenarios
+from offloom.ris.scenarios.warmup import warm_up_plans
+from offloom.ris.schema import RisInstance, RisPlanFile
 
 
 def _ao_sca(instance: RisInstance, options: Options) -> RisPlan:
     import_extra("cvxpy", "exact")
-    from offloom.ris.ao_sca import ao_sca
+    from offloom.ris.methods.ao_sca import ao_sca
 
     return ao_sca(instance, options)
 
 
+def _importer() -> Callable[..., Instance]:
+    from offloom.ris.importers.command import command
+
+    return command
+
+
+def _recipes() -> Mapping[str, Any]:
+    from offloom.ris.training.recipes import RECIPES
+
+    return RECIPES
+
+
 PROBLEM = Problem(
+    summary="Offload through an active reconfigurable surface.",
     instance_type=RisInstance,
     plan_type=RisPlan,
+    plan_file_type=RisPlanFile,
     scenario_type=scenarios.Scenario,
     generate=scenarios.generate,
     example=scenarios.example,
@@ -55,4 +76,7 @@ PROBLEM = Problem(
     headline=("reward", "feasible", "energy_j"),
     maximises=True,
     load_policy=POLICIES.load,
+    load_importer=_importer,
+    load_recipes=_recipes,
+    warm_up_plans=warm_up_plans,
 )

@@ -13,12 +13,12 @@ import socket
 import uvicorn
 import uvloop
 
-from offloom.core.errors import InputError, shown
-from offloom.service.app import build_app
-from offloom.service.connections import IDLE_S, LimitedProtocol, most_connections
-from offloom.service.menu import load_menu
-from offloom.service.pool import Pool
+from offloom.core.errors import InputError, short_repr
+from offloom.service.allowed_methods import load_menu
+from offloom.service.http.app import build_app
+from offloom.service.http.connections import IDLE_S, LimitedProtocol, most_connections
 from offloom.service.settings import TOKEN_VARIABLE, Settings
+from offloom.service.workers.pool import Pool
 
 _LAST_WRITES_S = 5
 
@@ -64,12 +64,14 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
-        raise InputError(f"host: {shown(host)} is unknown; give this machine's address") from None
+        raise InputError(
+            f"host: {short_repr(host)} is unknown; give this machine's address"
+        ) from None
     family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     if not has_token and not ipaddress.ip_address(address[0]).is_loopback:
         raise InputError(
-            f"host: {shown(host)} can be reached from other machines, so it needs a bearer token; "
-            f"set {TOKEN_VARIABLE} or give --token-file"
+            f"host: {short_repr(host)} can be reached from other machines, so "
+            f"it needs a bearer token; set {TOKEN_VARIABLE} or give --token-file"
         )
     try:
         return socket.create_server(address, family=family)

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from offloom.core.errors import InputError, shown
-from offloom.core.files import read_bytes
+from offloom.core.errors import InputError, short_repr
+from offloom.core.io.files import read_bytes
 from offloom.core.limits import MAX_FILE_BYTES
 from offloom.core.schema import Name, Positive, Schema, whole
 
@@ -80,10 +80,12 @@ def name_runs(given: Iterable[str]) -> dict[str, str]:
             name, folder = Path(os.path.abspath(text)).name, text  # noqa: PTH100 (keeps links)
         if not _RUN_NAME.fullmatch(name):
             raise InputError(
-                f"--run: {shown(name)} cannot name a method; write NAME=DIR, with a name of "
+                f"--run: {short_repr(name)} cannot name a method; write NAME=DIR, with a name of "
                 "letters, digits, dots and dashes"
             )
         if name.lower() in runs:
-            raise InputError(f"--run: two runs are called {shown(name)}; write NAME=DIR for one")
+            raise InputError(
+                f"--run: two runs are called {short_repr(name)}; write NAME=DIR for one"
+            )
         runs[name.lower()] = folder
     return runs

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from offloom import api, catalog
-from offloom.core.errors import InputError, naming, shown
-from offloom.core.files import PathLike
+from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.io.files import PathLike
 from offloom.core.plan import Plan
 from offloom.core.problem import Case
 from offloom.core.schema import Instance, Schema
@@ -73,13 +73,13 @@ def sweep_points(
 
 
 def _values(name: str, given: Any, options: Mapping[str, Any]) -> list[Any]:
-    with naming(f"sweep.{name}"):
+    with prefix_errors(f"sweep.{name}"):
         if name in options:
             raise InputError("is also given one fixed value; keep one of the two")
         listed = not isinstance(given, str | Mapping) and hasattr(given, "__iter__")
         values = list(itertools.islice(given, MAX_POINTS + 1)) if listed else []
         if not values:
-            raise InputError(f"{shown(given)} is not allowed; give a list of values")
+            raise InputError(f"{short_repr(given)} is not allowed; give a list of values")
         values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
         if len(set(map(_label, values))) < len(values):
             raise InputError("holds a value twice; give each once")

@@ -9,18 +9,18 @@ import pandas as pd
 
 from offloom import api, catalog
 from offloom.core.errors import InputError
-from offloom.core.files import PathLike
+from offloom.core.io.files import PathLike
 from offloom.core.limits import MAX_CASES, MAX_SEED
 from offloom.core.problem import Method
 from offloom.core.schema import Name, Schema, whole
+from offloom.study.analysis.notices import announce, plan_sentences, reuse_sentences
+from offloom.study.analysis.results import COMPARISON_FILES, Comparison
 from offloom.study.cases import Point, described, given_cases, sweep_points
-from offloom.study.entrants import Entrant, Methods, entrants_of, listed
-from offloom.study.execution import Workers
-from offloom.study.keys import library_versions
-from offloom.study.notices import announce, plan_sentences, reuse_sentences
-from offloom.study.results import COMPARISON_FILES, Comparison
-from offloom.study.schedule import Schedule
-from offloom.study.trials import OWN_COLUMNS, Arena, MetricFunction, bounded, scoring_digest
+from offloom.study.methods import Entrant, Methods, entrants_of, listed
+from offloom.study.runner.cache_keys import library_versions
+from offloom.study.runner.execution import Workers
+from offloom.study.runner.schedule import Schedule
+from offloom.study.runner.trials import OWN_COLUMNS, Arena, MetricFunction, bounded, scoring_digest
 
 FINISHED = "finished"
 """The folder of finished cases, inside a study's own."""
@@ -74,7 +74,7 @@ def compare(
     Work spreads over `workers` processes, by default one a core, here or on the running Ray
     cluster at `ray`.
     """
-    generated = isinstance(source, str) and source in catalog.PROBLEMS
+    generated = isinstance(source, str) and source in catalog.names()
     given = [] if generated else given_cases(listed(source))
     unused = [*scenario, *["cases"] * (cases is not None), *["sweep"] * bool(sweep)]
     if given and unused:

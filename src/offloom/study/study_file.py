@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from offloom import catalog
-from offloom.core.errors import InputError, naming, require_known, shown
-from offloom.core.files import PathLike, read_toml
+from offloom.core.errors import InputError, prefix_errors, require_known, short_repr
+from offloom.core.io.files import PathLike, read_toml
 from offloom.core.schema import FORMAT_VERSION, Count, Name, Schema, Seed, Version
-from offloom.study.entrants import Entry
+from offloom.study.methods import Entry
 
 
 class _Method(Schema):
@@ -44,17 +44,19 @@ def read_study(path: PathLike) -> tuple[str | list[str], dict[str, Any]]:
     A file names built-in methods and training runs, and never a function to import.
     """
     document, folder = read_toml(path), Path(path).parent
-    with naming(path):
+    with prefix_errors(path):
         study = _Study.parse(document)
         problem = catalog.find(study.problem.lower())
-        with naming("scenario"):
+        with prefix_errors("scenario"):
             for option in study.scenario:
                 require_known(option, problem.scenario_type.model_fields, "option")
         methods: dict[str, Entry] = {}
         for place, given in enumerate(study.methods):
-            with naming(f"methods[{place}]"):
+            with prefix_errors(f"methods[{place}]"):
                 if given.name in methods:
-                    raise InputError(f"{shown(given.name)} appears twice; give each its own name")
+                    raise InputError(
+                        f"{short_repr(given.name)} appears twice; give each its own name"
+                    )
                 methods[given.name] = Entry(_runs(given, problem.methods, folder), given.options)
         files = [file for pattern in study.instances for file in matching(pattern, folder)]
     keywords = study.model_dump(include={"cases", "seed", "sweep", "method_options"})
@@ -70,13 +72,13 @@ def _runs(given: _Method, built_in: Any, folder: Path) -> list[Any]:
             return [name]
         if not (folder / name).is_dir():
             if ":" in name:
-                raise InputError(f"{shown(name)} is a function; give it with --method")
+                raise InputError(f"{short_repr(name)} is a function; give it with --method")
             require_known(name, built_in, "method")
     patterns = given.runs or [glob.escape(given.method or given.name)]
     runs = [Path(run) for pattern in patterns for run in matching(pattern, folder)]
     for run in runs:
         if not run.is_dir():
-            raise InputError(f"runs: {shown(str(run))} is not a folder; name training runs")
+            raise InputError(f"runs: {short_repr(str(run))} is not a folder; name training runs")
     return [run.absolute() if len(run.parts) == 1 else run for run in runs]
 
 
@@ -86,5 +88,5 @@ def matching(pattern: str, folder: Path = Path()) -> list[str]:
         return [str(folder / pattern)]
     found = sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207 (it may be absolute)
     if not found:
-        raise InputError(f"{shown(pattern)} matches no file or folder; check the path")
+        raise InputError(f"{short_repr(pattern)} matches no file or folder; check the path")
     return [str(folder / match) for match in found]

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from offloom import api, catalog
-from offloom.core.errors import InputError, import_extra, naming, require_known, shown
-from offloom.core.files import PathLike, read_toml, require_folder
+from offloom.core.errors import InputError, import_extra, prefix_errors, require_known, short_repr
+from offloom.core.io.files import PathLike, read_toml, require_folder
 from offloom.core.problem import Options
 from offloom.core.schema import Instance
 
@@ -47,19 +47,19 @@ def train(
 
     method = str(method).lower()
     problem = problem or (loaded[0].problem if loaded else _problem_of(method))
-    recipes = catalog.part(problem, "training:RECIPES")
+    recipes = catalog.find(problem).load_recipes()
     require_known(method, recipes, "method")
     for place, instance in enumerate(loaded):
         if instance.problem != problem:
             raise InputError(
-                f"instances[{place}]: is for {shown(instance.problem)}; "
-                f"give instances of {shown(problem)} alone"
+                f"instances[{place}]: is for {short_repr(instance.problem)}; "
+                f"give instances of {short_repr(problem)} alone"
             )
     recipe = recipes[method]
     require_known(preset, recipe.presets, "preset")
     # Settings are judged together, as one may be valid only beside another.
     sources = [str(config)] * len(layers) + ["settings"] * bool(settings)
-    with naming(" or ".join(sources) or preset):
+    with prefix_errors(" or ".join(sources) or preset):
         chosen = recipe.configure(preset, *layers, settings or {})
     Run(recipe, Job(problem, method, chosen, seed, device, loaded), out).finish(progress, resume)
     return Path(out)
@@ -71,13 +71,13 @@ def require_train_extra() -> None:
 
 
 def _problem_of(method: str) -> str:
-    learned = (problem for problem in catalog.PROBLEMS if catalog.find(problem).load_policy)
-    known = {problem: catalog.part(problem, "training:RECIPES") for problem in learned}
+    learned = (problem for problem in catalog.names() if catalog.find(problem).load_policy)
+    known = {problem: catalog.find(problem).load_recipes() for problem in learned}
     require_known(method, {name: None for recipes in known.values() for name in recipes}, "method")
     first, *others = (problem for problem, recipes in known.items() if method in recipes)
     if others:
         raise InputError(
-            f"problem: {shown(method)} is a method of {' and '.join([first, *others])}; "
+            f"problem: {short_repr(method)} is a method of {' and '.join([first, *others])}; "
             "choose one with --problem"
         )
     return first

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offloom.workflow.compiled import loop, record
+from offloom.core.jit.kernel import kernel
+from offloom.core.jit.records import record
 
 MAX_NODES = 1_000
 MAX_TASKS = 50_000
@@ -70,7 +71,7 @@ def index_dependencies(
     return dependencies, outgoing, order[:count]
 
 
-@loop
+@kernel(allocates=False)
 def _fill_ranges(tasks: np.ndarray, dependencies: np.ndarray) -> None:
     for dependency in dependencies:
         tasks[dependency.child].end_in += 1
@@ -82,7 +83,7 @@ def _fill_ranges(tasks: np.ndarray, dependencies: np.ndarray) -> None:
         row.end_out += row.first_out
 
 
-@loop
+@kernel(allocates=False)
 def _parents_first(
     tasks: np.ndarray,
     dependencies: np.ndarray,

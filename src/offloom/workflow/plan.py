@@ -7,15 +7,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from offloom.core.errors import shown
+from offloom.core.errors import short_repr
 from offloom.core.plan import Plan, Table
 from offloom.workflow.arrays import NOBODY
-from offloom.workflow.checking import early_starts, late_workflows, overloads, read_schedule
-from offloom.workflow.coverage import out_of_range
-from offloom.workflow.model import Schedule
-from offloom.workflow.packing import reachable_nodes
+from offloom.workflow.checks.coverage import out_of_range
+from offloom.workflow.checks.violations import (
+    early_starts,
+    late_workflows,
+    overloads,
+    read_schedule,
+)
+from offloom.workflow.model.cost import Schedule
+from offloom.workflow.model.packing import reachable_nodes
+from offloom.workflow.model.scoring import measure
 from offloom.workflow.schema import WorkflowInstance
-from offloom.workflow.scoring import measure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +66,7 @@ class WorkflowPlan(Plan[WorkflowInstance]):
         remarks.extend(too_far.values())
         fix = "" if too_far else "; give it a link or a position"
         remarks.extend(
-            f"no workflow can reach node {shown(self.instance.nodes[node].id)}{fix}"
+            f"no workflow can reach node {short_repr(self.instance.nodes[node].id)}{fix}"
             for node in np.flatnonzero(~reachable_nodes(self.instance.arrays).any(axis=0))
         )
         return remarks
@@ -86,6 +91,6 @@ class WorkflowPlan(Plan[WorkflowInstance]):
         return Table(_COLUMNS, rows)
 
     def draw(self, figure: Figure) -> None:
-        from offloom.workflow.plot import draw
+        from offloom.workflow.plot.picture import draw
 
         draw(self, figure)

@@ -1,20 +1,39 @@
 """The workflow problem, as the catalog sees it."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from offloom.core.problem import Method, Problem
-from offloom.workflow import baselines
-from offloom.workflow.exact import exact
-from offloom.workflow.example import example
+from offloom.core.schema import Instance
+from offloom.workflow.methods import baselines
+from offloom.workflow.methods.exact import exact
+from offloom.workflow.methods.learned.policies import POLICIES
+from offloom.workflow.methods.planner.planner import PlannerOptions, planner
 from offloom.workflow.plan import WorkflowPlan
-from offloom.workflow.planner import PlannerOptions, planner
-from offloom.workflow.policies import POLICIES
-from offloom.workflow.scenarios import Scenario, generate
-from offloom.workflow.schema import WorkflowInstance
+from offloom.workflow.scenarios.example import example
+from offloom.workflow.scenarios.generator import Scenario, generate
+from offloom.workflow.scenarios.warmup import warm_up_plans
+from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
+
+
+def _importer() -> Callable[..., Instance]:
+    from offloom.workflow.importers.command import command
+
+    return command
+
+
+def _recipes() -> Mapping[str, Any]:
+    from offloom.workflow.training.recipes import RECIPES
+
+    return RECIPES
+
 
 PROBLEM = Problem(
+    summary="Schedule DAGs on robots, edge servers and a cloud.",
     instance_type=WorkflowInstance,
     plan_type=WorkflowPlan,
+    plan_file_type=WorkflowPlanFile,
     scenario_type=Scenario,
     generate=generate,
     example=example,
@@ -47,4 +66,7 @@ PROBLEM = Problem(
     headline=("loss", "makespan_s", "mean_latency_s", "mean_energy_j", "miss_rate"),
     maximises=False,
     load_policy=POLICIES.load,
+    load_importer=_importer,
+    load_recipes=_recipes,
+    warm_up_plans=warm_up_plans,
 )

@@ -28,7 +28,7 @@ from offloom.workflow.arrays import (
     MAX_TASKS,
     Arrays,
 )
-from offloom.workflow.packing import pack
+from offloom.workflow.model.packing import pack
 
 _DEFAULT_HORIZON_S = 10.0
 _MOST_STRETCH = 10

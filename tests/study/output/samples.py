@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from offloom.study.output.exhibits import Chart, Panel, Report, Section, Series, Sheet
-from offloom.study.statistics import Estimate
+from offloom.study.analysis.statistics import Estimate
+from offloom.study.output.content import Chart, Panel, Report, Section, Series, Sheet
 
 HOSTILE = [
     "<script>document.title='run'</script>",

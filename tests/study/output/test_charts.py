@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from offloom.study.output.charts import draw_chart
-from offloom.study.output.exhibits import Chart, Panel, Series
+from offloom.study.output.content import Chart, Panel, Series
 from offloom.study.output.styles import styles_of
 from tests.study.output import samples
 

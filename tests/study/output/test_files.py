@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from offloom.core.errors import InputError
-from offloom.study.output.exhibits import Report, Section, Sheet
+from offloom.study.output.content import Report, Section, Sheet
 from offloom.study.output.files import write_markdown, write_report
 from tests.study.output import samples
 

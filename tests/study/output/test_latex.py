@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from offloom.study.output.exhibits import Sheet
+from offloom.study.output.content import Sheet
 from offloom.study.output.latex import escape, latex_table
 from tests.study.output import samples
 

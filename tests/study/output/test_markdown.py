@@ -1,6 +1,6 @@
 from markdown_it import MarkdownIt
 
-from offloom.study.output.exhibits import Report, Section, Sheet
+from offloom.study.output.content import Report, Section, Sheet
 from offloom.study.output.markdown import markdown_page
 from tests.study.output import samples
 

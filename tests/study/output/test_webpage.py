@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from offloom.study.output.exhibits import Report, Section
+from offloom.study.output.content import Report, Section
 from offloom.study.output.files import write_report
 from offloom.study.output.webpage import web_page
 from tests.study.output import samples

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from offloom.core.errors import InputError, shown
-from offloom.core.reading.columns import either_option, heading_key
-from offloom.core.tables import Sheet
+from offloom.core.errors import InputError, short_repr
+from offloom.core.io.reading.columns import either_option, heading_key
+from offloom.core.io.reading.tables import Sheet
 from offloom.dispatch.schema import MAX_CLASSES, Task
 
 _SUCCESS = "success"
@@ -24,7 +24,8 @@ def class_columns(sheet: Sheet) -> dict[str, int]:
             continue
         if (first := places.setdefault(key.removeprefix(_SUCCESS), place)) != place:
             raise InputError(
-                f"{sheet.path}: the columns {shown(sheet.headings[first])} and {shown(heading)} "
+                f"{sheet.path}: the columns {short_repr(sheet.headings[first])} "
+                f"and {short_repr(heading)} "
                 "name the same class, since only letters and digits count; rename or remove one"
             )
     if len(places) > MAX_CLASSES:
@@ -42,7 +43,8 @@ def add_success_by_class(sheet: Sheet, rows: list[dict[str, Any]], tasks: Sequen
     if any(task.class_ is None for task in tasks) or not places.keys() & set(classes.values()):
         heading = sheet.headings[next(iter(places.values()))]
         raise InputError(
-            f"{sheet.path}: the column {shown(heading)} gives the success for one class of tasks; "
+            f"{sheet.path}: the column {short_repr(heading)} gives the success "
+            "for one class of tasks; "
             f"give every task a class with such a name, {either_option(_SUCCESS, heading)}"
         )
     _refuse_shared_columns(sheet, places, classes)
@@ -62,7 +64,7 @@ def add_success_by_class(sheet: Sheet, rows: list[dict[str, Any]], tasks: Sequen
         )
     for name in classes:
         if not any(row[_SUCCESS][name] for row in rows):
-            _log.warning("%s: no executor serves the class %s", sheet.path, shown(name))
+            _log.warning("%s: no executor serves the class %s", sheet.path, short_repr(name))
 
 
 def _refuse_shared_columns(
@@ -74,8 +76,10 @@ def _refuse_shared_columns(
         first = first_of.setdefault(key, name)
         if key in places and first.casefold() != name.casefold():
             raise InputError(
-                f"{sheet.path}: the column {shown(sheet.headings[places[key]])} fits the classes "
-                f"{shown(first)} and {shown(name)}; spell them alike, or with different letters"
+                f"{sheet.path}: the column "
+                f"{short_repr(sheet.headings[places[key]])} fits the classes "
+                f"{short_repr(first)} and {short_repr(name)}; spell them alike, "
+                "or with different letters"
             )
 
 
@@ -85,7 +89,7 @@ def _review_spare_columns(
     wanted = set(classes.values())
     unserved = wanted - places.keys()
     for key in (key for key in places if key not in wanted):
-        heading = shown(sheet.headings[places[key]])
+        heading = short_repr(sheet.headings[places[key]])
         if near := difflib.get_close_matches(key, unserved, n=1):
             raise InputError(
                 f"{sheet.path}: the column {heading} is for no task's class; "

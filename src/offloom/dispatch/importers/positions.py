@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from offloom.core import geo
 from offloom.core.errors import InputError
-from offloom.core.reading.columns import option
-from offloom.core.reading.positions import (
+from offloom.core.io.reading import geo
+from offloom.core.io.reading.columns import option
+from offloom.core.io.reading.positions import (
     Points,
     column_values,
     has_degrees,
@@ -16,7 +16,7 @@ from offloom.core.reading.positions import (
     require_ground_metres,
     require_level,
 )
-from offloom.core.tables import Sheet
+from offloom.core.io.reading.tables import Sheet
 
 MAX_SPREAD_M = 1_000_000
 

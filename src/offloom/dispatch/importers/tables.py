@@ -4,14 +4,14 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from offloom.core.errors import InputError, naming, require_known
-from offloom.core.files import PathLike
-from offloom.core.reading import units
-from offloom.core.reading.columns import Column, Layout
-from offloom.core.reading.options import ReadOptions
-from offloom.core.reading.positions import COLUMNS as POSITION_COLUMNS
+from offloom.core.errors import InputError, prefix_errors, require_known
+from offloom.core.io.files import PathLike
+from offloom.core.io.reading import units
+from offloom.core.io.reading.columns import Column, Layout
+from offloom.core.io.reading.options import ReadOptions
+from offloom.core.io.reading.positions import COLUMNS as POSITION_COLUMNS
+from offloom.core.io.reading.tables import Sheet, read_sheet
 from offloom.core.schema import Count, NonNegative, Positive, Probability, Schema
-from offloom.core.tables import Sheet, read_sheet
 from offloom.dispatch import schema
 from offloom.dispatch.importers import classes, notices, positions
 
@@ -142,7 +142,7 @@ def import_tables(
     sheets = [(kind, _read(kind, path, reading)) for kind, path in given if path is not None]
     link_sheet = None if links is None else _read(_LINKS, links, reading)
     reading.require_columns_found()
-    with naming(tasks):
+    with prefix_errors(tasks):
         schema.check_pairs(**{f"{kind.name}s": len(sheet.rows) for kind, sheet in sheets})
     points, origin = positions.read_positions([sheet for _, sheet in sheets])
     document: dict[str, Any] = {}
@@ -152,7 +152,7 @@ def import_tables(
         for row, name, position in zip(rows, ids, places.values.tolist(), strict=True):
             row |= {"id": name, "position_m": position}
         if kind is _EXECUTORS:
-            with naming(tasks):  # Before a map of the classes is made for each executor.
+            with prefix_errors(tasks):  # Before a map of the classes is made for each executor.
                 schema.check_classes(len({task.class_ for task in document["tasks"]}))
             classes.add_success_by_class(sheet, rows, document["tasks"])
         document[f"{kind.name}s"] = _validated(kind, sheet, rows)
@@ -165,7 +165,7 @@ def import_tables(
         document["rounds_left"] = defaults["rounds_left"]
     if origin:
         document["extra"] = {"origin": {"latitude": origin[0], "longitude": origin[1]}}
-    with naming(tasks):
+    with prefix_errors(tasks):
         instance = schema.DispatchInstance.parse(document)
     notices.describe(instance, given=defaults)
     return instance
@@ -238,7 +238,7 @@ def _links(sheet: Sheet, document: Mapping[str, Any]) -> list[schema.Link]:
             and first == number
         ):
             continue
-        with naming(f"{sheet.path}: row {number}"):
+        with prefix_errors(f"{sheet.path}: row {number}"):
             for end, ids in known.items():
                 require_known(getattr(link, end), ids, end)
             raise InputError(f"repeats the link in row {first}; keep one")

@@ -1,5 +1,1 @@
-"""The recipes of SAGE and MAPPO."""
-
-from offloom.dispatch.training import mappo, sage
-
-RECIPES = {"sage": sage.RECIPE, "mappo": mappo.RECIPE}
+"""Training the learned methods: networks, settings and recipes. It needs PyTorch."""

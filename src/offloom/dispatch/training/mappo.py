@@ -5,16 +5,16 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from offloom.core.schema import Flag, Index
-from offloom.dispatch.agents import observe_agents, play_picks
 from offloom.dispatch.arrays import EXECUTOR_TYPES
-from offloom.dispatch.episodes import Episodes, mean_metrics
-from offloom.dispatch.observations import blank_view, with_types
-from offloom.dispatch.scenarios import Scenario
-from offloom.dispatch.scope import trained_on
-from offloom.dispatch.training.worlds import validation_episodes, worlds_of
+from offloom.dispatch.env.multi_agent import observe_agents, play_picks
+from offloom.dispatch.methods.learned.observations import blank_view, with_types
+from offloom.dispatch.methods.learned.scope import trained_on
+from offloom.dispatch.scenarios.episodes import Episodes, mean_metrics
+from offloom.dispatch.scenarios.generator import Scenario
+from offloom.dispatch.training.episodes import validation_episodes, worlds_of
+from offloom.learn.common.networks import mlp
 from offloom.learn.export import Export
 from offloom.learn.mappo import Mappo, MappoSettings
-from offloom.learn.networks import mlp
 from offloom.learn.recipe import Job, Recipe
 from offloom.learn.teams import View
 

@@ -9,13 +9,13 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from pydantic import Field
 
 from offloom.core.schema import whole
-from offloom.dispatch.action_set import GRID, scan_action_set
-from offloom.dispatch.env import Controls, DispatchEnv, DispatchVectorEnv
-from offloom.dispatch.episodes import mean_metrics
-from offloom.dispatch.scenarios import Scenario
-from offloom.dispatch.scope import trained_on
-from offloom.dispatch.training.encoders import Encoder, FlatEmbedding, GraphEmbedding
-from offloom.dispatch.training.worlds import validation_episodes, worlds_of
+from offloom.dispatch.env.single_agent import Controls, DispatchEnv, DispatchVectorEnv
+from offloom.dispatch.methods.learned.scope import trained_on
+from offloom.dispatch.scenarios.episodes import mean_metrics
+from offloom.dispatch.scenarios.generator import Scenario
+from offloom.dispatch.training.action_set import GRID, scan_action_set
+from offloom.dispatch.training.episodes import validation_episodes, worlds_of
+from offloom.dispatch.training.networks import Encoder, FlatEmbedding, GraphEmbedding
 from offloom.learn.dqn import Dqn, DqnSettings
 from offloom.learn.export import Export
 from offloom.learn.recipe import Job, Recipe

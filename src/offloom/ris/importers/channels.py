@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from offloom.core.errors import InputError, require_known
-from offloom.core.files import PathLike
+from offloom.core.io.files import PathLike
+from offloom.core.io.reading.options import ReadOptions
 from offloom.core.limits import LARGEST
-from offloom.core.reading.options import ReadOptions
 from offloom.core.schema import Seed
 from offloom.ris.arrays import USER, to_planes
-from offloom.ris.scenarios import Workload, draw_tasks, spell_tasks
+from offloom.ris.scenarios.generator import Workload, draw_tasks, spell_tasks
 from offloom.ris.schema import RisInstance, require_size
 
 _log = logging.getLogger(__name__)

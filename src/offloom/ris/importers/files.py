@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from offloom.core.errors import InputError, naming, shown
-from offloom.core.files import PathLike
-from offloom.core.reading.options import ReadOptions
+from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.io.files import PathLike
+from offloom.core.io.reading.options import ReadOptions
 from offloom.ris.importers.channels import AXES, Setup, Tasks, checked_channels, find_tasks
 from offloom.ris.importers.layout import find_channels
 from offloom.ris.importers.matlab import MOST_VALUES
@@ -39,7 +39,7 @@ def import_channels(
         _log.warning("The file holds %d draws; this is draw 0.", draws)
     chosen = 0 if draw is None else draw
     if not isinstance(chosen, int | np.integer) or not 0 <= chosen < draws:
-        raise InputError(f"{path}: draw: {shown(draw)} is not there; use 0 to {draws - 1}")
+        raise InputError(f"{path}: draw: {short_repr(draw)} is not there; use 0 to {draws - 1}")
     [instance] = _build(path, setup, channels, [chosen], tasks, reading)
     _describe(instance)
     return instance
@@ -64,7 +64,7 @@ def _read(path: PathLike, options: dict[str, Any]) -> tuple[Setup, dict[str, np.
     """The setup, and each channel with its draws first."""
     variables = survey(path)
     mappings = {channel: options.pop(channel, None) for channel in AXES}
-    with naming(path):
+    with prefix_errors(path):
         if missing := [channel for channel, mapping in mappings.items() if mapping is None]:
             found = [x for x in variables.values() if np.iscomplexobj(x)]
             advice = (
@@ -90,7 +90,7 @@ def _build(
     reading: ReadOptions,
 ) -> list[RisInstance]:
     """A channel with one draw serves in all."""
-    with naming(path):
+    with prefix_errors(path):
         planes = [
             checked_channels(
                 *(channels[n][at % len(channels[n])] if n in channels else None for n in AXES)
@@ -98,7 +98,7 @@ def _build(
             for at in draws
         ]
     rows = find_tasks(tasks, len(planes[0][0]), setup, reading)
-    with naming(path):
+    with prefix_errors(path):
         return [setup.instance(rows, *each) for each in planes]
 
 

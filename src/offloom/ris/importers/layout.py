@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offloom.core.errors import InputError, naming, require_known, shown
+from offloom.core.errors import InputError, prefix_errors, require_known, short_repr
 from offloom.ris.importers.channels import AXES, first_mismatch
 from offloom.ris.importers.variables import Variables, describe
 
@@ -33,7 +33,7 @@ def find_channels(variables: Variables, mappings: Mapping[str, str]) -> dict[str
     """Each mapped channel with its draws first, if the shapes allow exactly one reading."""
     options = {}
     for channel, mapping in mappings.items():
-        with naming(channel):
+        with prefix_errors(channel):
             options[channel] = _readings(variables, channel, mapping)
     if not any(np.iscomplexobj(readings[0].values) for readings in options.values()):
         raise InputError(
@@ -64,7 +64,9 @@ def _mismatch(choice: Mapping[str, _Reading]) -> str | None:
 
 def _readings(variables: Variables, channel: str, mapping: str) -> list[_Reading]:
     if not isinstance(mapping, str):
-        raise InputError(f"{shown(mapping)} is not a variable's name; for arrays, use from_arrays")
+        raise InputError(
+            f"{short_repr(mapping)} is not a variable's name; for arrays, use from_arrays"
+        )
     product, *notes = (part.strip() for part in mapping.split(":"))
     values = _product(variables, product)
     label = f"{product} ({describe(values)})"

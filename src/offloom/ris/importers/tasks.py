@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from offloom.core.errors import InputError, naming
-from offloom.core.reading import units
-from offloom.core.reading.columns import Column, Layout
-from offloom.core.reading.options import Source
-from offloom.core.tables import Sheet, read_sheet
+from offloom.core.errors import InputError, prefix_errors
+from offloom.core.io.reading import units
+from offloom.core.io.reading.columns import Column, Layout
+from offloom.core.io.reading.options import Source
+from offloom.core.io.reading.tables import Sheet, read_sheet
 from offloom.ris.schema import Task
 
 _WORDS = {"task": Column(("type", "task_type")), "sector": Column(alike=("sect", "side"))}
@@ -53,7 +53,7 @@ def read_tasks(source: Source, users: int, device: Mapping[str, float]) -> list[
     rows = []
     for at, number in enumerate(sheet.row_numbers):
         row = {field: cells[at] for field, cells in columns.items() if cells[at] is not None}
-        with naming(f"{path}: row {number}"):
+        with prefix_errors(f"{path}: row {number}"):
             Task.parse({**device, **({} if "sector" in sheet else {"sector": "reflect"}), **row})
         rows.append(row)
     sheet.report_unread(sheet.columns)

@@ -14,8 +14,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from offloom.core.errors import InputError, naming
-from offloom.core.files import PathLike, read_bytes
+from offloom.core.errors import InputError, prefix_errors
+from offloom.core.io.files import PathLike, read_bytes
 from offloom.ris.importers import matlab
 from offloom.ris.importers.matlab import MOST_VALUES
 
@@ -47,7 +47,7 @@ def read_variables(path: PathLike) -> dict[str, np.ndarray]:
 
 def survey(path: PathLike) -> Variables:
     suffix, content = Path(path).suffix.lower(), read_bytes(path)
-    with naming(path), warnings.catch_warnings():
+    with prefix_errors(path), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About old headers, and numbers that are refused later.
         if suffix not in (".mat", ".npz"):
             raise InputError(

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from offloom.learn.networks import mlp
+from offloom.learn.common.networks import mlp
 from offloom.ris.training.settings import RisSettings
 
 _PLACE_FEATURES = 2

@@ -10,16 +10,16 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.wrappers.vector import TransformReward
 
-from offloom.learn.continuous import Continuous
+from offloom.learn.common.continuous import Continuous
 from offloom.learn.dsac import Dsac
 from offloom.learn.export import Export
 from offloom.learn.recipe import Job, Recipe
 from offloom.learn.sac import Sac
 from offloom.learn.td3 import Ddpg, Td3
-from offloom.ris.env import RisVectorEnv
+from offloom.ris.env.single_agent import RisVectorEnv
 from offloom.ris.interfaces import Interface
-from offloom.ris.policies import SIZES, Details
-from offloom.ris.scope import trained_on
+from offloom.ris.methods.learned.policies import SIZES, Details
+from offloom.ris.methods.learned.scope import trained_on
 from offloom.ris.training.networks import MeanAction, SharedActor, SharedCritics
 from offloom.ris.training.settings import (
     RisDdpgSettings,

@@ -5,12 +5,12 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from offloom.core.schema import Count, Flag
-from offloom.learn.continuous import ContinuousSettings
+from offloom.learn.common.continuous import ContinuousSettings
 from offloom.learn.dsac import DsacSettings
 from offloom.learn.sac import SacSettings
 from offloom.learn.td3 import DdpgSettings, Td3Settings
 from offloom.ris.interfaces import Interface
-from offloom.ris.scenarios import Scenario
+from offloom.ris.scenarios.generator import Scenario
 
 
 class RisSettings(Interface, ContinuousSettings):

@@ -16,8 +16,8 @@ from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
 from PIL import Image
 
-from offloom.core.figures import render
-from offloom.study.output.exhibits import Chart
+from offloom.core.io.figures import render
+from offloom.study.output.content import Chart
 from offloom.study.output.panels import (
     CHARACTERS_PER_INCH,
     bar_look,

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from offloom.core.files import PathLike, replacing
+from offloom.core.io.files import PathLike, replacing
 from offloom.study.output.charts import for_print, for_screen
-from offloom.study.output.exhibits import Chart, Report, Sheet
+from offloom.study.output.content import Chart, Report, Sheet
 from offloom.study.output.latex import latex_table
 from offloom.study.output.markdown import markdown_page
 from offloom.study.output.styles import styles_of

@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 
 from offloom.core.errors import InputError
-from offloom.core.files import PathLike, require_folder, set_aside
+from offloom.core.io.files import PathLike, require_folder, set_aside
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from functools import cache
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
-from offloom.study.output.exhibits import MISSING, Cell, Sheet, cell_text, is_number, one_line
+from offloom.study.output.content import MISSING, Cell, Sheet, cell_text, is_number, one_line
 
 _PREAMBLE = r"% Needs \usepackage{array,booktabs,graphicx}"
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"

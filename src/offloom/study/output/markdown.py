@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
-from offloom.study.output.exhibits import VERDICTS, Cell, Chart, Report, Sheet, cell_text, one_line
+from offloom.study.output.content import VERDICTS, Cell, Chart, Report, Sheet, cell_text, one_line
 
 # An underscore inside a word starts nothing, and the page is easier to read with it bare.
 _MARKUP = re.compile(r"[\\`*\[\]<|~$&#]|(?<![^\W_])_|_(?![^\W_])")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from offloom.study.output.exhibits import Panel, Series, cell_text, one_line
+from offloom.study.output.content import Panel, Series, cell_text, one_line
 from offloom.study.output.styles import Style
 
 CHARACTERS_PER_INCH = 15

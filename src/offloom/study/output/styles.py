@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import count, filterfalse
 from typing import Any, NamedTuple
 
-from offloom.core.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
-from offloom.study.output.exhibits import Chart
+from offloom.core.io.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
+from offloom.study.output.content import Chart
 
 # The lengths share no factor with the number of colours, so a colour returns with another shape.
 _COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "#000000", GREY)

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from offloom.study.output.charts import PRINT_DPI
-from offloom.study.output.exhibits import (
+from offloom.study.output.content import (
     VERDICTS,
     Cell,
     Report,

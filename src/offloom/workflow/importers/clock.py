@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 from dateutil import parser
 
-from offloom.core.errors import InputError, shown
+from offloom.core.errors import InputError, short_repr
 
 _DAY_S = 86_400
 _LONGEST_STAMP = 100
@@ -32,7 +32,7 @@ def written_seconds(stamps: Sequence[str], place: Callable[[int], str]) -> np.nd
         date = (stamp[: match.start()] + stamp[match.end() :]).strip(" T,_") if match else ""
         if not match or not (date or match["second"] or match["half"]):
             raise InputError(
-                f"{place(row)}: {shown(stamp)} is not a clear time; "
+                f"{place(row)}: {short_repr(stamp)} is not a clear time; "
                 "write seconds, 14:05:09 or 2026-03-08 14:05:09"
             )
         dates.append(date)
@@ -68,7 +68,7 @@ def _days(dates: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
             readings.add(tuple(later - days[0] for later in days))
     if not readings:
         raise InputError(
-            f"{place(dates.index(date))}: {shown(date)} is not a date; write as in 2026-03-08"
+            f"{place(dates.index(date))}: {short_repr(date)} is not a date; write as in 2026-03-08"
         )
     if len(readings) > 1:
         readings = {
@@ -76,8 +76,8 @@ def _days(dates: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
         }
     if len(readings) != 1:
         raise InputError(
-            f"{place(dates.index(distinct[1]))}: in {shown(distinct[1])} the day or the month may "
-            "come first; write dates as in 2026-03-08"
+            f"{place(dates.index(distinct[1]))}: in {short_repr(distinct[1])} "
+            "the day or the month may come first; write dates as in 2026-03-08"
         )
     day_of = dict(zip(distinct, readings.pop(), strict=True))
     return np.array([day_of[date] for date in dates])

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from offloom.core.errors import InputError, shown
+from offloom.core.errors import InputError, short_repr
 from offloom.workflow.importers import defaults
 
 
@@ -74,6 +74,6 @@ def _degrees(text: str) -> tuple[float, float]:
         latitude, longitude = map(float, text.split(","))
     except ValueError:
         raise InputError(
-            f"origin: {shown(text)} is not a place; write as in 52.52,13.405"
+            f"origin: {short_repr(text)} is not a place; write as in 52.52,13.405"
         ) from None
     return latitude, longitude

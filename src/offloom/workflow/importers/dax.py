@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
-from offloom.core.errors import InputError, require_known, shown
+from offloom.core.errors import InputError, require_known, short_repr
 from offloom.workflow.importers.graph import Graph, Job, refuse_oversize
 from offloom.workflow.importers.markup import attribute, number
 
@@ -25,7 +25,9 @@ class _Catalogs:
 
 def read_dax(root: Element, elements: Iterable[Element]) -> Graph:
     if (version := root.get("version")) and version.partition(".")[0] not in _MAJOR_VERSIONS:
-        raise InputError(f"version: {shown(version)} is unknown; convert the file to DAX 2 or 3")
+        raise InputError(
+            f"version: {short_repr(version)} is unknown; convert the file to DAX 2 or 3"
+        )
     graph, catalogs = Graph(), _Catalogs()
     undirected: list[str] = []
     stated: set[str] = set()
@@ -36,7 +38,7 @@ def read_dax(root: Element, elements: Iterable[Element]) -> Graph:
             stated.update(element.attrib, (entry.get("key", "id") for entry in element))
         elif element.tag == "child":
             child = attribute(element, "ref", "the dependencies")
-            place = f"child {shown(child)}"
+            place = f"child {short_repr(child)}"
             graph.edges += [(attribute(p, "ref", place), child) for p in element.findall("parent")]
         elif element.tag == "file":
             catalogs.sizes[element.get("name")] = _stated(element, "size")
@@ -49,7 +51,7 @@ def read_dax(root: Element, elements: Iterable[Element]) -> Graph:
 
 
 def _job(element: Element, name: str, catalogs: _Catalogs, undirected: list[str]) -> Job:
-    place = f"job {shown(name)}"
+    place = f"job {short_repr(name)}"
     runtime = _stated(element, "runtime") or catalogs.runtimes.get(_program(element))
     job = Job(name, _quantity(runtime, f"{place}, runtime"), program=element.get("name"))
     for use in (child for child in element if child.tag in _DEFAULT_LINKS):
@@ -65,7 +67,7 @@ def _job(element: Element, name: str, catalogs: _Catalogs, undirected: list[str]
                 files[file] = size
     for files in (job.reads, job.writes):
         for file in [file for file, size in files.items() if size is None]:
-            files[file] = _quantity(catalogs.sizes.get(file), f"file {shown(file)}, size")
+            files[file] = _quantity(catalogs.sizes.get(file), f"file {short_repr(file)}, size")
     return job
 
 

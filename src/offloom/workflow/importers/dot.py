@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from offloom.core.errors import InputError, shown
-from offloom.core.reading.options import Source
+from offloom.core.errors import InputError, short_repr
+from offloom.core.io.reading.options import Source
 from offloom.workflow.importers.dot_attributes import AttributeReader, wanted_attributes
 from offloom.workflow.importers.dot_syntax import Attributes, parse_dot
 from offloom.workflow.importers.graph import Edge, Graph, Job, refuse_oversize
@@ -29,7 +29,7 @@ def read_dot(source: Source, text: str, cycles_per_size: float, link_bps: float)
             hidden.append(f"{parent} -> {child}")
             continue
         graph.edges.append((parent, child))
-        place = f"edge {shown(parent)} -> {shown(child)}" if attributes else ""
+        place = f"edge {short_repr(parent)} -> {short_repr(child)}" if attributes else ""
         size = _edge_bytes(reader, attributes, place, link_bps)
         if size is not None and graph.edge_bytes.setdefault((parent, child), size) != size:
             raise InputError(f"{place}: is listed twice with different sizes; keep one")
@@ -56,7 +56,7 @@ def read_dot(source: Source, text: str, cycles_per_size: float, link_bps: float)
 
 
 def _job(reader: AttributeReader, name: str, attributes: Attributes, cycles_per_size: float) -> Job:
-    place = f"node {shown(name)}"
+    place = f"node {short_repr(name)}"
     job = Job(name, cycles=reader.value(attributes, "cycles", place))
     if job.cycles is None:
         job.runtime_s = reader.value(attributes, "runtime_s", place)

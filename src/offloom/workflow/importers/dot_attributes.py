@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 
-from offloom.core.errors import InputError, shown
-from offloom.core.reading import units
-from offloom.core.reading.columns import Column, Layout, heading_key, ignored_places, option
-from offloom.core.reading.options import Source
+from offloom.core.errors import InputError, short_repr
+from offloom.core.io.reading import units
+from offloom.core.io.reading.columns import Column, Layout, heading_key, ignored_places, option
+from offloom.core.io.reading.options import Source
 from offloom.workflow.importers.dot_syntax import Attributes, Digraph
 from offloom.workflow.importers.markup import number
 
@@ -125,6 +125,6 @@ class AttributeReader:
                 continue
             ways = " or ".join(option("--column", f"{field}={name}") for field in fields)
             raise InputError(
-                f"the {kind}s state no {lacking}, unless their attribute {shown(name)} does; "
+                f"the {kind}s state no {lacking}, unless their attribute {short_repr(name)} does; "
                 f"read it with {ways}, or leave it with {option('--ignore-column', name)}"
             )

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
-from offloom.core.errors import InputError, shown
+from offloom.core.errors import InputError, short_repr
 from offloom.workflow.importers.graph import refuse_oversize
 
 Attributes = dict[str, str]
@@ -111,7 +111,7 @@ class _Parser:
     def expect(self, kind: str, wanted: str) -> str:
         value = self.value
         if not self.accept(kind):
-            found = shown(value) if self.kind else "the end of the file"
+            found = short_repr(value) if self.kind else "the end of the file"
             raise self.refusal(f"not valid DOT: found {found}; write {wanted} there")
         return value
 
@@ -132,7 +132,7 @@ class _Parser:
                     f"text stands before the graph, which starts on line {line}; delete that text"
                 )
             raise self.refusal(
-                f"{shown(self.value)} is not the start of a workflow; "
+                f"{short_repr(self.value)} is not the start of a workflow; "
                 "give WfFormat JSON without comments, Pegasus DAX or a DOT digraph"
             )
         if self.kind == "id":

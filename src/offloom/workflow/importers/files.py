@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from offloom.core.errors import InputError, naming, require_known, shown
-from offloom.core.files import PathLike, parse_json, read_bytes
+from offloom.core.errors import InputError, prefix_errors, require_known, short_repr
+from offloom.core.io.files import PathLike, parse_json, read_bytes
+from offloom.core.io.reading.options import ReadOptions, Source
+from offloom.core.io.reading.text import decode
 from offloom.core.limits import MAX_FILE_BYTES
-from offloom.core.reading.options import ReadOptions, Source
-from offloom.core.reading.text import decode
 from offloom.core.schema import Flag, Name, NonNegative, Point, Positive, Schema, whole
 from offloom.workflow.arrays import MAX_NODES
 from offloom.workflow.importers import defaults
@@ -99,7 +99,7 @@ def _listed(paths: Any, field: str) -> list[PathLike]:
     listed = list(paths) if several else [paths]
     for path in listed:
         if not isinstance(path, str | os.PathLike):
-            raise InputError(f"{field}: {shown(path)} is not a path; name a file")
+            raise InputError(f"{field}: {short_repr(path)} is not a path; name a file")
     return listed
 
 
@@ -116,14 +116,16 @@ def _site(onto: Onto | None, settings: _Settings) -> Document:
         raise InputError("both --nodes and --onto give the machines; keep one")
     site = own_site(onto, keep_workflows=not settings.replace)
     if kept := [flow["id"] for flow in site["workflows"]]:
-        _log.warning("the instance keeps its own workflows, %s; --replace drops them", shown(kept))
+        _log.warning(
+            "the instance keeps its own workflows, %s; --replace drops them", short_repr(kept)
+        )
     return site
 
 
 def _workflow(source: Source, name: str, settings: _Settings) -> Document:
     path = source.path
     text = decode(source, read_bytes(path, MAX_FILE_BYTES), _WANTED)
-    with naming(path):
+    with prefix_errors(path):
         graph = _graph(source, text, settings)
         workflow = {"id": name} | translate(
             graph, settings.reference_hz, settings.default_runtime_s
@@ -149,7 +151,7 @@ def _graph(source: Source, text: str, settings: _Settings) -> Graph:
     root, elements = parse_xml(text)
     if root.tag != "adag":
         raise InputError(
-            f"holds {shown(root.tag)}, not a DAX <adag>; if it is a track, use --track"
+            f"holds {short_repr(root.tag)}, not a DAX <adag>; if it is a track, use --track"
         )
     return read_dax(root, elements)
 
@@ -161,7 +163,7 @@ def _assign_owners(workflows: list[Document], nodes: list[Document], owner: str 
     for place, workflow in enumerate(workflows if owners else ()):
         workflow["owner"] = owners[place % len(owners)]
     if owners and not owner:
-        used = shown(owners[: len(workflows)])
+        used = short_repr(owners[: len(workflows)])
         _log.warning("the workflows belong to the robots in turn, %s; see --owner", used)
 
 
@@ -174,4 +176,4 @@ def _fit_run_times(workflows: list[Document], nodes: list[Document], reference_h
         for task in (task for workflow in workflows for task in workflow["tasks"]):
             task["runtime_s"] = dict.fromkeys(kinds, task["cycles"] / reference_hz)
     elif unrated:
-        _log.warning("nodes without cpu_hz run none of the imported tasks: %s", shown(unrated))
+        _log.warning("nodes without cpu_hz run none of the imported tasks: %s", short_repr(unrated))

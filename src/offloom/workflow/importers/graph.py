@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from offloom.core.errors import InputError, require_known, shown
+from offloom.core.errors import InputError, require_known, short_repr
 from offloom.workflow.arrays import MAX_DEPENDENCIES, MAX_TASKS
 
 Edge = tuple[str, str]
@@ -45,7 +45,9 @@ class Graph:
 
     def note(self, things: Collection[object], remark: str) -> None:
         if things:
-            self.notes.append(f"{remark}: {len(things):,}, such as {shown(next(iter(things)))}")
+            self.notes.append(
+                f"{remark}: {len(things):,}, such as {short_repr(next(iter(things)))}"
+            )
 
     def note_unread(self, names: Collection[str], what: str) -> None:
         if names:
@@ -94,11 +96,11 @@ def _jobs_by_id(graph: Graph) -> dict[str, Job]:
     jobs: dict[str, Job] = {}
     for job in graph.jobs:
         if jobs.setdefault(job.id, job) is not job:
-            raise InputError(f"two tasks are called {shown(job.id)}; give each its own id")
+            raise InputError(f"two tasks are called {short_repr(job.id)}; give each its own id")
     for parent, child in graph.edges:
         if parent not in jobs or child not in jobs:
-            require_known(parent, jobs, f"the parents of {shown(child)}")
-            require_known(child, jobs, f"the children of {shown(parent)}")
+            require_known(parent, jobs, f"the parents of {short_repr(child)}")
+            require_known(child, jobs, f"the children of {short_repr(parent)}")
     return jobs
 
 
@@ -107,7 +109,7 @@ def _repair_costs(graph: Graph, default_runtime_s: float | None) -> None:
     if default_runtime_s is None:
         if 0 < len(unknown) < len(graph.jobs) - graph.junctions:
             raise InputError(
-                f"task {shown(next(iter(unknown)))} has no run time ({len(unknown):,} of "
+                f"task {short_repr(next(iter(unknown)))} has no run time ({len(unknown):,} of "
                 f"{len(graph.jobs):,} have none); add it, or set --default-runtime-s"
             )
         default_runtime_s = _RUNTIME_IF_NONE_HAS_ONE_S

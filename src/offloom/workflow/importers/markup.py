@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from offloom.core.errors import InputError, shown
+from offloom.core.errors import InputError, short_repr
 
 _MAX_DEPTH = 100
 _LONGEST_NAMESPACE = 200
@@ -52,7 +52,7 @@ class _Collector:
 
     def start_ns(self, prefix: str, uri: str) -> None:
         if len(uri) > _LONGEST_NAMESPACE:  # The parser copies it into every name.
-            raise InputError(f"the namespace {shown(uri)} is too long; delete it")
+            raise InputError(f"the namespace {short_repr(uri)} is too long; delete it")
 
 
 def _refuse_declaration(*_: object) -> NoReturn:
@@ -92,4 +92,4 @@ def number(text: str, field: str) -> float:
             return value
     except ValueError:
         pass
-    raise InputError(f"{field}: {shown(text)} is not a finite number; write as in 12.5")
+    raise InputError(f"{field}: {short_repr(text)} is not a finite number; write as in 12.5")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offloom.workflow.forecast import kalman_filter
+from offloom.workflow.model.forecast import kalman_filter
 from offloom.workflow.schema import Track
 
 _DEFAULT_NOISE_M: float = Track.model_fields["position_noise_m"].default

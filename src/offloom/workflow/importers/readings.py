@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offloom.core.errors import InputError, shown
+from offloom.core.errors import InputError, short_repr
 
 _FARTHEST_M = 1e9
 _LATEST_S = 1e12
@@ -85,11 +85,11 @@ def require_plausible_speed(name: str, time_s: np.ndarray, position_m: np.ndarra
     speeds = steps_m / steps_s
     if len(speeds) and (typical := np.median(speeds)) > _FASTEST_MPS:
         raise InputError(
-            f"track {shown(name)} moves at {typical:.3g} m/s; name the unit of its times with "
+            f"track {short_repr(name)} moves at {typical:.3g} m/s; name the unit of its times with "
             "--time-unit, or of x and y as in --crs mm"
         )
     for at in np.flatnonzero((speeds > _FASTEST_MPS) & (steps_m > _LONGEST_GLITCH_M))[:1]:
         raise InputError(
-            f"track {shown(name)} jumps {steps_m[at] / 1000:,.0f} km in {steps_s[at]:g} s after "
-            f"its reading {at + 1:,}; delete the false position"
+            f"track {short_repr(name)} jumps {steps_m[at] / 1000:,.0f} km in "
+            f"{steps_s[at]:g} s after its reading {at + 1:,}; delete the false position"
         )

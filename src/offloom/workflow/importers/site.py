@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from offloom.core.errors import InputError, naming, shown
-from offloom.core.files import PathLike, read_json
-from offloom.core.reading.options import ReadOptions
+from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.io.files import PathLike, read_json
+from offloom.core.io.reading.options import ReadOptions
 from offloom.workflow.arrays import MAX_NODES, MAX_READINGS
 from offloom.workflow.importers.names import unused_name
 from offloom.workflow.importers.noise import fitted_position_noise_m
@@ -44,7 +44,7 @@ def own_site(onto: Onto, keep_workflows: bool) -> Document:
         onto = onto.to_dict()
     if isinstance(onto, str | os.PathLike):
         document = read_json(onto)
-        with naming(onto):
+        with prefix_errors(onto):
             return own_site(document, keep_workflows)
     if not isinstance(onto, Mapping) or onto.get("problem", "workflow") != "workflow":
         raise InputError("is not a workflow instance; give a file that lists nodes and links")
@@ -73,7 +73,7 @@ def add_tracks(
     for free in ([robot for robot in robots if not _is_placed(robot)], robots):
         if strangers and len(free) == len(strangers):
             for name, robot in zip(strangers, free, strict=True):
-                _log.warning("track %s goes to robot %s", shown(name), shown(robot["id"]))
+                _log.warning("track %s goes to robot %s", short_repr(name), short_repr(robot["id"]))
                 nodes[name] = robot
             strangers = []
     if len(site["nodes"]) + len(strangers) > MAX_NODES:
@@ -87,7 +87,7 @@ def add_tracks(
         _log.warning(
             "new robots of %g GHz follow the tracks %s; --track NODE=FILE moves one of your own",
             cpu_hz / 1e9,
-            shown(strangers),
+            short_repr(strangers),
         )
     for name, track in tracks.items():
         _follow(nodes[name], track, horizon_s)
@@ -126,21 +126,22 @@ def _named_tracks(
             chosen = tracks if len(tracks) == 1 else [t for t in tracks if t.id == name]
             if not chosen:
                 raise InputError(
-                    f"{path}: holds {len(tracks):,} tracks and none is called {shown(name)}; "
-                    f"name one of {shown([track.id for track in tracks])}, or leave out the name"
+                    f"{path}: holds {len(tracks):,} tracks and none is called {short_repr(name)}; "
+                    f"name one of {short_repr([track.id for track in tracks])}, "
+                    "or leave out the name"
                 )
             if name in named:
-                raise InputError(f"tracks: {shown(name)} is given two tracks; keep one")
+                raise InputError(f"tracks: {short_repr(name)} is given two tracks; keep one")
             named[name] = chosen[0]
             if chosen[0].departed:
-                _log.warning("%s: %s follows a vehicle that has left", path, shown(name))
+                _log.warning("%s: %s follows a vehicle that has left", path, short_repr(name))
             continue
         if gone := [track.id for track in tracks if track.departed]:
             _log.warning(
                 "%s: vehicles that left before the end are left out: %d, %s",
                 path,
                 len(gone),
-                shown(gone),
+                short_repr(gone),
             )
         named |= {unused_name(track.id, taken): track for track in tracks if not track.departed}
     return named
@@ -157,7 +158,7 @@ def _wish(source: PathLike) -> tuple[str, PathLike]:
 def _follow(node: Document, track: RecordedTrack, horizon_s: float) -> None:
     if len(track.time_s) > MAX_READINGS:
         raise InputError(
-            f"tracks: {shown(track.id)} has {len(track.time_s):,} readings and the limit is "
+            f"tracks: {short_repr(track.id)} has {len(track.time_s):,} readings and the limit is "
             f"{MAX_READINGS:,}; keep its latest part"
         )
     for key in _LOCATION_KEYS:
@@ -179,8 +180,8 @@ def _report_origin(site: Document, tracks: Sequence[RecordedTrack], stated: bool
     in_metres = [node["id"] for node in site["nodes"] if _is_placed(node) and not _origin_of(node)]
     if in_metres and not stated:
         raise InputError(
-            f"tracks: some are in degrees, while {shown(in_metres[0])} is placed in metres; give "
-            "the latitude and longitude of (0, 0), as in "
+            f"tracks: some are in degrees, while {short_repr(in_metres[0])} is "
+            "placed in metres; give the latitude and longitude of (0, 0), as in "
             f"--origin={origin[0]:.6f},{origin[1]:.6f}, which is amid the tracks' last positions"
         )
     _log.info("degrees become metres east and north of %.6f, %.6f", *origin)
@@ -194,4 +195,4 @@ def _place_edges(site: Document, tracks: Sequence[RecordedTrack]) -> None:
     if edges and wireless and not any(map(_is_placed, edges)):
         middle = np.median([track.position_m[-1] for track in tracks], axis=0).round(2).tolist()
         edges[0]["position_m"] = middle
-        _log.warning("%s is put amid the robots, at %s m", shown(edges[0]["id"]), middle)
+        _log.warning("%s is put amid the robots, at %s m", short_repr(edges[0]["id"]), middle)

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from offloom.core.errors import InputError, shown
+from offloom.core.errors import InputError, short_repr
 from offloom.workflow.importers.markup import attribute, number
 from offloom.workflow.importers.readings import Readings
 
@@ -53,7 +53,7 @@ def _in_degrees(tables: list[np.ndarray], declared: bool) -> bool:
 
 def _readings(name: str, table: np.ndarray, in_degrees: bool, departed: bool) -> Readings:
     def place(reading: int) -> str:
-        return f"timestep {table[reading, 4]:.0f}, {shown(name)}"
+        return f"timestep {table[reading, 4]:.0f}, {short_repr(name)}"
 
     points = table[:, [2, 1] if in_degrees else [1, 2]]
     return Readings(name, table[:, 0], points, in_degrees, place, bool(departed))

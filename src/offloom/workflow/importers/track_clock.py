@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from offloom.core.errors import InputError, naming, shown
-from offloom.core.reading.columns import heading_key
-from offloom.core.tables import Sheet
+from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.io.reading.columns import heading_key
+from offloom.core.io.reading.tables import Sheet
 from offloom.workflow.importers.clock import written_seconds
 from offloom.workflow.importers.readings import step_lengths
 
@@ -34,7 +34,7 @@ def read_ticks(sheet: Sheet) -> tuple[np.ndarray, float | None]:
         if is_dated(sheet):
             days = [(day or "").removesuffix(" 00:00:00") for day in sheet.texts("date")]
             stamps = [f"{day} {stamp}" for day, stamp in zip(days, stamps, strict=True)]
-        with naming(sheet.path):
+        with prefix_errors(sheet.path):
             return written_seconds(stamps, lambda row: f"row {sheet.row_numbers[row]}"), 1
     ticks = _counts(sheet, "time")
     unit_s = sheet.columns["time"].scale
@@ -120,5 +120,5 @@ def require_clear_unit(sheet: Sheet, step_s: float, speed_mps: float, notes: lis
             "ms (milliseconds), us (microseconds) or ns (nanoseconds)",
         )
     since = " since 1970" if is_date else ""
-    heading = shown(sheet.heading("time"))
+    heading = short_repr(sheet.heading("time"))
     notes.append(f"{heading} is taken as {_UNIT_NAMES[unit_s]}{since}; see --time-unit")

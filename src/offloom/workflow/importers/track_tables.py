@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from offloom.core.errors import InputError, shown
-from offloom.core.reading import positions, units
-from offloom.core.reading.columns import Column, Layout
-from offloom.core.reading.options import Source
-from offloom.core.tables import Sheet, parse_sheet
+from offloom.core.errors import InputError, short_repr
+from offloom.core.io.reading import positions, units
+from offloom.core.io.reading.columns import Column, Layout
+from offloom.core.io.reading.options import Source
+from offloom.core.io.reading.tables import Sheet, parse_sheet
 from offloom.workflow.importers import track_clock
 from offloom.workflow.importers.readings import Readings, rough_metres
 from offloom.workflow.importers.track_vehicles import Rows, rows_by_vehicle
@@ -180,7 +180,9 @@ def _note_silent_vehicles(
 ) -> None:
     since_s = time_s.max() - _MISSED_READINGS * step_s
     if silent := [name for name, rows in vehicles.items() if time_s[rows].max() < since_s]:
-        notes.append(f"vehicles whose readings stop long before the file's do: {shown(silent)}")
+        notes.append(
+            f"vehicles whose readings stop long before the file's do: {short_repr(silent)}"
+        )
 
 
 def _report_unread(sheet: Sheet, points: positions.Points, vehicle_column: int | None) -> None:

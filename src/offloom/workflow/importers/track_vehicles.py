@@ -6,10 +6,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from offloom.core.errors import InputError, shown
-from offloom.core.reading.columns import either_option, heading_key
-from offloom.core.reading.positions import has_degrees
-from offloom.core.tables import Sheet
+from offloom.core.errors import InputError, short_repr
+from offloom.core.io.reading.columns import either_option, heading_key
+from offloom.core.io.reading.positions import has_degrees
+from offloom.core.io.reading.tables import Sheet
 from offloom.workflow.importers.readings import step_lengths
 
 Rows = dict[str, np.ndarray]
@@ -53,7 +53,7 @@ def rows_by_vehicle(
     for place in doubtful[:1]:
         heading = sheet.headings[place]
         raise InputError(
-            f"{sheet.path}: the column {shown(heading)} may tell several vehicles apart; "
+            f"{sheet.path}: the column {short_repr(heading)} may tell several vehicles apart; "
             + either_option("vehicle", heading)
         )
     if constant:
@@ -91,7 +91,9 @@ def _vehicles(sheet: Sheet, place: int, ticks: np.ndarray) -> tuple[Rows, int]:
         looks = unicodedata.normalize("NFKC", name).casefold().strip(" .,;*\0")
         other = first_spelling.setdefault(looks, name)
         if other != name and not np.isin(ticks[rows[name]], ticks[rows[other]]).any():
-            complaint = f"{shown(name)} and {shown(other)} may be one vehicle; spell them alike"
+            complaint = (
+                f"{short_repr(name)} and {short_repr(other)} may be one vehicle; spell them alike"
+            )
             raise sheet.refusal(rows[name][0], place, f"{complaint}, or rename one")
     return rows, place
 

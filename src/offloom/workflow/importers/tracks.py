@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from offloom.core.errors import InputError, naming, shown
-from offloom.core.files import PathLike, read_bytes
-from offloom.core.geo import centre, to_metres
+from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.io.files import PathLike, read_bytes
+from offloom.core.io.reading.geo import centre, to_metres
+from offloom.core.io.reading.options import ReadOptions, Source
+from offloom.core.io.reading.tables import workbook_sheet
+from offloom.core.io.reading.text import decode
+from offloom.core.io.reading.workbook import is_workbook
 from offloom.core.limits import MAX_TABLE_BYTES
-from offloom.core.reading.options import ReadOptions, Source
-from offloom.core.reading.text import decode
-from offloom.core.reading.workbook import is_workbook
-from offloom.core.tables import workbook_sheet
 from offloom.workflow.importers.gpx import read_gpx
 from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
@@ -81,7 +81,9 @@ def _require_on_earth(origin: Origin) -> None:
             return
     except (TypeError, ValueError):
         pass
-    raise InputError(f"origin: {shown(origin)} is not on the map; give latitude, then longitude")
+    raise InputError(
+        f"origin: {short_repr(origin)} is not on the map; give latitude, then longitude"
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")  # `distinct_readings` refuses such numbers.
@@ -91,11 +93,11 @@ def _read(source: Source) -> list[Readings]:
     if is_workbook(content):
         tracks = read_track_table(workbook_sheet(source, content, LAYOUT), notes)
     elif (text := decode(source, content, LAYOUT.wanted)).lstrip().startswith("<"):
-        with naming(path):
+        with prefix_errors(path):
             tracks = _read_xml(text, notes)
     else:
         tracks = read_track_table(text_sheet(source, text), notes)
-    with naming(path):
+    with prefix_errors(path):
         distinct = [distinct_readings(track) for track in tracks]
     if copies := sum(len(a.time_s) - len(b.time_s) for a, b in zip(tracks, distinct, strict=True)):
         notes.append(f"readings that repeat the time before are left out: {copies:,}")
@@ -110,7 +112,9 @@ def _read_xml(text: str, notes: list[str]) -> list[Readings]:
         return read_gpx(elements, notes)
     if root.tag == "fcd-export":
         return read_sumo(text, elements, notes)
-    raise InputError(f"holds {shown(root.tag)} and no tracks; give GPX, or SUMO's --fcd-output")
+    raise InputError(
+        f"holds {short_repr(root.tag)} and no tracks; give GPX, or SUMO's --fcd-output"
+    )
 
 
 def _finish(path: PathLike, tracks: list[Readings], origin: Origin | None) -> list[RecordedTrack]:
@@ -124,7 +128,7 @@ def _finish(path: PathLike, tracks: list[Readings], origin: Origin | None) -> li
             position_m = to_metres(track.points[:, 0], track.points[:, 1], origin).round(
                 _POSITION_DIGITS
             )
-        with naming(path):
+        with prefix_errors(path):
             require_plausible_speed(name, track.time_s, position_m)
         used = origin if track.in_degrees else None
         finished.append(RecordedTrack(name, time_s, position_m, used, track.departed))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, ConfigDict, Field
 
-from offloom.core.errors import InputError, index_ids, require_known, shown
+from offloom.core.errors import InputError, index_ids, require_known, short_repr
 from offloom.core.schema import Name, Real, Schema
 from offloom.workflow.arrays import MAX_TASKS
 from offloom.workflow.importers.graph import Graph, Job
@@ -98,7 +98,7 @@ def read_wfformat(document: Mapping[str, Any]) -> Graph:
     version, workflow = str(document.get("schemaVersion", "")), document.get("workflow")
     if version.partition(".")[0] not in ("", "1"):
         raise InputError(
-            f"schemaVersion: {shown(version)} is unknown; "
+            f"schemaVersion: {short_repr(version)} is unknown; "
             f"convert the file to WfFormat {_VERSIONS[0]} to {_VERSIONS[-1]}"
         )
     if not isinstance(workflow, dict) or not workflow.keys() & {"specification", "tasks", "jobs"}:

@@ -1,0 +1,164 @@
+"""SAGE and MAPPO at run time."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import numpy as np
+
+from offloom.core.errors import InputError, prefix_errors
+from offloom.core.learned import Learned, Policies
+from offloom.core.problem import Options
+from offloom.core.ranges import outside
+from offloom.core.schema import Count, Index, NonNegative, Probability, Schema, whole
+from offloom.core.search.deadline import Deadline
+from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
+from offloom.dispatch.methods.baselines import greedy_chains
+from offloom.dispatch.methods.learned import observations
+from offloom.dispatch.methods.learned.scope import SCOPE, UNTYPED, measure
+from offloom.dispatch.methods.strategies import DYNAMIC_CAP, scaled_budget, solve_strategy
+from offloom.dispatch.model.pairs import feasible_pairs, pairs_in_time
+from offloom.dispatch.plan import DispatchOptions, DispatchPlan
+from offloom.dispatch.schema import MAX_TASKS, DispatchInstance
+
+if TYPE_CHECKING:
+    from offloom.core.policy import Policy
+
+DetailsT = TypeVar("DetailsT", bound=Schema)
+
+_NETWORK_S_A_PAIR = 3e-7
+"""About three times what the features and the network take, for an executor and a task."""
+_GRACE_S = 0.1
+
+
+class _SageDetails(Schema):
+    strategies: tuple[tuple[Index, Probability, NonNegative], ...]
+    fixed_cap: Count | None
+    sizes: tuple[Count, Count] | None
+
+
+class _MappoDetails(Schema):
+    slots: Annotated[int, *whole(1, MAX_TASKS)]
+
+
+@functools.lru_cache(maxsize=32)
+def _details(policy: Policy, schema: type[DetailsT]) -> DetailsT:
+    with prefix_errors("the policy's details"):
+        return schema.parse(policy.details)
+
+
+def sage(policy: Policy, instance: DispatchInstance, options: Options) -> DispatchPlan:
+    """The strategy of highest Q, solved by the flow."""
+    details = _details(policy, _SageDetails)
+    round_ = instance.arrays
+    executors, tasks = len(round_.stock), len(round_.weight)
+    if not executors or not tasks:
+        return DispatchPlan(instance, np.empty((0, 4), np.int64))
+    # Only the ablation without a graph has fixed sizes.
+    fleet, places = details.sizes or (executors, tasks)
+    if executors != fleet or tasks > places:
+        raise InputError(
+            f"method: this policy takes {fleet} executors and up to {places} tasks; for this size, "
+            f"run: offloom train sage --set encoder=mlp --set scenario.executors={executors} "
+            f"--set scenario.tasks={tasks} --out DIR"
+        )
+    with Deadline(options.time_limit_s) as deadline:
+        in_time = _has_time(deadline, executors * places)
+        choice = _best_action(policy, round_, places) if in_time else len(details.strategies) // 2
+        budget, p_min, lambda_ = details.strategies[choice]
+        strategy = scaled_budget(budget, executors), float(p_min), float(lambda_)
+        chains = solve_strategy(round_, *strategy, details.fixed_cap or DYNAMIC_CAP, deadline)
+        plan = DispatchPlan(instance, chains, strategy, cut_short=deadline.stopped)
+    return _noting_idleness(policy, plan) if in_time else _replaced(plan, "a fixed strategy")
+
+
+def _best_action(policy: Policy, round_: Round, places: int) -> int:
+    graph = observations.blank_graph(1, len(round_.stock), places)
+    observations.fill_graph(round_, graph, 0)
+    [q] = policy.run(**{name: getattr(graph, name) for name in policy.shapes})
+    if q.size != len(_details(policy, _SageDetails).strategies):
+        raise InputError(f"the policy's details: list {q.size} strategies, one for each action")
+    return int(q.argmax())
+
+
+def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> DispatchPlan:
+    """Each executor's likeliest pick."""
+    round_, slots = instance.arrays, _details(policy, _MappoDetails).slots
+    if not len(round_.stock) or not len(round_.weight):
+        return DispatchPlan(instance, np.empty((0, 4), np.int64))
+    if (needed := int(round_.slot.max()) + 1) > slots:
+        raise InputError(
+            f"method: this policy takes {slots} task slots, and the tasks fill {needed}; for this "
+            f"size, run: offloom train mappo --problem dispatch --set scenario.pool_size={needed} "
+            "--out DIR"
+        )
+    if len(set(round_.slot.tolist())) < len(round_.slot):
+        raise InputError("tasks: two of them share a slot; give each its own, or give none")
+    with Deadline(options.time_limit_s) as deadline:
+        if not _has_time(deadline, len(round_.stock) * slots):
+            chains = greedy_chains(round_, deadline)
+            return _replaced(DispatchPlan(instance, chains, cut_short=deadline.stopped), "greedy")
+        pairs = pairs_in_time(round_, round_.lossy_links, 0.0, 0.0, deadline)
+        cut_short = deadline.stopped
+    view = observations.blank_view(1, len(round_.stock), slots)
+    observations.fill_agents(round_, pairs, view.observation[0], view.mask[0])
+    typed = observations.with_types(view.observation, _types(policy, round_), round_.speed_mps)
+    [logits] = policy.run(observation=typed, mask=view.mask)
+    picks = logits[0].argmax(axis=1).astype(np.int64)
+    chains = observations.picked_chains(round_, pairs, picks)
+    return _noting_idleness(policy, DispatchPlan(instance, chains, cut_short=cut_short))
+
+
+def _has_time(deadline: Deadline, pairs: int) -> bool:
+    """Whether to run the network, which cannot be stopped halfway."""
+    return pairs * _NETWORK_S_A_PAIR < max(deadline.left_s, _GRACE_S)
+
+
+def _replaced(plan: DispatchPlan, rule: str) -> DispatchPlan:
+    plan.notices.append(
+        f"The time limit is too short for the policy's network at this size, so {rule} made the "
+        "plan; raise time_limit_s."
+    )
+    return plan
+
+
+def _types(policy: Policy, round_: Round) -> np.ndarray:
+    """Each executor's actor. Without a type, it is that of its third of the fleet by speed.
+
+    Actors that grew up in mixed fleets share out the work, and the heavy one mostly waits for the
+    others. So a fleet must not count as all heavy for being slower than the paper's. A policy
+    that was trained on executors without types keeps the speeds by which it told them apart.
+    """
+    kind = round_.executor_type
+    if (policy.trained_on or {}).get(UNTYPED) != (0, 0) or -1 not in kind.tolist():
+        return kind
+    speeds = np.sort(round_.speed_mps)
+    places = sum(speeds.searchsorted(round_.speed_mps, side) for side in ("left", "right"))
+    return np.where(kind < 0, places * len(EXECUTOR_TYPES) // (2 * len(speeds)), kind)
+
+
+def _noting_idleness(policy: Policy, plan: DispatchPlan) -> DispatchPlan:
+    """Waiting is part of a policy's play only within an episode like those of its training."""
+    instance = plan.instance
+    if len(plan.chains) or plan.cut_short:
+        return plan
+    at_home = policy.trained_on and not outside(measure(instance), policy.trained_on)
+    in_episode = instance.tasks[0].slot is not None
+    if not (at_home and in_episode) and feasible_pairs(instance.arrays).any():
+        plan.notices.append(
+            f"The {policy.method} policy sends nobody, although some tasks can be served; "
+            "use the planner."
+        )
+    return plan
+
+
+POLICIES = Policies(
+    "dispatch",
+    {
+        "sage": Learned("The paper's graph network and DQN, which pick a strategy.", sage),
+        "mappo": Learned("The paper's multi-agent baseline: each executor picks a task.", mappo),
+    },
+    SCOPE,
+    DispatchOptions,
+)

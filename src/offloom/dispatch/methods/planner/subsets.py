@@ -1,0 +1,110 @@
+"""The best plan for a small fleet, by dynamic programming over subsets of its executors."""
+
+import numpy as np
+
+from offloom.core.jit.kernel import kernel
+from offloom.dispatch.methods.planner.teams import Market
+from offloom.dispatch.model.pairs import all_idle
+
+MOST_EXECUTORS = 12
+
+
+@kernel
+def useful_executors(market: Market) -> np.ndarray:
+    """The executors that gain at some task."""
+    chance, cost, weight, _ = market
+    useful, count = all_idle(len(chance)), 0
+    for i in range(len(chance)):
+        for j in range(len(weight)):
+            if weight[j] * chance[i, j] > cost[i, j]:
+                useful[count] = i
+                count += 1
+                break
+    return useful[:count]
+
+
+@kernel
+def best_by_subsets(market: Market, fleet: np.ndarray) -> np.ndarray:
+    """Each executor's task. Bit b of a subset stands for executor `fleet[b]`."""
+    candidates = _candidates(market, fleet)
+    tasks = np.nonzero(candidates)[0]  # Numba's `flatnonzero` would make each run load SciPy.
+    everyone = (1 << len(fleet)) - 1
+    teams, values = all_idle(everyone + 1), np.empty(everyone + 1)
+    # best[n, subset] is the most that the subset can earn at the first n tasks.
+    best = np.zeros((len(tasks) + 1, everyone + 1))
+    for n in range(len(tasks) - 1):  # The last task is needed for the whole fleet alone.
+        count = _list_teams(market, fleet, tasks[n], candidates[tasks[n]], teams, values)
+        _add_task(best[n], best[n + 1], teams[:count], values)
+    task_of, free = all_idle(len(market.chance)), everyone
+    for n in range(len(tasks) - 1, -1, -1):
+        count = _list_teams(market, fleet, tasks[n], candidates[tasks[n]] & free, teams, values)
+        team = _best_team(best[n], free, teams[:count], values)
+        free ^= team
+        for bit in range(len(fleet)):
+            if team >> bit & 1:
+                task_of[fleet[bit]] = tasks[n]
+    return task_of
+
+
+@kernel
+def _candidates(market: Market, fleet: np.ndarray) -> np.ndarray:
+    """For each task, the executors that have it among their n best, in a fleet of n.
+
+    One of those n is always empty, and earns the executor no less than any other task.
+    """
+    chance, cost, weight, _ = market
+    candidates = np.zeros(len(weight), np.int64)
+    for bit, i in enumerate(fleet):
+        for _ in range(len(fleet)):
+            top, top_gain = -1, 0.0
+            for j in range(len(weight)):
+                gain = weight[j] * chance[i, j] - cost[i, j]
+                if gain > top_gain and not candidates[j] >> bit & 1:
+                    top, top_gain = j, gain
+            if top >= 0:
+                candidates[top] |= 1 << bit
+    return candidates
+
+
+@kernel
+def _list_teams(
+    market: Market, fleet: np.ndarray, j: int, allowed: int, teams: np.ndarray, values: np.ndarray
+) -> int:
+    """Fill in task j's teams, the empty one first, and return how many there are."""
+    chance, cost, weight, places = market
+    at_stake, size = np.empty(len(teams)), np.empty(len(teams), np.int64)
+    teams[0], values[0], at_stake[0], size[0] = 0, 0.0, weight[j], 0
+    count = 1
+    for bit, i in enumerate(fleet):
+        for smaller in range(count if allowed >> bit & 1 else 0):
+            gain = at_stake[smaller] * chance[i, j] - cost[i, j]
+            if size[smaller] < places[j] and gain > 0:
+                teams[count], values[count] = teams[smaller] | 1 << bit, values[smaller] + gain
+                at_stake[count] = at_stake[smaller] * (1 - chance[i, j])
+                size[count] = size[smaller] + 1
+                count += 1
+    return count
+
+
+@kernel
+def _add_task(before: np.ndarray, after: np.ndarray, teams: np.ndarray, values: np.ndarray) -> None:
+    for n in range(len(teams)):
+        team, value = np.uint64(teams[n]), values[n]
+        others = np.uint64(len(before) - 1) ^ team
+        rest = others
+        while True:  # Unsigned, so that indexing needs no test for negatives.
+            earned, known = before[rest] + value, after[rest | team]
+            after[rest | team] = earned if earned > known else known
+            if not rest:
+                break
+            rest = (rest - np.uint64(1)) & others
+
+
+@kernel
+def _best_team(before: np.ndarray, free: int, teams: np.ndarray, values: np.ndarray) -> int:
+    team, most = 0, -np.inf
+    for n in range(len(teams)):
+        earned = before[free ^ teams[n]] + values[n]
+        if earned > most:
+            team, most = teams[n], earned
+    return team

@@ -1,0 +1,1 @@
+"""Solvers of assignment and packing problems, which several methods share."""

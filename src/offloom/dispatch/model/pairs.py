@@ -1,0 +1,201 @@
+"""The best feasible chain of each executor and task, which is all that a method chooses among."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offloom.core.jit.kernel import kernel
+from offloom.core.search.deadline import Deadline, silent_alarm, spend
+from offloom.dispatch.arrays import Round
+from offloom.dispatch.model import cost as model
+
+IDLE = -1
+_TRAVEL_SHARE = 1e-10
+_LEAST_TRAVEL_SHARE = 1e-15  # Rounding would lose less.
+_MOST_SPREAD = 100.0
+_FIRST_WINDOW, _WINDOW_GROWTH = 8, 8
+_PAIR_WORK, _CHAIN_WORK = 12, 4
+
+
+class Pairs(NamedTuple):
+    """Arrays of shape (I, J). `score` is 0 where no feasible chain gains."""
+
+    score: np.ndarray
+    flight_m: np.ndarray
+    sensor: np.ndarray
+    level: np.ndarray
+
+
+@kernel
+def best_pairs(round_: Round, weigh_links: bool, p_min: float, lambda_: float) -> Pairs:
+    """Maximise `w·R·P - λ·T/deadline` over sensors and levels; R is 1 unless `weigh_links`.
+
+    Ties go to the shorter flight, then to the better link.
+    """
+    shape = (len(round_.stock), len(round_.weight))
+    pairs = Pairs(
+        np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int16), np.zeros(shape, np.int16)
+    )
+    _fill_pairs(round_, weigh_links, p_min, lambda_, pairs, silent_alarm())
+    return pairs
+
+
+def pairs_in_time(
+    round_: Round, weigh_links: bool, p_min: float, lambda_: float, deadline: Deadline
+) -> Pairs:
+    """As `best_pairs`. The pairs that there was no time for count as infeasible."""
+    shape = (len(round_.stock), len(round_.weight))
+    # NumPy's large arrays come in huge pages, which fill several times faster than Numba's.
+    pairs = Pairs(
+        np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int16), np.zeros(shape, np.int16)
+    )
+    _fill_pairs(round_, weigh_links, p_min, lambda_, pairs, deadline.alarm)
+    return pairs
+
+
+@kernel
+def _fill_pairs(
+    round_: Round, weigh_links: bool, p_min: float, lambda_: float, pairs: Pairs, alarm: np.ndarray
+) -> None:
+    """Executors start at different tasks and take turns, so that stopping early leaves a plan."""
+    score, flight_m, sensor, level = pairs
+    executors, tasks = score.shape
+    quality, delay_s, levels_m = round_.link_quality, round_.link_delay_s, round_.levels_m
+    sensed, level_decay = _sensing_table(round_), _level_decays(round_)
+    linked = np.empty(quality.shape[1], np.int64)
+    done, window = 0, _FIRST_WINDOW
+    while done < tasks:
+        for i in range(executors):
+            if round_.stock[i] < 1:
+                continue
+            links, speed_mps = _find_links(quality, i, linked), round_.speed_mps[i]
+            first, work = i * tasks // executors, len(linked)
+            for turn in range(first + done, first + min(window, tasks)):
+                j = turn if turn < tasks else turn - tasks
+                if spend(alarm, work + _PAIR_WORK):
+                    return
+                work = 0
+                distance_m = model.distance(round_.executor_m, i, round_.task_m, j)
+                weight, deadline_s = round_.weight[j], round_.deadline_s[j]
+                nearest_m = model.flight(distance_m, levels_m[-1])
+                soonest_s = model.response_time(nearest_m, speed_mps, 0.0)
+                if distance_m > round_.range_m[i] or soonest_s > deadline_s:
+                    continue
+                base, best = round_.success[i, round_.task_class[j]], (0.0, 0.0, np.inf)
+                for link in range(links):
+                    s = linked[link]
+                    factor = quality[i, s] if weigh_links else 1.0
+                    for k in range(len(levels_m)):
+                        work += _CHAIN_WORK
+                        success = model.chain_success(base, level_decay[k], sensed[j, s])
+                        hope = model.chain_score(
+                            weight, success, factor, lambda_, soonest_s, deadline_s
+                        )
+                        if success < p_min or hope < best[0]:
+                            break  # Wider radii succeed less still.
+                        flown_m = model.flight(distance_m, levels_m[k])
+                        time_s = model.response_time(flown_m, speed_mps, delay_s[i, s])
+                        gain = model.chain_score(
+                            weight, success, factor, lambda_, time_s, deadline_s
+                        )
+                        if time_s <= deadline_s and (gain, -flown_m, quality[i, s]) > best:
+                            best = (gain, -flown_m, quality[i, s])
+                            score[i, j], flight_m[i, j] = gain, flown_m
+                            sensor[i, j], level[i, j] = s, k
+            spend(alarm, work)
+        done, window = window, window * _WINDOW_GROWTH
+
+
+@kernel
+def likeliest_pairs(round_: Round) -> Pairs:
+    """The chain of largest q for each pair, whose score is `w·q`."""
+    return best_pairs(round_, round_.lossy_links, 0.0, 0.0)
+
+
+@kernel
+def feasible_pairs(round_: Round) -> np.ndarray:
+    """Whether any chain of a pair keeps the hard constraints and can succeed, as (I, J)."""
+    feasible = np.zeros((len(round_.stock), len(round_.weight)), np.bool_)
+    for i in range(feasible.shape[0]):
+        least_delay_s = np.inf
+        for s in range(round_.link_quality.shape[1]):
+            if round_.link_quality[i, s] > 0:
+                least_delay_s = min(least_delay_s, round_.link_delay_s[i, s])
+        if round_.stock[i] < 1 or least_delay_s == np.inf:
+            continue
+        for j in range(feasible.shape[1]):
+            distance_m = model.distance(round_.executor_m, i, round_.task_m, j)
+            flown_m = model.flight(distance_m, round_.levels_m[-1])
+            time_s = model.response_time(flown_m, round_.speed_mps[i], least_delay_s)
+            able = round_.success[i, round_.task_class[j]] > 0
+            feasible[i, j] = (
+                able & (distance_m <= round_.range_m[i]) & (time_s <= round_.deadline_s[j])
+            )
+    return feasible
+
+
+@kernel
+def _sensing_table(round_: Round) -> np.ndarray:
+    sensed = np.empty((len(round_.weight), round_.link_quality.shape[1]))
+    for j in range(sensed.shape[0]):
+        for s in range(sensed.shape[1]):
+            sensed[j, s] = model.sensing(round_.sensor_m, s, round_.task_m, j, round_.nu_per_m)
+    return sensed
+
+
+@kernel
+def _level_decays(round_: Round) -> np.ndarray:
+    decays = np.empty(len(round_.levels_m))
+    for k in range(len(decays)):
+        decays[k] = model.decay(round_.mu_per_m, round_.levels_m[k])
+    return decays
+
+
+@kernel
+def _find_links(quality: np.ndarray, i: int, linked: np.ndarray) -> int:
+    count = 0
+    for s in range(quality.shape[1]):
+        if quality[i, s] > 0:
+            linked[count] = s
+            count += 1
+    return count
+
+
+@kernel
+def travel_rates(round_: Round, pairs: Pairs) -> tuple[float, float]:
+    """The charge for a metre, and the least share of a score that is charged for one."""
+    score, flight_m = pairs.score, pairs.flight_m
+    largest, longest_m = 0.0, 1e-30
+    for i in range(score.shape[0]):
+        for j in range(score.shape[1]):
+            largest, longest_m = max(largest, score[i, j]), max(longest_m, flight_m[i, j])
+    for weight in round_.weight:  # One heavy task must not make the charge matter to the others.
+        largest = min(largest, _MOST_SPREAD * weight)
+    return _TRAVEL_SHARE * largest / longest_m, _LEAST_TRAVEL_SHARE / longest_m
+
+
+@kernel
+def travel_charge(rate: float, share_per_m: float, score: float, flight_m: float) -> float:
+    """A charge for a pair's flight that is too small to do more than break ties."""
+    return min(max(rate, share_per_m * score) * flight_m, score / 2)
+
+
+@kernel
+def chains_of(pairs: Pairs, task_of: np.ndarray) -> np.ndarray:
+    """The plan in which executor i serves `task_of[i]`, unless that is `IDLE`."""
+    count = 0
+    for j in task_of:
+        count += j != IDLE
+    chains = np.empty((count, 4), np.int64)
+    n = 0
+    for i, j in enumerate(task_of):
+        if j != IDLE:
+            chains[n, model.EXECUTOR], chains[n, model.TASK] = i, j
+            chains[n, model.SENSOR], chains[n, model.LEVEL] = pairs.sensor[i, j], pairs.level[i, j]
+            n += 1
+    return chains
+
+
+@kernel
+def all_idle(count: int) -> np.ndarray:
+    return np.full(count, IDLE, np.int64)

@@ -1,0 +1,1 @@
+"""Generated instances, the example, and the plans that warm up a server."""

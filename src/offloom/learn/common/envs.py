@@ -1,0 +1,102 @@
+"""Gymnasium environments as a batch of true transitions, however they reset."""
+
+import copy
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.wrappers import TransformObservation
+
+from offloom.core.errors import InputError, short_repr
+
+MASK = "action_mask"
+PLAIN = "observation"
+
+EnvLike = str | gymnasium.Env | VectorEnv
+Fields = dict[str, np.ndarray]
+"""A Dict observation by key; any other under `"observation"`."""
+
+_ARRAY_SPACES = spaces.Box | spaces.Discrete | spaces.MultiBinary | spaces.MultiDiscrete
+
+
+class Step(NamedTuple):
+    following: Fields
+    """What the action led to, which at an episode's end is its last observation."""
+    reward: np.ndarray
+    terminated: np.ndarray
+    ended: np.ndarray
+    real: np.ndarray
+    """False where the environment ignored the action and only reset."""
+
+
+def require_space(space: spaces.Space, kind: Any, field: str, fix: str) -> None:
+    if not isinstance(space, kind):
+        raise InputError(f"{field}: {short_repr(space)} does not fit this learner; {fix}")
+
+
+def fields(observation: Any) -> Fields:
+    """A private copy, since some environments hand out the same buffer again."""
+    parts = observation if isinstance(observation, Mapping) else {PLAIN: observation}
+    return {key: _single_precision(np.asarray(part)) for key, part in parts.items()}
+
+
+def _single_precision(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float32 if array.dtype.kind == "f" else array.dtype)
+
+
+def _vector(env: EnvLike, count: int) -> VectorEnv:
+    if isinstance(env, VectorEnv):
+        return env
+    single = gymnasium.make(env) if isinstance(env, str) else env
+    # SyncVectorEnv keeps a last observation uncopied, and the reset may overwrite it.
+    single = TransformObservation(single, copy.deepcopy, None)
+    copies = [functools.partial(copy.deepcopy, single)] * count
+    return SyncVectorEnv(copies, autoreset_mode=AutoresetMode.SAME_STEP)
+
+
+class Envs:
+    """A vector environment as given, or `count` copies of a single one."""
+
+    stored = ("vector", "observation", "resetting")
+
+    def __init__(self, env: EnvLike, count: int) -> None:
+        self.vector = _vector(env, count)
+        self.count = self.vector.num_envs
+        self.action_space: Any = self.vector.single_action_space
+        space = self.vector.single_observation_space
+        self.spaces: dict[str, Any] = (
+            dict(space.spaces) if isinstance(space, spaces.Dict) else {PLAIN: space}
+        )
+        for key, part in self.spaces.items():
+            require_space(part, _ARRAY_SPACES, key, "wrap the environment in FlattenObservation")
+        self.mode = AutoresetMode(self.vector.metadata.get("autoreset_mode", "NextStep"))
+        if self.mode == AutoresetMode.DISABLED:
+            raise InputError("autoreset_mode: is disabled; use same-step or next-step autoreset")
+
+    def reset(self, seed: int) -> None:
+        self.observation = fields(self.vector.reset(seed=seed)[0])
+        self.resetting = np.zeros(self.count, bool)
+
+    def step(self, actions: np.ndarray) -> Step:
+        observation, reward, terminated, truncated, info = self.vector.step(actions)
+        following = self.observation = fields(observation)
+        ended, real = terminated | truncated, ~self.resetting
+        if self.mode == AutoresetMode.NEXT_STEP:
+            self.resetting = ended
+        elif ended.any():
+            following = fields(following)
+            for key, last in _last_observations(info["final_obs"], ended).items():
+                following[key][ended] = last
+        return Step(following, np.array(reward, float), np.array(terminated), ended, real)
+
+
+def _last_observations(final: Any, ended: np.ndarray) -> Fields:
+    """`final` is a batch of observations, or an array of objects with one for each ending."""
+    if isinstance(final, Mapping) or final.dtype != object:
+        return {key: part[ended] for key, part in fields(final).items()}
+    each = [fields(observation) for observation in final[ended]]
+    return {key: np.stack([one[key] for one in each]) for key in each[0]}

@@ -1,0 +1,150 @@
+"""What every learner shares: its budget, its randomness and the round that it repeats."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from offloom.core.errors import InputError, OffloomError, short_repr
+from offloom.core.schema import Count, Flag, Positive, Probability, Schema, whole
+from offloom.learn.common.trainable import Trainable
+from offloom.learn.export import Export
+
+Width = Annotated[int, *whole(1, 8192)]
+Widths = Annotated[tuple[Width, ...], Field(max_length=16)]
+BatchSize = Annotated[int, *whole(1, 65_536)]
+Report = dict[str, Sequence[float]]
+Losses = Mapping[str, Tensor]
+
+RETURN = "charts/return"
+
+
+class DivergedError(OffloomError):
+    """A loss, a return or a weight is no longer finite."""
+
+
+class Settings(Schema):
+    """What every learner accepts. Training ends at `steps` or `episodes`, whichever comes first."""
+
+    steps: Count | None = None
+    """Environment steps, summed over the environments."""
+    episodes: Count | None = None
+    envs: BatchSize = 1
+    """Environments played side by side, unless they come already batched."""
+    discount: Probability = 0.99
+    learning_rate: Positive = 1e-3
+    anneal: Flag = False
+    """Lower the learning rates linearly to zero over the run."""
+    max_gradient_norm: Positive | None = None
+    reward_scale: Positive = 1.0
+    """Multiplies the rewards that are learned from. The log shows them unscaled."""
+    threads: Annotated[int, *whole(1, 256)] = 1
+    """PyTorch's threads, which a learner sets for the whole process."""
+
+    @model_validator(mode="after")
+    def _ends(self) -> Self:
+        if self.steps is None and self.episodes is None:
+            raise ValueError("steps: is missing; set steps or episodes, so that training ends")
+        return self
+
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    # Each backend has its own way of saying that it is absent.
+    except (RuntimeError, AssertionError, ImportError):
+        raise InputError(
+            f"device: {short_repr(name)} is not available to PyTorch; use cpu, "
+            "or a GPU such as cuda:0"
+        ) from None
+    return device
+
+
+class Learner(ABC, Generic[SettingsT]):
+    stored: tuple[str, ...] = ("steps", "episodes", "updates", "rng")
+    """The attributes that a checkpoint holds. Renaming one changes the format."""
+
+    def __init__(self, settings: SettingsT, seed: int, device: str) -> None:
+        torch.set_num_threads(settings.threads)
+        # Having freed one large block, glibc stops handing memory back after every update.
+        np.empty(30 * 2**20, np.uint8)
+        self.settings = settings
+        self.device = find_device(device)
+        # The one source of randomness, so that a checkpoint is the same for every device.
+        self.rng = np.random.default_rng(seed)
+        self.steps = self.episodes = self.updates = 0
+        self._trainables: list[Trainable] = []
+
+    @abstractmethod
+    def play_and_update(self) -> Report:
+        """One round of the learner's loop."""
+
+    @abstractmethod
+    def export(self) -> Export:
+        """The deterministic policy, described for ONNX."""
+
+    @property
+    def progress(self) -> float:
+        """The share of the budget that is spent."""
+        steps, episodes = self.settings.steps or math.inf, self.settings.episodes or math.inf
+        return min(1.0, max(self.steps / steps, self.episodes / episodes))
+
+    def advance(self) -> Report:
+        """Play and update once. Raises `DivergedError` if anything has stopped being finite."""
+        if self.settings.anneal:
+            for trainable in self._trainables:
+                trainable.rate_share = 1 - self.progress
+        # Adam's moments for idle units decay into denormal numbers, which are very slow.
+        torch.set_flush_denormal(True)
+        try:
+            report = self.play_and_update()
+        finally:
+            torch.set_flush_denormal(False)
+        weights = [trainable.weights.sum().item() for trainable in self._trainables]
+        for name, values in {**report, "a weight": weights}.items():
+            if not math.isfinite(sum(values)):
+                raise DivergedError(
+                    f"{name} is not finite at step {self.steps:,}; lower learning_rate or "
+                    "reward_scale, and check the environment's rewards and observations"
+                )
+        return report
+
+    def learn(self) -> Self:
+        """Spend the whole budget, without logs or checkpoints."""
+        while self.progress < 1:
+            self.advance()
+        return self
+
+    def new_seed(self) -> int:
+        return int(self.rng.integers(2**62))
+
+    def trainable(self, build: Callable[[], nn.Module], rate: float | None = None) -> Trainable:
+        """Build a network from this learner's seed, leaving PyTorch's own generator as it was."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.new_seed())
+            network = build().to(self.device)
+        settings = self.settings
+        trainable = Trainable(network, rate or settings.learning_rate, settings.max_gradient_norm)
+        self._trainables.append(trainable)
+        return trainable
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        # A copy has PyTorch's alignment, on which the last bits of a product can depend.
+        dtype = torch.float32 if array.dtype.kind == "f" else None
+        return torch.asarray(np.asarray(array, order="C"), dtype=dtype, copy=True).to(self.device)
+
+    def normal(self, like: Tensor) -> Tensor:
+        return self.tensor(self.rng.standard_normal(like.shape, np.float32))
+
+
+def reported(returns: Sequence[float], losses: Losses) -> Report:
+    return {RETURN: returns, **{f"losses/{name}": [loss.item()] for name, loss in losses.items()}}

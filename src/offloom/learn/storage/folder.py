@@ -1,0 +1,137 @@
+"""A run's folder: whose it is, and that one process at a time trains in it."""
+
+import hashlib
+import itertools
+import json
+import platform
+import re
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.io.files import read_json, write_json
+from offloom.core.schema import FORMAT_VERSION, Extra, Instance, Name, Schema, Seed, Version
+from offloom.learn.recipe import Job
+
+RECORD = "run.json"
+CHECKPOINT = "checkpoint.safetensors"
+
+_LOCK = ".lock"
+_HALF_WRITTEN = re.compile(r"\.([0-9a-f]{12}\.\w+|tmp\w{6})")
+_PACKAGES = ("offloom", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "onnxruntime")
+
+
+class Record(Schema):
+    version: Version
+    id: Name
+    """Ties the checkpoint to this run."""
+    problem: Name
+    method: Name
+    seed: Seed
+    instances: tuple[Name, ...]
+    """The SHA-256 of each of the user's instances."""
+    settings: dict[str, Extra]
+    device: Name
+    versions: dict[str, str]
+    code: dict[str, str] | None = None
+    """The digest of each module that began the run. Format version 1 has none."""
+    later_code: tuple[dict[str, str], ...] = ()
+    """The same, for any other code that went on with it."""
+
+
+@contextmanager
+def claim(folder: Path, job: Job) -> Iterator[str]:
+    """Hold `folder`, which must be new or this same run's, and yield the run's id."""
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    try:
+        if folder.exists() and not (folder / RECORD).exists() and any(map(_kept, folder.iterdir())):
+            raise InputError(f"{folder}: holds other files; name a new or empty folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"{folder}: another process is training here; wait for it, or name another folder"
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot hold a run ({error.strerror}); name a new or empty folder"
+        ) from None
+    try:
+        run = _enter(folder / RECORD, job)
+        for path in folder.iterdir():
+            if _HALF_WRITTEN.fullmatch(path.name) and path.is_file():
+                path.unlink()
+        yield run
+    finally:
+        lock.release()
+
+
+def _kept(path: Path) -> bool:
+    return path.name != _LOCK and not _HALF_WRITTEN.fullmatch(path.name)
+
+
+def _digest(document: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def _digests_in_version_1(instance: Instance) -> Iterator[str]:
+    """What a run of format version 1 may have recorded, before migration added fields."""
+    document: dict[str, Any] = instance.to_dict() | {"version": 1}
+    forms: list[list[dict[str, Any]]] = []
+    for key, added in instance.VERSION_1_FIELDS.items():
+        fields = document.pop(key, {})
+        # The user may have written any of the added fields, or left the whole object out.
+        either = [[(x,), ()] if x in added.items() else [(x,)] for x in fields.items()]
+        written = [dict(itertools.chain(*chosen)) for chosen in itertools.product(*either)]
+        forms.append([{key: form} for form in written] + [{}] * ({} in written))
+    for parts in itertools.product(*forms):
+        yield _digest(dict(ChainMap(*parts, document)))
+
+
+def _enter(path: Path, job: Job) -> str:
+    asked: dict[str, Any] = {
+        "problem": job.problem,
+        "method": job.method,
+        "seed": job.seed,
+        "instances": [_digest(instance.to_dict()) for instance in job.instances],
+    }
+    settings = job.settings.model_dump(mode="json")
+    if not path.exists():
+        versions = {"python": platform.python_version()}
+        versions |= {package: metadata.version(package) for package in _PACKAGES}
+        head = {"version": FORMAT_VERSION, "id": _digest(asked | {"settings": settings})[:16]}
+        write_json(
+            path, head | asked | {"settings": settings, "device": job.device, "versions": versions}
+        )
+    document = read_json(path)
+    with prefix_errors(path):
+        record = Record.parse(document)
+        if record.code is None and len(record.instances) == len(job.instances):
+            asked["instances"] = [
+                stored if stored in _digests_in_version_1(instance) else today
+                for stored, today, instance in zip(
+                    record.instances, asked["instances"], job.instances, strict=True
+                )
+            ]
+        _require_same(document, asked)
+        # Parsing supplies the settings that are newer than the run.
+        _require_same(job.settings.parse(record.settings).model_dump(mode="json"), settings)
+    return record.id
+
+
+def _require_same(stored: Mapping[str, Any], asked: Mapping[str, Any], path: str = "") -> None:
+    for key, value in asked.items():
+        before = stored.get(key)
+        if isinstance(value, dict) and isinstance(before, dict):
+            _require_same(before, dict.fromkeys(before) | value, f"{path}{key}.")
+        elif before != value:
+            raise InputError(
+                f"{path}{key}: this run has {short_repr(before)}, not {short_repr(value)}; "
+                "repeat its command to resume it, or name another folder"
+            )

@@ -1,0 +1,100 @@
+"""What an experiment's arms scored, and what their training runs logged."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from offloom.papers.experiment import Arm
+from offloom.study.analysis.results import scores_in
+from offloom.study.analysis.statistics import Estimate
+
+
+@dataclass(frozen=True)
+class Evidence:
+    name: str
+    """The experiment's."""
+    rows: Mapping[Arm, pd.DataFrame]
+    runs: Mapping[Arm, Sequence[Path]]
+
+    def logs(self, arm: Arm, column: str) -> list[pd.DataFrame]:
+        """For each run, the rows of its log that have `column`, with their `progress` to 1."""
+        return [_log(run).dropna(subset=column) for run in self.runs[arm]]
+
+
+@functools.lru_cache(maxsize=256)
+def _read_log(path: Path, changed: int) -> pd.DataFrame:
+    log = pd.read_csv(path)
+    return log.assign(progress=log["steps"] / log["steps"].max())
+
+
+def _log(run: Path) -> pd.DataFrame:
+    return _read_log(run / "log.csv", (run / "log.csv").stat().st_mtime_ns)
+
+
+class Measure(Protocol):
+    def values(self, evidence: Evidence) -> np.ndarray:
+        """[runs, cases]."""
+
+    @property
+    def one_seed(self) -> bool:
+        """Whether it rests on a single training run, whose luck no interval shows."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """An arm's metric on the evaluation cases, or on those of one scenario."""
+
+    arm: Arm
+    metric: str
+    scenario: str | None = None
+
+    def values(self, evidence: Evidence) -> np.ndarray:
+        rows = evidence.rows[self.arm]
+        if self.metric not in rows:  # Every case failed.
+            rows = rows.assign(**{self.metric: np.nan})
+        chosen = rows if self.scenario is None else rows[rows["scenario"] == self.scenario]
+        return scores_in(chosen, self.metric)
+
+    @property
+    def one_seed(self) -> bool:
+        return self.arm.seeds == 1
+
+
+@dataclass(frozen=True)
+class Logged:
+    """The sum of some columns of the training log, averaged over a stretch of each run."""
+
+    arm: Arm
+    columns: Sequence[str]
+    start: float = 0.9
+    end: float = 1.0
+
+    def values(self, evidence: Evidence) -> np.ndarray:
+        """The seeds stand in for cases."""
+        means = []
+        for log in evidence.logs(self.arm, self.columns[0]):
+            away = np.maximum(self.start - log["progress"], log["progress"] - self.end).clip(0)
+            means.append(log[away == away.min()][[*self.columns]].sum(axis=1).mean())
+        return np.array([means])
+
+    @property
+    def one_seed(self) -> bool:
+        return self.arm.seeds == 1
+
+
+def estimate(evidence: Evidence, measure: Measure, minus: Measure | None = None) -> Estimate:
+    """A mean, or a difference paired over the cases that both have.
+
+    Runs pair by seed too, since two of one seed start from the same weights and episodes.
+    """
+    sides = [side.values(evidence) for side in (measure, minus) if side]
+    shared = min(side.shape[1] for side in sides)
+    first, *others = (side[:, :shared] for side in sides)
+    if others and len(others[0]) == len(first):
+        return Estimate.of(first - others[0])
+    return Estimate.of(first, *others)

@@ -1,0 +1,175 @@
+"""SAGE with one part changed: its action set, its encoder, its cap or its penalty."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from offloom.core.policy import read_policy
+from offloom.dispatch.methods.strategies import STRATEGIES
+from offloom.papers.claims import Claim, above, below, every, fact
+from offloom.papers.evidence import Evidence, Logged, Score
+from offloom.papers.experiment import Arm, Experiment, Part
+from offloom.papers.sage import published
+from offloom.papers.sage.budgets import Budget
+from offloom.papers.views import chart, curves, means
+from offloom.study.output.content import Cell, Sheet
+
+_COLUMNS = (*published.METRICS, "completed_weight")
+_ENCODERS = {
+    "mlp": "MLP",
+    "untyped": "no type projection",
+    "ungated": "no edge features",
+    "homogeneous": "neither",
+}
+_FULL = published.TABLE_7["sage"]
+
+Rows = Mapping[Arm, Sequence[Any]]
+
+
+def _some(budget: Budget, table: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
+    return [*table.items()][: budget.variants]
+
+
+def _table(caption: str, paper: Rows, others: Sequence[Arm]) -> tuple[list[Arm], list[Part]]:
+    arms = [*paper, *others]
+    return arms, [means(caption, arms, _COLUMNS, paper)]
+
+
+def _losses(full: Arm, variants: Rows) -> list[Claim]:
+    return [
+        below(
+            f"{arm.name} earns less than {full.name}",
+            Score(arm, "reward"),
+            Score(full, "reward"),
+            round(1 - row[0].mean / _FULL[0].mean, 3),
+        )
+        for arm, row in variants.items()
+    ]
+
+
+def _encoders(budget: Budget) -> dict[Arm, Any]:
+    return {
+        budget.variant(_ENCODERS[kind], encoder=kind): row
+        for kind, row in _some(budget, published.TABLE_10)
+    }
+
+
+def table_10(budget: Budget) -> Experiment:
+    full, variants = budget.variant("sage"), _encoders(budget)
+    table = _table("Encoders.", {full: _FULL} | variants, [budget.fixed("planner")])
+    return Experiment("table-10", "Table 10: the graph encoder", *table, _losses(full, variants))
+
+
+def figure_5(budget: Budget) -> Experiment:
+    full, variants, planner = budget.variant("sage"), [*_encoders(budget)], budget.fixed("planner")
+    arms = [full, *variants]
+    panels = [
+        curves(arms, "evaluation/reward", "validation reward", level=Score(planner, "reward")),
+        curves(arms, "losses/q", "TD loss"),
+    ]
+
+    def ends(column: str, arm: Arm) -> tuple[Logged, Logged]:
+        return Logged(full, [column]), Logged(arm, [column])
+
+    higher = [above(f"over {x.name}", *ends("evaluation/reward", x)) for x in variants]
+    lower = [below(f"against {x.name}", *ends("losses/q", x)) for x in variants]
+    caption = "Means with intervals over seeds. The planner's level is on other episodes."
+    return Experiment(
+        "figure-5",
+        "Figure 5: training with each encoder",
+        [*arms, planner],
+        [chart(caption, panels)],
+        [
+            every("The other encoders level off at a lower reward", "in a figure", higher),
+            every("SAGE ends with the lowest TD loss", "in a figure", lower),
+        ],
+    )
+
+
+def table_11(budget: Budget) -> Experiment:
+    full = budget.variant("sage")
+    variants = {
+        budget.variant(f"M = {cap}", {"max_executors": cap}, fixed_cap=cap): row
+        for cap, row in _some(budget, published.TABLE_11)
+    }
+    caption = "A fixed M replaces both a task's own limit and the dynamic cap."
+    table = _table(caption, {full: _FULL} | variants, [budget.fixed("planner")])
+    return Experiment("table-11", "Table 11: the executor limit", *table, _losses(full, variants))
+
+
+def table_12(budget: Budget) -> Experiment:
+    rows = dict(sorted([(0.3, _FULL), *_some(budget, published.TABLE_12)]))
+    arms = {x: budget.variant(f"δ = {x}", {"depletion_penalty": x}) for x in rows}
+    planners = [
+        Arm(f"planner, {arm.name}", "planner", budget.cases, arm.scenario) for arm in arms.values()
+    ]
+    chosen, others = arms[0.3], [arm for x, arm in arms.items() if x != 0.3]
+
+    def both(metric: str, other: Arm) -> tuple[Score, Score]:
+        return Score(chosen, metric), Score(other, metric)
+
+    caption = "Rewards under different penalties cannot be compared with each other."
+    rarest = [below(f"against {x.name}", *both("depleted", x)) for x in others]
+    fullest = [above(f"over {x.name}", *both("completion_rate", x)) for x in others]
+    return Experiment(
+        "table-12",
+        "Table 12: the depletion penalty",
+        *_table(caption, {arms[x]: row for x, row in rows.items()}, planners),
+        [
+            below("δ = 0.3 is depleted less often than 0.1", *both("depleted", arms[0.1]), 0.332),
+            every("δ = 0.3 is depleted least often", "16.7%, then 18.3%", rarest),
+            every("δ = 0.3 completes most", "76.3%, then 75.8%", fullest),
+        ],
+    )
+
+
+def _scanned(budget: Budget, count: int) -> Arm:
+    return budget.variant(f"K = {count}", scan_actions=count)
+
+
+def table_13(budget: Budget) -> Experiment:
+    five = _scanned(budget, 5)
+    variants = {_scanned(budget, k): row for k, row in _some(budget, published.TABLE_13)}
+    rows = dict(sorted(({five: _FULL} | variants).items(), key=lambda item: item[0].name))
+    caption = "Each run scans for its own K strategies, at K = 5 too."
+    table = _table(caption, rows, [budget.fixed("planner")])
+    return Experiment("table-13", "Table 13: how many strategies", *table, _losses(five, variants))
+
+
+def table_2(budget: Budget) -> Experiment:
+    theirs, ours = (
+        budget.variant("sage with Table 2"),
+        budget.variant("sage with a scan", scan_actions=5),
+    )
+    arms = [theirs, ours, budget.fixed("planner")]
+
+    def scans(evidence: Evidence) -> list[list[tuple]]:
+        policies = (read_policy(run, "dispatch") for run in evidence.runs[ours])
+        return [[*map(tuple, policy.details["strategies"])] for policy in policies]
+
+    def sets(evidence: Evidence) -> Sheet:
+        found = {f"seed {n}": scan for n, scan in enumerate(scans(evidence))}
+        rows: list[list[Cell]] = [
+            [source, *(", ".join(f"{x:g}" for x in point) for point in points)]
+            for source, points in ({"the paper": [*STRATEGIES.values()]} | found).items()
+        ]
+        caption = "Budget, p_min and λ of the five strategies that a grid scan and K-means find."
+        return Sheet(evidence.name, caption, ["source", *"12345"], rows)
+
+    def same(evidence: Evidence) -> tuple[bool, str]:
+        shared = max(len(set(scan) & set(STRATEGIES.values())) for scan in scans(evidence))
+        return shared == len(STRATEGIES), f"at most {shared} of them in any seed"
+
+    return Experiment(
+        "table-2",
+        "Table 2: the action set",
+        arms,
+        [sets, means("SAGE with each set.", arms, ["reward", "completed_weight"], name="-rewards")],
+        [
+            fact(
+                "The scan and K-means give these strategies",
+                "all five",
+                same,
+                Score(ours, "reward"),
+            )
+        ],
+    )

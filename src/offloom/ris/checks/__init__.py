@@ -1,0 +1,1 @@
+"""The constraints that a plan breaks, and explanations in words."""

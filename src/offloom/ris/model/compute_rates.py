@@ -1,0 +1,145 @@
+"""Compute rates in closed form: the slowest rate that meets a deadline is the cheapest."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from offloom.core.jit.kernel import kernel
+from offloom.ris.arrays import TOLERANCE, Arrays, Site
+from offloom.ris.model.cost import NEVER_S, upload_times
+
+_SLOWEST = 1e-6
+"""Of W/T: keeps a rate positive where lateness costs nothing."""
+
+
+@kernel(vectorised=True, internal=True)
+def local_limit(user: Any) -> float:
+    """The fastest local rate that the processor and the energy budget allow."""
+    return min(user.local_max_hz, math.sqrt(user.local_energy_max_j / (user.kappa * user.cycles)))
+
+
+@kernel(vectorised=True, internal=True)
+def break_even_rate(user: Any, site: Site, users: int, energy_price: float) -> float:
+    """The rate above which haste costs more than the lateness that it saves."""
+    if energy_price == 0.0:
+        return math.inf
+    rate = (site.latency_weight / (2.0 * users * user.deadline_s * energy_price)) ** (1.0 / 3.0)
+    return max(rate, _SLOWEST * user.cycles / user.deadline_s)
+
+
+@kernel(vectorised=True, internal=True)
+def local_rate(user: Any, site: Site, users: int) -> float:
+    """Just in time for a hard deadline within reach; otherwise, what gives the highest reward."""
+    rate = min(user.cycles / user.deadline_s, local_limit(user))
+    if site.hard_deadlines and user.cycles / (rate * user.deadline_s) - 1.0 <= TOLERANCE:
+        return rate
+    return min(rate, break_even_rate(user, site, users, site.local_price * user.kappa))
+
+
+@kernel(vectorised=True, internal=True)
+def timely_rate(user: Any, upload_s: float) -> float:
+    """W / (T - t), or infinity if the upload alone misses the deadline."""
+    return user.cycles / max(user.deadline_s - upload_s, 0.0)
+
+
+@kernel(vectorised=True, internal=True)
+def late_rate(user: Any, site: Site, users: int) -> float:
+    """The edge rate of a user who is let be late."""
+    rate = break_even_rate(user, site, users, site.offload_price * site.edge_kappa)
+    return min(rate, site.pool_hz[user.task])
+
+
+@kernel(vectorised=True, internal=True)
+def _serve_smallest_first(rates: np.ndarray, waiting: np.ndarray, room_hz: float) -> float:
+    """Grant whole rates while they fit, which keeps the most on time. Returns the room left."""
+    while True:
+        smallest, count = -1, 0
+        for k in range(len(rates)):
+            count += waiting[k]
+            if waiting[k] and (smallest < 0 or rates[k] < rates[smallest]):
+                smallest = k
+        # The last in line may take all; the others leave something for those behind.
+        margin = TOLERANCE / 2 if count == 1 else -TOLERANCE
+        if count == 0 or rates[smallest] > room_hz * (1.0 + margin):
+            return room_hz
+        waiting[smallest] = False
+        room_hz -= rates[smallest]
+
+
+@kernel(vectorised=True, internal=True)
+def _share_out(users: np.ndarray, rates: np.ndarray, waiting: np.ndarray, room_hz: float) -> None:
+    """Cut the waiting users' rates to fit. Shares in proportion to √(W/T) minimise lateness."""
+    while True:
+        claims = 0.0
+        for k in range(len(rates)):
+            claims += waiting[k] * math.sqrt(users[k].cycles / users[k].deadline_s)
+        level, content = room_hz / claims, False
+        for k in range(len(rates)):
+            if waiting[k] and rates[k] <= level * math.sqrt(users[k].cycles / users[k].deadline_s):
+                waiting[k], content = False, True
+                room_hz -= rates[k]
+        if not content:
+            break
+    for k in range(len(rates)):
+        if waiting[k]:
+            rates[k] = level * math.sqrt(users[k].cycles / users[k].deadline_s)
+
+
+@kernel(vectorised=True)
+def best_rates(arrays: Arrays, offload: np.ndarray, upload_s: np.ndarray) -> np.ndarray:
+    """Every user's rate, within the local limits and the pools."""
+    users, site = arrays.users, arrays.site
+    rates = np.empty(len(users))
+    for k in range(len(users)):
+        if offload[k]:
+            rates[k] = timely_rate(users[k], upload_s[k])
+        else:
+            rates[k] = local_rate(users[k], site, len(users))
+    waiting = np.empty(len(users), np.bool_)
+    for task in range(2):
+        for k in range(len(users)):
+            waiting[k] = offload[k] and users[k].task == task
+        room_hz = site.pool_hz[task]
+        if site.hard_deadlines:
+            room_hz = _serve_smallest_first(rates, waiting, room_hz)
+        for k in range(len(users)):
+            if waiting[k]:
+                rates[k] = min(rates[k], late_rate(users[k], site, len(users)))
+        _share_out(users, rates, waiting, room_hz)
+    return rates
+
+
+@kernel(vectorised=True)
+def spend_pools(arrays: Arrays, offload: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The paper's rates: each pool in full, split by the shares, and just in time locally."""
+    rates, claims = np.empty(len(offload)), np.zeros(2)
+    for k in range(len(offload)):
+        claims[arrays.users[k].task] += offload[k] * shares[k]
+    for k in range(len(offload)):
+        user = arrays.users[k]
+        if offload[k]:
+            rates[k] = arrays.site.pool_hz[user.task] * shares[k] / claims[user.task]
+        else:
+            rates[k] = min(user.cycles / user.deadline_s, local_limit(user))
+    return rates
+
+
+@kernel(vectorised=True)
+def keep_unserved_local(arrays: Arrays, offload: np.ndarray, power_w: np.ndarray) -> None:
+    """Take back the offloads into an empty pool, and silence every local user."""
+    for k in range(len(offload)):
+        offload[k] = offload[k] and arrays.site.pool_hz[arrays.users[k].task] > 0.0
+        power_w[k] *= offload[k]
+
+
+@kernel(vectorised=True)
+def upload_or_stay(
+    arrays: Arrays, offload: np.ndarray, power_w: np.ndarray, theta: np.ndarray
+) -> np.ndarray:
+    """The upload times, after taking back, in place, each offload that has no channel."""
+    upload_s = upload_times(arrays, offload, power_w, theta)
+    for k in range(len(offload)):
+        if not upload_s[k] < NEVER_S:
+            offload[k], power_w[k], upload_s[k] = False, 0.0, 0.0
+    return upload_s

@@ -1,0 +1,79 @@
+"""All that a request may name: built-in methods, the operator's runs, and plain options."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from offloom import catalog
+from offloom.core.errors import InputError, prefix_errors, require_known, short_repr
+from offloom.core.io.files import read_json
+from offloom.core.problem import Method, Options
+
+Menu = Mapping[str, Mapping[str, Method]]
+"""Methods by problem and name. Requests look here, never in `api.find_method`, which reads paths
+and imports modules."""
+
+_PLAIN_TYPES = {"boolean", "integer", "number", "null"}
+
+
+def load_menu(runs: Mapping[str, str]) -> Menu:
+    menu = {problem: dict(catalog.find(problem).methods) for problem in catalog.names()}
+    for name, folder in runs.items():
+        problem, method = _load_run(Path(folder))
+        if name in menu[problem]:
+            raise InputError(
+                f"--run: {short_repr(name)} is a built-in method of {problem}; "
+                f"name the run otherwise, as in --run my-{name}={folder}"
+            )
+        menu[problem][name] = method
+    return menu
+
+
+def _load_run(folder: Path) -> tuple[str, Method]:
+    from offloom.core.policy import MANIFEST  # Loads ONNX Runtime.
+
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"--run: {folder} holds no {MANIFEST}; name the folder of a finished run")
+    problem = read_json(folder / MANIFEST).get("problem", "")
+    loaders = {name: load for name in catalog.names() if (load := catalog.find(name).load_policy)}
+    with prefix_errors(folder / MANIFEST):
+        require_known(problem, loaders, "problem")
+    return problem, loaders[problem](folder)
+
+
+def choose(menu: Menu, problem: str, name: str) -> tuple[str, Method]:
+    if name.lower() not in menu[problem]:
+        require_known(name, menu[problem], "method")
+    return name.lower(), menu[problem][name.lower()]
+
+
+@functools.cache
+def served_options(options: type[Options]) -> dict[str, dict[str, Any]]:
+    """The JSON Schema of each option that is a number, a flag or a choice, and so never a path."""
+    served = {}
+    for name, schema in options.model_json_schema()["properties"].items():
+        branches = schema.get("anyOf", [schema])
+        if all("enum" in each or each.get("type") in _PLAIN_TYPES for each in branches):
+            served[name] = next(each for each in branches if each.get("type") != "null")
+    return served
+
+
+def read_options(method: Method, given: Mapping[str, Any]) -> Options:
+    served = served_options(method.options)
+    for name in given:
+        if name not in served and name in method.options.model_fields:
+            raise InputError(
+                f"{name}: is not taken over HTTP; leave it out, or use Python or the command line"
+            )
+    return method.options.parse(given)
+
+
+def describe(menu: Menu) -> dict[str, dict[str, dict[str, Any]]]:
+    return {
+        problem: {
+            name: {"summary": method.summary, "options": list(served_options(method.options))}
+            for name, method in methods.items()
+        }
+        for problem, methods in menu.items()
+    }

@@ -1,0 +1,1 @@
+"""The process that speaks HTTP: routes, access, limits and metrics."""

@@ -1,0 +1,184 @@
+"""The OpenAPI document, made from the schemas that validate instances, plans and options."""
+
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from offloom import catalog
+from offloom.core.plan import Verdict
+from offloom.core.schema import FORMAT_VERSION
+from offloom.service.allowed_methods import Menu, served_options
+from offloom.service.settings import Settings
+
+MISSED_DEADLINES = "Offloom-Missed-Deadlines"
+
+Json = dict[str, Any]
+
+_TEXT = {"type": "string"}
+_REFUSALS = {
+    401: "The token is missing or wrong.",
+    403: "A web page, or a foreign host name, on a server without a token.",
+    408: "The body came too slowly.",
+    409: "The method found no valid plan.",
+    413: "The body is too large, or needs too much memory.",
+    415: "The body is a form, or is compressed.",
+    422: "Refused input. The message names the field and the fix.",
+    500: "A fault in offloom.",
+    503: "Warming up or overloaded.",
+    504: "No answer within the time cap.",
+}
+_OF_ACCESS = (401, 403)
+
+
+def document(menu: Menu, settings: Settings, has_token: bool) -> Json:
+    whole: Json = {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "offloom",
+            "summary": "Decide where computation runs at the network edge.",
+            "version": version("offloom"),
+        },
+        "paths": {
+            "/v1/plan": {"post": _plan(menu, settings)},
+            "/v1/check": {"post": _check(menu)},
+            "/v1/methods": {"get": _methods()},
+            "/health": {"get": _health()},
+            "/metrics": {"get": _metrics()},
+        },
+        "components": {"schemas": _schemas(menu)},
+    }
+    if has_token:
+        whole["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        whole["security"] = [{"token": []}]
+    return whole
+
+
+def _plan(menu: Menu, settings: Settings) -> Json:
+    names = list(dict.fromkeys(name for methods in menu.values() for name in methods))
+    query: Json = {"method": {"type": "string", "enum": names, "default": "planner"}}
+    for methods in menu.values():
+        for method in methods.values():
+            query |= served_options(method.options)
+    query["time_limit_s"] = query["time_limit_s"] | {"maximum": settings.longest_time_limit_s}
+    instances = {
+        "oneOf": [_ref(f"{problem}.Instance") for problem in menu],
+        "discriminator": {
+            "propertyName": "problem",
+            "mapping": {problem: _ref(f"{problem}.Instance")["$ref"] for problem in menu},
+        },
+    }
+    plans = _answer("The plan file.", {"anyOf": [_ref(f"{problem}.Plan") for problem in menu]})
+    missed = {"description": "How many hard deadlines it misses.", "schema": {"type": "integer"}}
+    return {
+        "operationId": "plan",
+        "summary": "Decide for an instance.",
+        "description": "`/v1/methods` lists each problem's methods, and the options of each.",
+        "parameters": [
+            {"name": name, "in": "query", "schema": _without_method_default(name, schema)}
+            for name, schema in query.items()
+        ],
+        "requestBody": _body(instances),
+        "responses": {"200": plans | {"headers": {MISSED_DEADLINES: missed}}}
+        | _refusals(*_REFUSALS),
+    }
+
+
+def _without_method_default(name: str, schema: Json) -> Json:
+    """A generated client would send every default, and most methods refuse most options."""
+    common = name in ("method", "seed")
+    return {key: value for key, value in schema.items() if common or key != "default"}
+
+
+def _check(menu: Menu) -> Json:
+    pairs = [
+        _object(instance=_ref(f"{problem}.Instance"), plan=_ref(f"{problem}.Plan"))
+        for problem in menu
+    ]
+    return {
+        "operationId": "check",
+        "summary": "Judge any plan: broken constraints, and recomputed metrics.",
+        "requestBody": _body({"oneOf": pairs}),
+        "responses": {"200": _answer("The verdict, good or bad.", _ref("Verdict"))}
+        | _refusals(*(status for status in _REFUSALS if status != 409)),
+    }
+
+
+def _methods() -> Json:
+    method = _object(summary=_TEXT, options={"type": "array", "items": _TEXT})
+    listing = _answer("Methods, by problem and name.", _map_of(_map_of(method)))
+    return {
+        "operationId": "methods",
+        "summary": "List the built-in methods and the server's trained runs.",
+        "responses": {"200": listing} | _refusals(*_OF_ACCESS),
+    }
+
+
+def _health() -> Json:
+    ready = _answer("The workers are warm.", _object(status={"const": "ok"}))
+    return {
+        "operationId": "health",
+        "summary": "Say whether requests can be answered.",
+        "security": [],
+        "responses": {"200": ready} | _refusals(503),
+    }
+
+
+def _metrics() -> Json:
+    text = {"description": "Prometheus text.", "content": {"text/plain": {"schema": _TEXT}}}
+    return {
+        "operationId": "metrics",
+        "summary": "Count requests, plans and workers.",
+        "responses": {"200": text} | _refusals(*_OF_ACCESS),
+    }
+
+
+def _schemas(menu: Menu) -> Json:
+    flag = {"type": "boolean"}
+    verdict = _object(ok=flag, valid=flag, **TypeAdapter(Verdict).json_schema()["properties"])
+    schemas = {"Error": _object(error=_TEXT), "Verdict": verdict}
+    for problem in menu:
+        plan_file = catalog.find(problem).plan_file_type
+        schemas |= _file_schemas(problem, "Instance", catalog.find(problem).instance_type)
+        schemas |= _file_schemas(problem, "Plan", plan_file)
+        instance = schemas[f"{problem}.Instance"]
+        # A problem's own class may leave out its name, but here the name picks the class.
+        instance["required"] = list(dict.fromkeys(["problem", *instance["required"]]))
+    return schemas
+
+
+def _file_schemas(problem: str, name: str, model: type[BaseModel]) -> Json:
+    """Names carry their problem, since each has a `Task` of its own."""
+    top = model.model_json_schema(ref_template=_ref(f"{problem}.{{model}}")["$ref"])
+    top["properties"]["version"]["maximum"] = FORMAT_VERSION
+    parts = top.pop("$defs", {}) | {name: top}
+    return {f"{problem}.{part}": schema for part, schema in parts.items()}
+
+
+def _refusals(*statuses: int) -> Json:
+    responses = {str(status): _answer(_REFUSALS[status], _ref("Error")) for status in statuses}
+    if 503 in statuses:
+        seconds = {"required": True, "schema": {"type": "integer"}}
+        responses["503"]["headers"] = {"Retry-After": seconds}
+    return responses
+
+
+def _answer(description: str, schema: Json) -> Json:
+    return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+
+def _body(schema: Json) -> Json:
+    return {"required": True, "content": {"application/json": {"schema": schema}}}
+
+
+def _ref(name: str) -> Json:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _object(**properties: Json) -> Json:
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+def _map_of(values: Json) -> Json:
+    return {"type": "object", "additionalProperties": values}

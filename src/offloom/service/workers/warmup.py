@@ -1,0 +1,25 @@
+"""Compile or load every kernel and policy, so that no request waits for one."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+
+from offloom import api, catalog
+from offloom.core.errors import MissingExtraError, NoPlanError
+from offloom.core.problem import WarmUpPlan
+from offloom.service.allowed_methods import Menu, choose, read_options
+
+
+def warm_up(menu: Menu) -> None:
+    for problem in menu:
+        found = catalog.find(problem)
+        plans: Iterable[WarmUpPlan] = ((found.example(), name, {}) for name in found.methods)
+        for sample, name, options in (
+            found.warm_up_plans(found.methods) if found.warm_up_plans else plans
+        ):
+            # Through JSON, as a request comes: a generator may pack its arrays another way.
+            instance = api.load(json.loads(json.dumps(sample.to_dict())))
+            _, method = choose(menu, problem, name)
+            with suppress(MissingExtraError, NoPlanError):
+                plan = api.run_method(found, name, method, instance, read_options(method, options))
+                api.check(instance, plan)

@@ -1,0 +1,1 @@
+"""A comparison's results, their statistics and their summary."""

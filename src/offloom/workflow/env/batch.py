@@ -1,0 +1,136 @@
+"""Many episodes side by side, as arrays, for training."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from offloom.core.errors import InputError, NoPlanError, require_known
+from offloom.core.io.files import PathLike
+from offloom.core.problem import Options
+from offloom.workflow.arrays import NOBODY
+from offloom.workflow.methods.learned.game import FEATURES, Episode, Fairness
+from offloom.workflow.methods.scheduling.routability import stranded_error
+from offloom.workflow.model.cost import Schedule
+from offloom.workflow.model.scoring import whole_numbers
+from offloom.workflow.plan import WorkflowPlan
+from offloom.workflow.scenarios.batch_generator import draw
+from offloom.workflow.scenarios.generator import Scenario, generate
+from offloom.workflow.schema import WorkflowInstance
+
+InstanceLike = WorkflowInstance | Mapping[str, Any] | PathLike
+
+
+class View(NamedTuple):
+    observation: np.ndarray
+    """[envs, agents, nodes, 16], zero in masked rows."""
+    mask: np.ndarray
+    """[envs, agents, nodes]. An agent that is not active has only 0, which does nothing."""
+    active: np.ndarray
+    """[envs, agents]: who has a task to place. The batch is over when nobody has."""
+
+
+class Batch:
+    """Whole episodes that start together.
+
+    A seed draws an instance from the generator, whose options are `scenario`; or, given
+    `instances`, picks number `seed % len(instances)`. Smaller ones are padded.
+    """
+
+    def __init__(
+        self,
+        instances: InstanceLike | Sequence[InstanceLike] | None = None,
+        fairness: Fairness = "alpha",
+        **scenario: Any,
+    ) -> None:
+        require_known(fairness, get_args(Fairness), "fairness")
+        self.fairness = fairness
+        self.scenario = Scenario.parse(scenario)
+        if instances is None:
+            self.instances = []
+            self.agents = self.scenario.robots
+            self.nodes = self.agents + len(self.scenario.edge_positions_m) + 1
+        else:
+            listed: Any = instances if isinstance(instances, list | tuple) else [instances]
+            if scenario or not listed:
+                raise InputError("instances: give one or more, or the generator's options instead")
+            self.instances = [WorkflowInstance.load(source) for source in listed]
+            self.agents = max(len(instance.workflows) for instance in self.instances)
+            self.nodes = max(len(instance.nodes) for instance in self.instances)
+        self.episodes: list[Episode] = []
+        self._seeds: list[int] = []
+        self._mask = np.zeros((0, self.agents, self.nodes), bool)
+        self._active: Any = self._mask.any(axis=2)
+
+    def reset(self, seeds: Iterable[int]) -> View:
+        """Start an episode for each seed."""
+        self._seeds = [Options.parse({"seed": seed}).seed for seed in seeds]
+        if not self._seeds:
+            raise InputError("seeds: is empty; give one for each episode")
+        if self.instances:
+            packed = [self.instance(env).arrays for env in range(len(self._seeds))]
+        else:
+            packed = draw(self._seeds, self.scenario).arrays
+        self.episodes = [Episode(arrays, self.fairness) for arrays in packed]
+        observation = self._blank()
+        for episode, seen, allowed in zip(self.episodes, observation, self._mask, strict=True):
+            episode.start(seen, allowed)
+        return self._view(observation)
+
+    def step(self, actions: ArrayLike) -> tuple[View, np.ndarray]:
+        """Place each active agent's task on the node index that it picks, [envs, agents].
+
+        Gives the next view and the rewards, [envs, agents].
+        """
+        picks = self._checked(actions)
+        observation, rewards = self._blank(), np.zeros(picks.shape)
+        for episode, *own in zip(
+            self.episodes, picks, rewards, observation, self._mask, strict=True
+        ):
+            episode.play(*own)
+        return self._view(observation), rewards
+
+    def instance(self, env: int = 0) -> WorkflowInstance:
+        seed = self._seeds[env]
+        if self.instances:
+            return self.instances[seed % len(self.instances)]
+        return generate(seed, self.scenario)
+
+    def plan(self, env: int = 0) -> WorkflowPlan:
+        """The plan that a finished episode made. Raises `NoPlanError` if it stranded a task."""
+        if self.episodes and self.episodes[env].stranded != NOBODY:
+            raise stranded_error(self.instance(env), self.episodes[env].stranded)
+        if not self.episodes or (self.episodes[env].schedule.node == NOBODY).any():
+            raise NoPlanError("the episode is not over; step until no agent is active")
+        schedule = Schedule(*(column.copy() for column in self.episodes[env].schedule))
+        return WorkflowPlan(self.instance(env), schedule)
+
+    def _blank(self) -> np.ndarray:
+        self._mask = np.zeros((len(self.episodes), self.agents, self.nodes), bool)
+        return np.zeros((*self._mask.shape, FEATURES), np.float32)
+
+    def _view(self, observation: np.ndarray) -> View:
+        mask, self._active = self._mask.copy(), self._mask.any(axis=2)
+        mask[..., 0] |= ~self._active
+        return View(observation, mask, self._active.copy())
+
+    def _checked(self, actions: ArrayLike) -> np.ndarray:
+        active = self._active
+        if not active.any():
+            raise InputError("step: no episode is under way; call reset")
+        picks = whole_numbers(actions, active.shape)
+        if picks is None:
+            raise InputError(
+                f"actions: is not a node index for each agent; give shape {active.shape}"
+            )
+        nearest = np.minimum(np.maximum(picks, 0), self.nodes - 1)
+        rows = np.arange(0, self._mask.size, self.nodes).reshape(active.shape)
+        allowed = (nearest == picks) & self._mask.take(rows + nearest)
+        if (forbidden := active & ~allowed).any():
+            env, agent = np.argwhere(forbidden)[0]
+            raise InputError(
+                f"actions: agent {agent} may not pick node {picks[env, agent]}; "
+                f"its mask allows {np.flatnonzero(self._mask[env, agent]).tolist()}"
+            )
+        return nearest

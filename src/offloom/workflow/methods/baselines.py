@@ -1,0 +1,93 @@
+"""The field's simple methods, each one pass of the list scheduler."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from offloom.core.problem import Options
+from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, Arrays
+from offloom.workflow.methods.scheduling.budget import Budget
+from offloom.workflow.methods.scheduling.list_scheduler import (
+    Rule,
+    deadline_order,
+    order_by,
+    plain_rule,
+    ranks_s,
+)
+from offloom.workflow.methods.scheduling.routability import stranded_error
+from offloom.workflow.methods.scheduling.time_limited import (
+    append_rest,
+    hurried_notice,
+    schedule_in_time,
+)
+from offloom.workflow.model.cost import empty_schedule
+from offloom.workflow.model.timeline import new_timeline
+from offloom.workflow.plan import WorkflowPlan
+from offloom.workflow.schema import WorkflowInstance
+
+Recipe = Callable[[Arrays, int], tuple[Rule, np.ndarray]]
+"""From the arrays and a seed: how the list scheduler scores nodes, and its order of tasks."""
+
+
+def heft(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Tasks by upward rank, each where it finishes first."""
+    return plain_rule(arrays), order_by(arrays, -ranks_s(arrays))
+
+
+def greedy(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Workflows by deadline, each task where it costs least."""
+    turn = deadline_order(arrays).argsort()[arrays.tasks["workflow"]]
+    return plain_rule(arrays, not arrays.goal.makespan), order_by(arrays, turn, -ranks_s(arrays))
+
+
+def local(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Every task on its workflow's owner."""
+    return _prefer(arrays, np.arange(len(arrays.nodes)) != _owners(arrays))
+
+
+def edge(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Every task on its owner's home edge server, or else on any edge server."""
+    nodes, owners = arrays.nodes, _owners(arrays)
+    homes = np.where(owners == NOBODY, NOBODY, nodes["home"][owners])
+    away = np.float32(1) + (nodes["kind"] != EDGE)
+    return _prefer(arrays, np.where(np.arange(len(nodes)) == homes, np.float32(0), away))
+
+
+def cloud(arrays: Arrays, seed: int = 0) -> tuple[Rule, np.ndarray]:
+    """Every task in the cloud."""
+    return _prefer(arrays, arrays.nodes["kind"] != CLOUD)
+
+
+def random(arrays: Arrays, seed: int) -> tuple[Rule, np.ndarray]:
+    """Every task on a random feasible node."""
+    rng = np.random.default_rng([seed, 1])  # Not the draws that made the instance of this seed.
+    return _prefer(arrays, rng.random(arrays.run_s.shape, np.float32))
+
+
+RECIPES: tuple[Recipe, ...] = (heft, greedy, local, edge, cloud, random)
+
+
+def follow(recipe: Recipe, instance: WorkflowInstance, options: Options) -> WorkflowPlan:
+    """The plan that a recipe gives. Raises `NoPlanError` if it strands a task."""
+    arrays, budget = instance.arrays, Budget(None, options.time_limit_s, 1)
+    rule, order = recipe(arrays, options.seed)
+    schedule, timeline = empty_schedule(len(order)), new_timeline(*arrays.run_s.shape)
+    stranded, placed = schedule_in_time(arrays, rule, order, timeline, schedule, budget)
+    if stranded == NOBODY and budget.timed:
+        stranded = append_rest(arrays, rule.tier, order[placed:], schedule)
+    if stranded != NOBODY:
+        raise stranded_error(instance, stranded)
+    plan = WorkflowPlan(instance, schedule)
+    if placed < len(order):
+        plan.notices.append(hurried_notice(len(order) - placed, len(order)))
+    return plan
+
+
+def _owners(arrays: Arrays) -> np.ndarray:
+    return arrays.workflows["owner"][arrays.tasks["workflow"], None]
+
+
+def _prefer(arrays: Arrays, tier: np.ndarray) -> tuple[Rule, np.ndarray]:
+    rule, order = heft(arrays)
+    rule.tier[:] = tier
+    return rule, order

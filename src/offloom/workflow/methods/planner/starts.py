@@ -1,0 +1,180 @@
+"""Where the planner begins: the baselines, an earlier plan, and varied list schedules."""
+
+import numpy as np
+
+from offloom.core.errors import NoPlanError
+from offloom.core.limits import LARGEST, SMALLEST
+from offloom.core.search.start import PlanLike, read_start
+from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.methods.baselines import RECIPES, greedy
+from offloom.workflow.methods.planner.annealing import Incumbent, new_incumbent, offer
+from offloom.workflow.methods.planner.group_moves import group_moves
+from offloom.workflow.methods.scheduling.budget import Budget
+from offloom.workflow.methods.scheduling.list_scheduler import Rule, order_by, plain_rule, ranks_s
+from offloom.workflow.methods.scheduling.routability import out_of_time_error, routable_nodes
+from offloom.workflow.methods.scheduling.time_limited import (
+    append_rest,
+    hurried_notice,
+    schedule_in_time,
+)
+from offloom.workflow.model.cost import ACCOUNT, Schedule, empty_schedule, judge
+from offloom.workflow.model.packing import reachable_nodes
+from offloom.workflow.model.timeline import new_timeline
+from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
+
+_FEW_VARIATIONS, _MOST_VARIATIONS = 8, 200
+# What the Python around a list schedule costs, and `routable_nodes` for each task.
+_OVERHEAD_STEPS, _GROUP_STEPS, _ROUTING_STEPS = 4_000, 500, 1_000
+
+
+class Starts:
+    """Runs list schedulers, and keeps the best schedule."""
+
+    def __init__(self, instance: WorkflowInstance, budget: Budget) -> None:
+        self._instance, self._arrays, self._budget = instance, instance.arrays, budget
+        tasks, nodes = self._arrays.run_s.shape
+        self.best: Incumbent = new_incumbent(tasks)
+        self._timeline, self._schedule = new_timeline(tasks, nodes), empty_schedule(tasks)
+        self._accounts = np.zeros(len(instance.workflows), ACCOUNT)
+        self.notices: list[str] = []
+
+    @property
+    def stranded(self) -> bool:
+        """Whether no attempt has given a whole schedule yet."""
+        return self.best.standing[0].loss == np.inf
+
+    def consider(self, schedule: Schedule) -> tuple[float, float]:
+        """Gives the schedule's standing."""
+        late, loss = judge(self._arrays, schedule, self._accounts)
+        offer(self.best, schedule, late, loss)
+        return late, loss
+
+    def attempt(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
+        """Run a list scheduler at the budget's expense. Gives its standing."""
+        arrays = self._arrays
+        pairs = (len(order) + len(arrays.dependencies) // 4) * len(arrays.nodes)
+        self._budget.taken += _OVERHEAD_STEPS + pairs
+        return self._run(rule, order)
+
+    def _run(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
+        """A schedule that the time limit cuts short is finished only if there is no other."""
+        arrays, schedule, budget = self._arrays, self._schedule, self._budget
+        stranded, placed = schedule_in_time(arrays, rule, order, self._timeline, schedule, budget)
+        if stranded == NOBODY and budget.timed and self.stranded:
+            stranded = append_rest(arrays, rule.tier, order[placed:], schedule)
+            if placed < len(order):
+                self.notices = [hurried_notice(len(order) - placed, len(order))]
+            placed = len(order)
+        if stranded != NOBODY or placed < len(order):
+            return np.inf, np.inf
+        return self.consider(schedule)
+
+    def try_baselines(self, seed: int) -> None:
+        """Every baseline, so that the planner loses to none. Only the first two cost steps."""
+        for place, recipe in enumerate(RECIPES):
+            if self._budget.allows_pass(self._arrays) or (place == 0 and self.stranded):
+                (self.attempt if place < 2 else self._run)(*recipe(self._arrays, seed))
+
+    def try_one_node(self) -> None:
+        """Each workflow whole on its quickest node: where transfers are dear, far from HEFT."""
+        arrays = self._arrays
+        if not self.stranded and not self._budget.allows_tables(arrays):
+            return
+        rule, order = greedy(arrays)
+        total_s = np.add.reduceat(np.minimum(arrays.run_s, LARGEST), arrays.workflows["first_task"])
+        quickest = np.where(reachable_nodes(arrays), total_s, np.inf).argmin(axis=1)
+        rule.tier[np.arange(len(order)), quickest[arrays.tasks["workflow"]]] = -1
+        self.attempt(rule, order)
+
+    def try_earlier(self, earlier: PlanLike) -> None:
+        """Keep the nodes and the order of every task that is still there, and fit in the rest."""
+        rule, _ = greedy(self._arrays)
+        numbers = {ids: number for number, ids in enumerate(self._instance.task_ids())}
+        nodes = {node.id: place for place, node in enumerate(self._instance.nodes)}
+        turn = np.full((2, len(numbers)), np.inf)
+        for place, entry in enumerate(read_start(earlier, WorkflowPlanFile).schedule):
+            task = numbers.get((entry.workflow, entry.task))
+            if task is not None:
+                turn[:, task] = entry.start_s or 0, place
+                if entry.node in nodes:
+                    rule.tier[task, nodes[entry.node]] = -1
+        self.attempt(rule, order_by(self._arrays, *turn, -ranks_s(self._arrays)))
+
+    def try_groups(self, rng: np.random.Generator, share: float) -> None:
+        """Move groups of the best schedule's tasks, for this further share of the budget."""
+        arrays, budget, best = self._arrays, self._budget, self.best.schedule
+        until, tasks = min(budget.used + share, 1), np.arange(len(arrays.tasks))
+        rule, order = plain_rule(arrays), order_by(arrays, best.start_s)
+        for group, target in group_moves(arrays, best.node, rng):
+            if budget.used >= until:
+                break
+            node = best.node.copy()
+            rule.tier[tasks, node], rule.tier[group, target] = -1, -2
+            budget.taken += _GROUP_STEPS + len(order) * len(arrays.nodes) // 4
+            self._run(rule, order)
+            rule.tier[tasks, node] = rule.tier[group, target] = 0
+
+    def try_variations(self, rng: np.random.Generator, earlier: float, share: float) -> None:
+        """Climb over the list scheduler's settings, for a `share` of the budget beyond `earlier`.
+
+        Raises `NoPlanError` if the network is so cut that no start gives a schedule.
+        """
+        if not self._budget.allows_pass(self._arrays):
+            if self.stranded:
+                raise out_of_time_error()
+            return
+        variations = _Variations(self._arrays)
+        cut = (self._arrays.routes["via"] == NOBODY).any()
+        kept, kept_standing = variations.plain, (np.inf, np.inf)
+        for count in range(_MOST_VARIATIONS):
+            stranded, used = self.stranded, self._budget.used
+            most = earlier + (share if count >= _FEW_VARIATIONS else 0.2)
+            if not stranded and used >= min(most, 1):
+                break
+            changed = rng.random(len(kept)) < max(0.15, 2 / len(kept))
+            settings = kept + rng.normal(0, 0.5, len(kept)) * changed * (count > 0)
+            rule, order = variations.recipe(settings, rng)
+            if stranded or (cut and count % 2):
+                self._budget.taken += _ROUTING_STEPS * len(order)
+                try:
+                    rule.tier[:] = ~routable_nodes(self._instance, rng, self._budget)
+                except NoPlanError:
+                    if stranded:
+                        raise
+            standing = self.attempt(rule, order)
+            if standing <= kept_standing:
+                kept, kept_standing = settings, standing
+
+
+class _Variations:
+    """List schedulers that interleave workflows by due dates, and look ahead to their ends.
+
+    Settings are logarithms of factors on: how far workflows overlap, the foresight, each
+    workflow's span and each one's weight on time.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays, self._rank_s = arrays, ranks_s(arrays)
+        flows, given = arrays.workflows, arrays.dependencies
+        top_s = np.maximum.reduceat(self._rank_s, flows["first_task"])
+        self._span_s = np.where(np.isfinite(flows["deadline_s"]), flows["deadline_s"], top_s)
+        # The share of its workflow's longest path that lies ahead of a task's start, and its end.
+        self._ahead = self._rank_s / np.maximum(top_s, SMALLEST)[arrays.tasks["workflow"]]
+        self._after = np.zeros(len(self._ahead))
+        np.maximum.at(self._after, given["parent"], self._ahead[given["child"]])
+        self.plain = np.zeros(2 + 2 * len(flows))
+
+    def recipe(self, settings: np.ndarray, rng: np.random.Generator) -> tuple[Rule, np.ndarray]:
+        arrays, rank_s = self._arrays, self._rank_s
+        flows, flow_of = arrays.workflows, arrays.tasks["workflow"]
+        rule = plain_rule(arrays, by_cost=not arrays.goal.makespan)
+        if arrays.goal.makespan and np.isinf(flows["deadline_s"]).all():
+            noise = rng.lognormal(0, rng.uniform(0, 0.3) ** 2, len(rank_s))
+            return rule, order_by(arrays, -rank_s * noise)
+        overlap, foresight = np.minimum([0.2, 0.4] * np.exp(settings[:2]), 1)
+        stretch, haste = np.exp(settings[2:]).reshape(2, -1)
+        weight = flows["time_weight"]
+        rule.haste[:] = np.maximum((weight + 0.05) * (haste - 1), -weight)
+        rule.tail_s[:] = foresight * self._span_s[flow_of] * self._after
+        due_s = (self._span_s * stretch)[flow_of] * (1 - overlap * self._ahead)
+        return rule, order_by(arrays, flows["release_s"][flow_of] + due_s, -rank_s)

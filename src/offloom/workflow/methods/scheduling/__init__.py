@@ -1,0 +1,1 @@
+"""List scheduling, which the baselines, the planner and the learners share."""

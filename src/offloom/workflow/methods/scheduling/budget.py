@@ -1,0 +1,61 @@
+"""How long a method may go on: a count of steps, a time limit, or both."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from offloom.core.search.clock import Clock
+from offloom.workflow.arrays import Arrays
+
+# The baselines may go on this long after the limit, so that a short limit seldom costs them.
+_GRACE_S = 0.1
+# Between two looks at the clock, a pass over the tasks makes about this many sums: some 20 ms.
+_PORTION = 4_000_000
+_TABLES_S_A_PAIR = 1e-7
+
+
+class Budget:
+    """Counts a search's steps, and watches its time limit."""
+
+    def __init__(self, steps: int | None, time_limit_s: float | None, default_steps: int) -> None:
+        """The default applies only if neither is given."""
+        self.steps = steps or (math.inf if time_limit_s else default_steps)
+        self.taken = 0
+        self.timed = time_limit_s is not None
+        self._limit_s = time_limit_s or 0.0
+        self._clock = Clock(time_limit_s)
+
+    @property
+    def used(self) -> float:
+        """The share that is spent."""
+        return max(self.taken / self.steps, self._clock.used)
+
+    def allows(self, seconds: float) -> bool:
+        """Whether work that takes this long would end within the time limit and its grace."""
+        return not self.timed or (self._clock.used - 1) * self._limit_s + seconds < _GRACE_S
+
+    def allows_pass(self, arrays: Arrays) -> bool:
+        """Whether to begin a pass over the tasks. A pass of one portion is always allowed."""
+        return self.allows(0) or _work(arrays).sum() <= _PORTION
+
+    def allows_tables(self, arrays: Arrays) -> bool:
+        """Whether there is time to sum or sort tables of every task and node, in one go."""
+        seconds = _TABLES_S_A_PAIR * arrays.run_s.size
+        return seconds < _GRACE_S or self.allows(seconds)
+
+    def portions(self, arrays: Arrays, order: np.ndarray) -> Iterator[tuple[int, int]]:
+        """The first and end places of runs of `order`, until time is up. One always comes."""
+        ends = []
+        if self.timed:
+            ends = (np.flatnonzero(np.diff(_work(arrays)[order].cumsum() // _PORTION)) + 1).tolist()
+        for first, end in zip([0, *ends], [*ends, len(order)], strict=True):
+            yield first, end
+            if not self.allows(0):
+                return
+
+
+def _work(arrays: Arrays) -> np.ndarray:
+    """[task]: the most sums that placing it takes, over nodes, parents and others' gaps."""
+    tasks, nodes = arrays.run_s.shape
+    return nodes * (1 + arrays.tasks["end_in"] - arrays.tasks["first_in"]) + tasks

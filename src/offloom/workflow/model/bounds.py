@@ -1,0 +1,180 @@
+"""Lower bounds on the standing of any schedule that extends a partial one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offloom.core.jit.kernel import kernel
+from offloom.core.jit.records import record
+from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.methods.scheduling.budget import Budget
+from offloom.workflow.model.cost import (
+    ACCOUNT,
+    Schedule,
+    book,
+    charge,
+    empty_schedule,
+    open_accounts,
+    ready_s,
+    return_s,
+    spend,
+    standing,
+)
+from offloom.workflow.model.packing import usable_nodes
+
+REACH = record("finish_s priced")
+"""The least finish of a task, and the least of finish x time weight + spend beyond the cheapest."""
+
+
+class Relaxation(NamedTuple):
+    latency_s: np.ndarray
+    """[node]: the least over routes into it."""
+    s_per_bit: np.ndarray
+    """[node]: the least over routes into it."""
+    free_s: np.ndarray
+    """[node]: when a core is first free for open tasks."""
+    on_node: np.ndarray
+    """[task, node] of `REACH`."""
+    anywhere: np.ndarray
+    """[task] of `REACH`."""
+    priced_end: np.ndarray
+    """[workflow]"""
+    accounts: np.ndarray
+
+
+def new_relaxation(arrays: Arrays) -> Relaxation:
+    tasks, nodes = arrays.run_s.shape
+    incoming = (arrays.routes["via"] != NOBODY) & ~np.eye(nodes, dtype=bool)
+    return Relaxation(
+        arrays.routes["latency_s"].min(axis=0, where=incoming, initial=np.inf),
+        arrays.routes["s_per_bit"].min(axis=0, where=incoming, initial=np.inf),
+        np.zeros(nodes),
+        np.empty((tasks, nodes), REACH),
+        np.empty(tasks, REACH),
+        np.empty(len(arrays.workflows)),
+        np.empty(len(arrays.workflows), ACCOUNT),
+    )
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def _least_start(
+    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, task: int, node: int, now_s: float
+) -> tuple[float, float]:
+    """In seconds and priced. Each open parent is on this node, or has the best route into it."""
+    free_s = relaxed.free_s[node] if arrays.run_s[task, node] > 0 else now_s
+    start_s = max(ready_s(arrays, schedule, task, node), free_s)
+    if start_s == np.inf:
+        return np.inf, np.inf
+    weight = arrays.workflows[arrays.tasks[task].workflow].time_weight
+    priced = weight * start_s
+    for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
+        parent, bits = arrays.dependencies[row].parent, arrays.dependencies[row].bits
+        if schedule.node[parent] == NOBODY:
+            here, anywhere = relaxed.on_node[parent, node], relaxed.anywhere[parent]
+            sent_s = relaxed.latency_s[node] + bits * relaxed.s_per_bit[node] if bits > 0 else 0.0
+            sent = weight * sent_s if sent_s < np.inf else np.inf
+            start_s = max(start_s, min(here.finish_s, anywhere.finish_s + sent_s))
+            priced = max(priced, min(here.priced, anywhere.priced + sent))
+    return start_s, priced
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def _relax_task(
+    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, task: int, now_s: float
+) -> bool:
+    """Charge an open task its earliest end and its least spend. False if it has no node."""
+    flow, anywhere = arrays.tasks[task].workflow, relaxed.anywhere[task]
+    weight = arrays.workflows[flow].time_weight
+    anywhere.finish_s = anywhere.priced = end_s = priced_end = cheapest = np.inf
+    for node in range(len(arrays.nodes)):
+        here = relaxed.on_node[task, node]
+        here.finish_s, here.priced = _least_start(arrays, schedule, relaxed, task, node, now_s)
+        if here.finish_s < np.inf:
+            spent, back_s = spend(arrays, schedule, task, node), return_s(arrays, task, node)
+            here.finish_s += arrays.run_s[task, node]
+            here.priced += weight * arrays.run_s[task, node] + spent
+            anywhere.finish_s = min(anywhere.finish_s, here.finish_s)
+            anywhere.priced, cheapest = min(anywhere.priced, here.priced), min(cheapest, spent)
+            end_s = min(end_s, here.finish_s + back_s)
+            priced_end = min(priced_end, here.priced + weight * back_s)
+    if end_s == np.inf:
+        return False
+    for here in relaxed.on_node[task]:
+        here.priced -= cheapest
+    anywhere.priced -= cheapest
+    relaxed.priced_end[flow] = max(relaxed.priced_end[flow], priced_end - cheapest)
+    charge(arrays, relaxed.accounts, flow, end_s, cheapest)
+    return True
+
+
+@kernel(allocates=False)
+def relax(
+    arrays: Arrays, schedule: Schedule, relaxed: Relaxation, now_s: float, first: int, end: int
+) -> tuple[int, float]:
+    """The standing if every open task had its earliest finish and its cheapest node at once.
+
+    Along one path it cannot have both, and the least that this adds is charged too. A call counts
+    the tasks `first:end` of `arrays.order`, on top of those before; later ones would only add.
+    """
+    accounts = relaxed.accounts
+    if first == 0:
+        open_accounts(arrays, accounts)
+        for flow in range(len(accounts)):
+            relaxed.priced_end[flow] = 0.0
+    for task in arrays.order[first:end]:
+        if schedule.node[task] != NOBODY:
+            book(arrays, schedule, accounts, task)
+        elif not _relax_task(arrays, schedule, relaxed, task, now_s):
+            return len(accounts) + 1, np.inf
+    for flow in range(len(accounts)):
+        charge(arrays, accounts, flow, -np.inf, 0.0)  # Takes back what an earlier call added.
+        priced = arrays.workflows[flow].time_weight * accounts[flow].end_s
+        accounts[flow].cost += max(relaxed.priced_end[flow] - priced, 0.0)
+    return standing(arrays, accounts)
+
+
+def earliest_ends_s(arrays: Arrays) -> np.ndarray:
+    """For each workflow, a time before which no plan ends it."""
+    relaxed = new_relaxation(arrays)
+    relax(arrays, empty_schedule(len(arrays.tasks)), relaxed, 0.0, 0, len(arrays.tasks))
+    return relaxed.accounts["end_s"]
+
+
+def lower_bound(arrays: Arrays, budget: Budget) -> tuple[int, float]:
+    """The fewest hard deadlines that any plan misses, and the least loss that any plan has.
+
+    If the budget's time runs out, the bound is weaker and still true.
+    """
+    if not budget.allows_pass(arrays):
+        return 0, 0.0
+    relaxed, schedule = new_relaxation(arrays), empty_schedule(len(arrays.tasks))
+    for first, end in budget.portions(arrays, arrays.order):
+        late, loss = relax(arrays, schedule, relaxed, 0.0, first, end)
+        if loss == np.inf:
+            return late, loss
+    if arrays.goal.makespan and end == len(arrays.tasks) and budget.allows_tables(arrays):
+        loss = max(loss, _workload_bound_s(arrays, relaxed))
+    return late, loss
+
+
+def _workload_bound_s(arrays: Arrays, relaxed: Relaxation) -> float:
+    """The makespan if work could be poured evenly over the cores.
+
+    Any speeds give a valid bound, as long as a task counts for the least speed x run time that it
+    could take. For nodes that differ only in speed, the true speeds give the best.
+    """
+    usable = usable_nodes(arrays)
+    run_s = np.where(usable, arrays.run_s, 0.0)
+    total_s = run_s.sum(axis=0)
+    speed = np.zeros(len(total_s))
+    np.divide(run_s.max(axis=1) @ usable, total_s, out=speed, where=total_s > 0)
+    work = (run_s * speed).min(axis=1, where=usable, initial=np.inf).sum()
+    if work == 0:
+        return 0.0
+    starts_s = relaxed.on_node["finish_s"] - run_s
+    opens_s = starts_s.min(axis=0, where=usable, initial=np.inf)
+    open_nodes = np.flatnonzero((speed > 0) & (opens_s < np.inf))
+    by_opening = open_nodes[opens_s[open_nodes].argsort()]
+    capacity = (speed * np.minimum(arrays.nodes["cores"], len(run_s)))[by_opening]
+    levels_s = (work + (capacity * opens_s[by_opening]).cumsum()) / capacity.cumsum()
+    return float(levels_s.min())

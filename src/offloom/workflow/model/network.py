@@ -1,0 +1,199 @@
+"""Radio links from positions (Eq. 1-4, 8), and the routes over all links."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from offloom.core.jit.kernel import kernel
+from offloom.core.limits import SMALLEST
+from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, ROBOT, ROUTE
+
+if TYPE_CHECKING:
+    from offloom.workflow.schema import Radio
+
+_PROBE_BITS = 1e6
+_SAME_DELAY = 1e-12
+
+
+class _Channel(NamedTuple):
+    bandwidth_hz: float
+    tx_power_w: float
+    snr_at_1m: float
+    path_loss_exponent: float
+    range_m: float
+    enforce_range: bool
+
+
+def _channel(radio: Radio) -> _Channel:
+    snr = radio.tx_power_w * radio.gain_at_1m / radio.noise_w
+    return _Channel(
+        radio.bandwidth_hz,
+        radio.tx_power_w,
+        snr,
+        radio.path_loss_exponent,
+        radio.range_m,
+        radio.enforce_range,
+    )
+
+
+def connect(nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray, radio: Radio) -> np.ndarray:
+    """The routes. Adds the radio links to the listed `links`, and sets each robot's home edge."""
+    count = len(nodes)
+    _add_radio_links(nodes, links, path_m, _channel(radio))
+    routes = np.zeros((count, count), ROUTE)
+    _choose_routes(nodes, links, routes, np.empty(count), np.empty(count, np.int64))
+    _sum_routes(nodes, links, routes)
+    return routes
+
+
+def reconnect(
+    nodes: np.ndarray, links: np.ndarray, routes: np.ndarray, path_m: np.ndarray, radio: Radio
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same links and routes, rated for other positions."""
+    links, routes = links.copy(), routes.copy()
+    _rate_again(links, path_m, _channel(radio))
+    _sum_routes(nodes.copy(), links, routes)
+    return links, routes
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def _squared_distance(path_m: np.ndarray, a: int, b: int, sample: int) -> float:
+    dx = path_m[a, sample, 0] - path_m[b, sample, 0]
+    dy = path_m[a, sample, 1] - path_m[b, sample, 1]
+    return dx * dx + dy * dy
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def _never_nearer(path_m: np.ndarray, robot: int, edge: int, rival: int) -> bool:
+    for sample in range(path_m.shape[1]):
+        squared = _squared_distance(path_m, robot, edge, sample)
+        if squared < _squared_distance(path_m, robot, rival, sample):
+            return False
+    return True
+
+
+@kernel(allocates=False, internal=True)
+def _rate_bps(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float:
+    """The mean of B log2(1 + SNR) over the samples."""
+    nats = 0.0
+    for sample in range(path_m.shape[1]):
+        squared = max(_squared_distance(path_m, a, b, sample), 1.0)
+        nats += math.log1p(channel.snr_at_1m * squared ** (-channel.path_loss_exponent / 2))
+    return max(channel.bandwidth_hz * nats / math.log(2) / path_m.shape[1], SMALLEST)
+
+
+@kernel(allocates=False, internal=True)
+def _reliability(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float:
+    """The share of samples in range."""
+    within = 0
+    for sample in range(path_m.shape[1]):
+        within += _squared_distance(path_m, a, b, sample) <= channel.range_m**2
+    return within / path_m.shape[1]
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def _can_talk(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> bool:
+    """Whether the pair has a listed link, or is in range at some sample."""
+    return links[a, b].rate_bps > 0 or _reliability(channel, path_m, a, b) > 0
+
+
+@kernel(allocates=False, internal=True)
+def _link(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> None:
+    """Make the pair's radio link, or rate it anew. A listed link stays."""
+    if links[a, b].rate_bps > 0 and not links[a, b].radio:
+        return
+    rate_bps, reliability = _rate_bps(channel, path_m, a, b), _reliability(channel, path_m, a, b)
+    for link in (links[a, b], links[b, a]):
+        link.rate_bps, link.reliability = rate_bps, reliability
+        link.power_w, link.radio = channel.tx_power_w, True
+
+
+@kernel(allocates=False)
+def _add_radio_links(
+    nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray, channel: _Channel
+) -> None:
+    for robot in range(len(nodes)):
+        nodes[robot].home = NOBODY
+        if nodes[robot].kind != ROBOT or not nodes[robot].positioned:
+            continue
+        best_bps = 0.0
+        for other in range(len(nodes)):
+            if not nodes[other].positioned or nodes[other].kind == CLOUD:
+                continue
+            if nodes[other].kind == EDGE:
+                if best_bps > 0 and _never_nearer(path_m, robot, other, nodes[robot].home):
+                    continue
+                if channel.enforce_range and not _can_talk(links, path_m, channel, robot, other):
+                    continue
+                rate_bps = _rate_bps(channel, path_m, robot, other)
+                if rate_bps > best_bps:
+                    best_bps, nodes[robot].home = rate_bps, other
+            elif other < robot and _reliability(channel, path_m, robot, other) > 0:
+                _link(links, path_m, channel, robot, other)
+        if nodes[robot].home != NOBODY:
+            _link(links, path_m, channel, robot, nodes[robot].home)
+
+
+@kernel(allocates=False)
+def _rate_again(links: np.ndarray, path_m: np.ndarray, channel: _Channel) -> None:
+    for a in range(len(links)):
+        for b in range(a):
+            if links[a, b].radio:
+                _link(links, path_m, channel, a, b)
+
+
+@kernel(allocates=False)
+def _choose_routes(
+    nodes: np.ndarray, links: np.ndarray, routes: np.ndarray, delay_s: np.ndarray, hops: np.ndarray
+) -> None:
+    """Dijkstra's search back from each receiver. A node once left gets a delay of -1."""
+    for receiver in range(len(nodes)):
+        for node in range(len(nodes)):
+            delay_s[node], hops[node], routes[node, receiver].via = np.inf, 0, NOBODY
+        delay_s[receiver], routes[receiver, receiver].via = 0.0, receiver
+        relay = receiver
+        while relay != NOBODY:
+            so_far_s, delay_s[relay] = delay_s[relay], -1.0
+            nearest, nearest_s = NOBODY, np.inf
+            for node in range(len(nodes)):
+                link, route = links[node, relay], routes[node, receiver]
+                if delay_s[node] < 0:
+                    continue
+                if link.rate_bps > 0:
+                    through_s = so_far_s + link.latency_s + _PROBE_BITS / link.rate_bps
+                    tied = abs(through_s - delay_s[node]) <= _SAME_DELAY * through_s
+                    plainer = (hops[relay] + 1, relay) < (hops[node], route.via)
+                    if plainer if tied else through_s < delay_s[node]:
+                        delay_s[node], hops[node], route.via = through_s, hops[relay] + 1, relay
+                if nodes[node].kind != ROBOT and delay_s[node] < nearest_s:
+                    nearest, nearest_s = node, delay_s[node]
+            relay = nearest
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def first_hop(links: np.ndarray, routes: np.ndarray, sender: int, receiver: int) -> int:
+    """A radio link is taken even where a detour is quicker. Later hops follow `via`."""
+    return receiver if links[sender, receiver].radio else routes[sender, receiver].via
+
+
+@kernel(allocates=False)
+def _sum_routes(nodes: np.ndarray, links: np.ndarray, routes: np.ndarray) -> None:
+    for sender in range(len(nodes)):
+        for receiver in range(len(nodes)):
+            route = routes[sender, receiver]
+            route.latency_s = route.s_per_bit = route.weighted_j_per_bit = 0.0
+            route.reliability = 1.0
+            here, there = sender, first_hop(links, routes, sender, receiver)
+            if there == NOBODY:
+                route.latency_s, route.reliability = np.inf, 0.0
+                continue
+            while here != receiver:
+                link = links[here, there]
+                route.latency_s += link.latency_s
+                route.s_per_bit += 1 / link.rate_bps
+                route.weighted_j_per_bit += nodes[here].energy_weight * link.power_w / link.rate_bps
+                route.reliability *= link.reliability
+                here, there = there, routes[there, receiver].via

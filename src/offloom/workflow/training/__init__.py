@@ -1,0 +1,1 @@
+"""Training the learned methods: networks, settings and recipes. It needs PyTorch."""
