@@ -127,7 +127,7 @@ def test_a_method_stopped_at_any_point_gives_a_valid_plan(method, monkeypatch):
 
         def ring(self, work=work):
             self.alarm[:] = 1, deadline._ALLOWANCE - work
-            self.limit_s = self.clock._limit_s = 1e-9
+            self.limit_s = 1e-9
             return self
 
         monkeypatch.setattr(deadline.Deadline, "__enter__", ring)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import offloom
+from offloom.core.search.deadline import Deadline
 from offloom.ris.methods.baselines import offload_everyone, random_pattern
 from offloom.ris.methods.learned.policies import POLICIES
 from offloom.ris.methods.planner import stages
-from offloom.ris.methods.planner.alarm import Alarm
 from offloom.ris.methods.planner.candidates import Bench
 from offloom.ris.model.pattern_bound import may_beat
 from tests.ris.handwritten import handwritten
@@ -41,7 +41,7 @@ def test_the_bound_never_rules_out_a_plan_that_random_phases_reach():
     ruled_out = 0
     for instance in [*map(handwritten, range(100)), *generated]:
         arrays = instance.arrays
-        bench = Bench(arrays, Alarm(), pattern := random_pattern(arrays, 0))
+        bench = Bench(arrays, Deadline(), pattern := random_pattern(arrays, 0))
         for trial in (
             stages.search(bench, stages.PLANNER, 0),
             bench.adopt(offload_everyone(arrays, 0)),
@@ -64,9 +64,9 @@ def test_a_descent_stops_within_its_kernel_when_the_alarm_rings():
     """Without the alarm it would go on for days."""
     arrays = offloom.generate("ris").arrays
     endless = stages.FAST[0].first._replace(rounds=10**10, settled=-1.0)
-    with Alarm(0.02) as alarm:
-        trial = Bench(arrays, alarm).cold(np.ones(10, bool), endless)
-    assert alarm.rung
+    with Deadline(0.02) as time_limit:
+        trial = Bench(arrays, time_limit).cold(np.ones(10, bool), endless)
+    assert time_limit.expired
     assert trial.rank[1] < np.inf
 
 

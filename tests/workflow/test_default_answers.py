@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import offloom
-from offloom.core.search.clock import Clock
+from offloom.core.search.deadline import Deadline
 from offloom.workflow.methods.scheduling import budget
 from offloom.workflow.model.bounds import lower_bound
 from tests.workflow.cases import assorted, handwritten, islands, joined, layered
@@ -108,7 +108,7 @@ def test_a_task_that_needs_a_server_out_of_range_is_refused_for_that_reason():
 @pytest.fixture
 def no_time(monkeypatch):
     """Every time limit is long past, and a portion is a few tasks."""
-    monkeypatch.setattr(Clock, "used", 1e9)
+    monkeypatch.setattr(Deadline, "used", 1e9)
     monkeypatch.setattr(budget, "_PORTION", 300)
 
 

@@ -1,4 +1,4 @@
-"""A time limit that kernels can see, since they cannot read the clock.
+"""The time limit of a search, for Python code and for kernels, which cannot read the clock.
 
 An alarm is a small array. A timer thread rings it, and a kernel that reports its work to `spend`
 is told to stop. The first `_ALLOWANCE` of work is always granted, so a small round gets its whole
@@ -7,6 +7,7 @@ first plan however short the limit is, and however long its kernels took to load
 
 import math
 import threading
+import time
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +15,20 @@ from numba import types
 from numba.extending import intrinsic, overload
 
 from offloom.core.jit.kernel import kernel
-from offloom.core.search.clock import Clock
 
 _RUNG, _SPENT = range(2)
 _ALLOWANCE = 60_000_000  # A unit of work takes about a nanosecond.
 
 
 class Deadline:
-    """The `clock` of one call of a method, and its `alarm`, which is set inside `with`."""
+    """The time limit of one call of a method. Without a limit it never runs out.
 
-    def __init__(self, time_limit_s: float | None) -> None:
-        self.limit_s, self.clock = time_limit_s, Clock(time_limit_s)
+    The clock starts when the object is made. Python code may read it at any time, through `used`,
+    `expired` and `left_s`. Kernels are given `alarm`, which a timer rings only inside `with`.
+    """
+
+    def __init__(self, time_limit_s: float | None = None) -> None:
+        self.limit_s, self._began_s = time_limit_s, time.perf_counter()
         self.alarm = np.zeros(2, np.int64)
 
     def __enter__(self) -> Self:
@@ -40,13 +44,23 @@ class Deadline:
             self._timer.join()
 
     @property
+    def used(self) -> float:
+        """The share of the limit that has passed."""
+        return (time.perf_counter() - self._began_s) / (self.limit_s or math.inf)
+
+    @property
+    def expired(self) -> bool:
+        """Whether the limit has passed."""
+        return self.used >= 1
+
+    @property
     def left_s(self) -> float:
         """The time that remains, which is infinite without a limit."""
-        return self.limit_s * (1 - self.clock.used) if self.limit_s else math.inf
+        return self.limit_s * (1 - self.used) if self.limit_s else math.inf
 
     @property
     def stopped(self) -> bool:
-        """Whether kernels now cut their work short."""
+        """Whether kernels that call `spend` now cut their work short."""
         return bool(self.limit_s) and spend(self.alarm, 0)
 
 
@@ -60,14 +74,15 @@ def silent_alarm() -> np.ndarray:
 def spend(alarm: np.ndarray, work: int) -> bool:
     """Count work done, and say whether to stop."""
     alarm[_SPENT] += work
-    return alarm[_SPENT] > _ALLOWANCE and _has_rung(alarm)
+    return alarm[_SPENT] > _ALLOWANCE and has_rung(alarm)
 
 
-def _has_rung(alarm: np.ndarray) -> bool:
+def has_rung(alarm: np.ndarray) -> bool:
+    """Whether the limit has passed, for a kernel that needs no allowance of work."""
     return bool(alarm[_RUNG])
 
 
-@overload(_has_rung)
+@overload(has_rung)
 def _compiled_has_rung(alarm):  # type: ignore[no-untyped-def]
     return lambda alarm: _load_first(alarm) != 0
 

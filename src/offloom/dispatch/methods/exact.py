@@ -54,7 +54,7 @@ def _best_teams(market: Market, deadline: Deadline) -> tuple[np.ndarray, bool]:
             teams.append(team)
             values.append(value)
             _refuse_above_limit(len(teams), "use the planner")
-        if deadline.clock.expired:
+        if deadline.expired:
             return task_of, False
     # Executors are resources 0, 1, ..., and tasks are -1, -2, ...
     items = Items(np.array(values), market.weight[tasks], lambda n: (-1 - tasks[n], *teams[n]))
@@ -70,7 +70,7 @@ def _teams(market: Market, j: int, deadline: Deadline) -> Iterator[tuple[tuple[i
     useful = np.flatnonzero(weight * market.chance[:, j] > market.cost[:, j])
     names, chance, cost = (x.tolist() for x in (useful, *(t[useful, j] for t in market[:2])))
     growing: list[tuple[tuple[int, ...], int, float, float]] = [((), 0, 0.0, weight)]
-    while growing and not deadline.clock.expired:
+    while growing and not deadline.expired:
         team, first, value, at_stake = growing.pop()
         for i in range(first, len(names)):
             if (gain := at_stake * chance[i] - cost[i]) > 0:

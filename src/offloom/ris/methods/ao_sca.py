@@ -18,9 +18,9 @@ import numpy as np
 
 from offloom.core.errors import InputError
 from offloom.core.problem import Options
+from offloom.core.search.deadline import Deadline
 from offloom.ris.arrays import REFLECT, TOLERANCE, from_planes, to_planes
 from offloom.ris.methods.baselines import offload_everyone
-from offloom.ris.methods.planner.alarm import Alarm
 from offloom.ris.methods.planner.candidates import Bench, Trial
 from offloom.ris.methods.planner.offload_search import better
 from offloom.ris.model.cost import amplifier_inputs, receive
@@ -44,8 +44,10 @@ def ao_sca(instance: RisInstance, options: Options) -> RisPlan:
             f"ao-sca: {users} users and {cells} cells would take too long; keep users² x cells to "
             f"{_MOST_COEFFICIENTS:,}, or use the planner"
         )
-    with Alarm(options.time_limit_s) as alarm:
-        return RisPlan(instance, _alternate(Bench(instance.arrays, alarm), options.seed).outcome)
+    with Deadline(options.time_limit_s) as time_limit:
+        return RisPlan(
+            instance, _alternate(Bench(instance.arrays, time_limit), options.seed).outcome
+        )
 
 
 def _alternate(bench: Bench, seed: int) -> Trial:
@@ -60,7 +62,7 @@ def _alternate(bench: Bench, seed: int) -> Trial:
         for flipped in flips[:_SECOND_CHANCES]:
             if best.rank >= enough:
                 best = better(best, _radio_steps(bench, _radio_steps(bench, flipped)))
-        if best.rank >= enough or bench.alarm.rung:
+        if best.rank >= enough or bench.time_limit.expired:
             break
     return best
 
@@ -70,8 +72,8 @@ def _radio_steps(bench: Bench, best: Trial) -> Trial:
     surface_s = _SURFACE_STEP_S_A_PAIR + _SURFACE_STEP_S_A_COEFFICIENT * bench.cells
     for step, pair_s in ((_power_step, _POWER_STEP_S_A_PAIR), (_surface_step, surface_s)):
         senders = np.count_nonzero(best.offload)
-        solving_s = bench.alarm.left_s + _GRACE_S - pair_s * (senders + 1) ** 2
-        if senders and not bench.alarm.rung and solving_s > 0:
+        solving_s = bench.time_limit.left_s + _GRACE_S - pair_s * (senders + 1) ** 2
+        if senders and not bench.time_limit.expired and solving_s > 0:
             best = step(_Expansion(bench, best.outcome, solving_s), bench, best)
     return best
 
@@ -208,7 +210,7 @@ def _line_search(bench: Bench, best: Trial, moved: Callable[[float], Trial]) -> 
     """The bound is cautious, so a longer step is often better."""
     for length in _STEP_LENGTHS:
         best = better(best, moved(length))
-        if bench.alarm.rung:
+        if bench.time_limit.expired:
             break
     return best
 
@@ -216,7 +218,7 @@ def _line_search(bench: Bench, best: Trial, moved: Callable[[float], Trial]) -> 
 def _flips(bench: Bench, current: Trial) -> Iterator[Trial]:
     """Each user's flip, with the surface's pattern kept. A newcomer tries both extreme powers."""
     for k in bench.prospects["reachable"].nonzero()[0]:
-        if bench.alarm.rung:
+        if bench.time_limit.expired:
             return
         user, trials = bench.arrays.users[k], []
         for power_w in [0.0] if current.offload[k] else [user["power_min_w"], user["power_max_w"]]:

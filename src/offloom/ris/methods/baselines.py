@@ -3,8 +3,8 @@
 import numpy as np
 
 from offloom.core.problem import Options
+from offloom.core.search.deadline import Deadline
 from offloom.ris.arrays import Arrays, surface_off
-from offloom.ris.methods.planner.alarm import Alarm
 from offloom.ris.methods.planner.candidates import Bench
 from offloom.ris.methods.planner.stages import (
     PLANNER,
@@ -45,9 +45,9 @@ def offload_everyone(arrays: Arrays, seed: int) -> Outcome:
 
 
 def random_surface(instance: RisInstance, options: Options) -> RisPlan:
-    with Alarm(options.time_limit_s) as alarm:
+    with Deadline(options.time_limit_s) as time_limit:
         arrays, seed = instance.arrays, options.seed
-        bench = Bench(arrays, alarm, random_pattern(arrays, seed))
+        bench = Bench(arrays, time_limit, random_pattern(arrays, seed))
         best = or_off(bench, search(bench, PLANNER, seed), PLANNER, seed)
         if options.time_limit_s:
             best = spend_time_left(bench, best, seed)
@@ -55,8 +55,8 @@ def random_surface(instance: RisInstance, options: Options) -> RisPlan:
 
 
 def no_surface(instance: RisInstance, options: Options) -> RisPlan:
-    with Alarm(options.time_limit_s) as alarm:
-        best = search_off(instance.arrays, alarm, PLANNER, options.seed)
+    with Deadline(options.time_limit_s) as time_limit:
+        best = search_off(instance.arrays, time_limit, PLANNER, options.seed)
     return RisPlan(instance, with_cells(best.outcome, instance.arrays.sizes[2]))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from offloom.core.problem import Options
 from offloom.core.schema import Count
-from offloom.ris.methods.planner.alarm import Alarm
+from offloom.core.search.deadline import Deadline
 from offloom.ris.methods.planner.candidates import Bench, Trial
 from offloom.ris.methods.planner.descent import Schedule
 from offloom.ris.methods.planner.offload_search import better
@@ -32,11 +32,11 @@ class ReferenceOptions(Options):
 def reference(instance: RisInstance, options: ReferenceOptions) -> RisPlan:
     arrays = instance.arrays
     require_few_users(arrays)
-    with Alarm(options.time_limit_s) as alarm:
-        benches = Bench(arrays, alarm), Bench(arrays.without_surface(), alarm)
+    with Deadline(options.time_limit_s) as time_limit:
+        benches = Bench(arrays, time_limit), Bench(arrays.without_surface(), time_limit)
         best = best_plan(benches[0], options.seed)
         for bench in benches:
-            if not alarm.rung:
+            if not time_limit.expired:
                 best = _survey(bench, best, options)
     return RisPlan(instance, with_cells(best.outcome, arrays.sizes[2]))
 
@@ -46,7 +46,7 @@ def _survey(bench: Bench, best: Trial, options: ReferenceOptions) -> Trial:
     found = [best] if best.outcome.theta.shape[2] == bench.cells else []
     known = len(found)
     for at in np.lexsort((loss, late)):
-        if (late[at], loss[at]) >= best.rank or bench.alarm.rung:
+        if (late[at], loss[at]) >= best.rank or bench.time_limit.expired:
             break
         found.append(bench.cold(sets[at], _SURVEY))
         best = better(best, found[-1])
@@ -62,7 +62,7 @@ def _refine(bench: Bench, found: list[Trial], options: ReferenceOptions) -> Tria
     best = found[0]
     for finalist in finalists:
         for _ in range(options.starts):
-            if bench.alarm.rung:
+            if bench.time_limit.expired:
                 return better(best, finalist)
             finalist = better(finalist, bench.cold(finalist.offload, _START, rng))
         best = better(best, better(finalist, bench.warm(finalist, finalist.offload, _POLISH)))

@@ -147,7 +147,7 @@ def _best_run(
     bursts = min(max(1, max(market.chance.shape) // _WIDTH) ** 2, _MOST_BURSTS)
     runs = range(min(_MOST_RUNS, _MOST_BURSTS // bursts))
     for _ in itertools.count() if endless else runs:
-        if deadline.clock.expired:
+        if deadline.expired:
             break
         trial = best.copy()
         _anneal(market, trial, bursts, rng, deadline)
@@ -161,16 +161,16 @@ def _anneal(
     market: Market, task_of: np.ndarray, bursts: int, rng: np.ndarray, deadline: Deadline
 ) -> None:
     """One run, which skips ahead in its schedule when it would overrun the deadline."""
-    clock, start = deadline.clock, deadline.clock.used
+    start = deadline.used
     for progress in np.linspace(0, 1, bursts * _BURST).reshape(bursts, -1):
-        if progress[-1] * (1 - start) >= clock.used - start:
+        if progress[-1] * (1 - start) >= deadline.used - start:
             exchanges.anneal(market, task_of, progress, _WIDTH, rng)
 
 
 def _polish(market: Market, task_of: np.ndarray, rng: np.ndarray, deadline: Deadline) -> None:
     """Steps over the whole field find the long chains of moves, and the least travel."""
     for freeing_chance in (0.0, 1.0, 1.0):
-        if not deadline.clock.expired:
+        if not deadline.expired:
             _exchange_everywhere(market, task_of, freeing_chance, rng, deadline)
 
 

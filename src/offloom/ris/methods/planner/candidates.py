@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
+from offloom.core.search.deadline import Deadline
 from offloom.ris.arrays import TOLERANCE, Arrays, Site, surface_off
-from offloom.ris.methods.planner.alarm import Alarm
 from offloom.ris.methods.planner.descent import Schedule, descend
 from offloom.ris.model.beams import add_beam, modes_of
 from offloom.ris.model.cost import (
@@ -125,8 +125,10 @@ def _pool_prices(arrays: Arrays, outcome: Outcome, excused: np.ndarray) -> tuple
 class Bench:
     """Tries offload sets on one instance. Given a `pattern`, only the surface's gain is free."""
 
-    def __init__(self, arrays: Arrays, alarm: Alarm, pattern: np.ndarray | None = None) -> None:
-        self.arrays, self.alarm, self.pattern = arrays, alarm, pattern
+    def __init__(
+        self, arrays: Arrays, time_limit: Deadline, pattern: np.ndarray | None = None
+    ) -> None:
+        self.arrays, self.time_limit, self.pattern = arrays, time_limit, pattern
         self.users, antennas, self.cells = arrays.sizes
         self.steer = pattern is None and self.cells > 0
         gains, modes = modes_of(arrays) if self.cells else (np.zeros(1), np.empty(0))
@@ -207,7 +209,7 @@ class Bench:
         allowance: float,
         price: tuple[float, float] = (0.0, 0.0),
     ) -> Trial:
-        stop = self.alarm.flag
+        stop = self.time_limit.alarm
         descend(
             self.arrays,
             offload,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
+from offloom.core.search.deadline import has_rung
 from offloom.ris.arrays import Arrays
 from offloom.ris.model.cost import amplifier_inputs, amplifier_output, list_senders
 from offloom.ris.model.surrogate import OVERFULL, Goal, Radio, decode, power_span, surrogate
@@ -139,12 +140,12 @@ def descend(
     allowance: float,
     radio: Radio,
     urgency: np.ndarray,
-    stop: np.ndarray,
+    alarm: np.ndarray,
 ) -> None:
     """Improve `radio` and `urgency` in place, ending on the best merit seen.
 
     It gives up once the senders' cost is further above `allowance` than later rounds tend to gain,
-    or once an `Alarm` sets `stop[0]`.
+    or once the `Deadline`'s `alarm` rings.
     """
     stretch = np.empty((2, radio.theta.shape[2]))
     goal = Goal(
@@ -165,7 +166,7 @@ def descend(
         value, length, slope = math.inf, 0.0, 0.0
         _copy(point, trial)
         for _ in range(schedule.evaluations):
-            if stop[0]:
+            if has_rung(alarm):
                 decode(arrays, goal, best, radio)
                 return
             found, merit = surrogate(arrays, goal, sharpness, trial, radio, trial_gradient)

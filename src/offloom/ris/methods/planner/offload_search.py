@@ -86,7 +86,7 @@ class Search:
         return best
 
     def _has_time(self) -> bool:
-        return not self.bench.alarm.rung
+        return not self.bench.time_limit.expired
 
     def _late(self, latency_s: np.ndarray) -> np.ndarray:
         return latency_s > self.bench.arrays.users["deadline_s"] * (1 + TOLERANCE)

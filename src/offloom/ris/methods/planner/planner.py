@@ -4,9 +4,9 @@ import numpy as np
 
 from offloom.core.errors import InputError, InvalidPlanError, prefix_errors
 from offloom.core.problem import Options
+from offloom.core.search.deadline import Deadline
 from offloom.core.search.start import PlanLike, Start, read_start
 from offloom.ris.methods.baselines import offload_everyone, random_pattern
-from offloom.ris.methods.planner.alarm import Alarm
 from offloom.ris.methods.planner.candidates import Bench, Trial
 from offloom.ris.methods.planner.offload_search import better
 from offloom.ris.methods.planner.pricing import best_set, first_quote
@@ -31,8 +31,8 @@ class PlannerOptions(Options):
 
 def planner(instance: RisInstance, options: PlannerOptions) -> RisPlan:
     """`best_plan`. What is left of a time limit goes to random starts."""
-    with Alarm(options.time_limit_s) as alarm:
-        bench = Bench(instance.arrays, alarm)
+    with Deadline(options.time_limit_s) as time_limit:
+        bench = Bench(instance.arrays, time_limit)
         best = best_plan(bench, options.seed, _carry_over(instance, bench, options.start))
         if options.time_limit_s:
             best = spend_time_left(bench, best, options.seed)
@@ -41,8 +41,8 @@ def planner(instance: RisInstance, options: PlannerOptions) -> RisPlan:
 
 def fast(instance: RisInstance, options: PlannerOptions) -> RisPlan:
     """The planner's first stage alone."""
-    with Alarm(options.time_limit_s) as alarm:
-        bench = Bench(instance.arrays, alarm)
+    with Deadline(options.time_limit_s) as time_limit:
+        bench = Bench(instance.arrays, time_limit)
         best = search(bench, FAST, options.seed, _carry_over(instance, bench, options.start))
         best = or_off(bench, best, FAST, options.seed)
     return RisPlan(instance, with_cells(best.outcome, bench.cells))
@@ -51,12 +51,12 @@ def fast(instance: RisInstance, options: PlannerOptions) -> RisPlan:
 def best_plan(bench: Bench, seed: int, start: Trial | None = None) -> Trial:
     """The search, and the plan of each baseline that a bound cannot show to be worse."""
     best = or_off(bench, search(bench, PLANNER, seed, start), PLANNER, seed)
-    if bench.alarm.rung:
+    if bench.time_limit.expired:
         return best
     arrays, pattern = bench.arrays, random_pattern(bench.arrays, seed)
     if least_rank_off(bench) < best.rank or may_beat(arrays, pattern, best.rank):
-        rival = search(Bench(arrays, bench.alarm, pattern), PLANNER, seed)
-        if not bench.alarm.rung:
+        rival = search(Bench(arrays, bench.time_limit, pattern), PLANNER, seed)
+        if not bench.time_limit.expired:
             rival = better(rival, bench.adopt(offload_everyone(arrays, seed)))
         if rival.rank < best.rank:  # It can only gain from steering its phases.
             best = search(bench, PLANNER, seed, rival)

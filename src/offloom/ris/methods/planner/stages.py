@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from offloom.core.search.deadline import Deadline
 from offloom.ris.arrays import Arrays, surface_off
-from offloom.ris.methods.planner.alarm import Alarm
 from offloom.ris.methods.planner.candidates import Bench, Rank, Trial
 from offloom.ris.methods.planner.descent import Schedule
 from offloom.ris.methods.planner.offload_search import Effort, Search, better
@@ -48,23 +48,23 @@ def least_rank_off(bench: Bench) -> Rank:
     return least_rank(screen(bench.arrays.without_surface(), 0.0))
 
 
-def search_off(arrays: Arrays, alarm: Alarm, stages: Sequence[Effort], seed: int) -> Trial:
+def search_off(arrays: Arrays, time_limit: Deadline, stages: Sequence[Effort], seed: int) -> Trial:
     """The best plan with the surface off. Its `theta` has no cells."""
-    off = Bench(arrays.without_surface(), alarm)
-    return off.nobody() if alarm.rung else better(search(off, stages, seed), off.nobody())
+    off = Bench(arrays.without_surface(), time_limit)
+    return off.nobody() if time_limit.expired else better(search(off, stages, seed), off.nobody())
 
 
 def or_off(bench: Bench, best: Trial, stages: Sequence[Effort], seed: int) -> Trial:
     """`best`, unless a plan with the surface off is better."""
     if least_rank_off(bench) < best.rank:
-        return better(best, search_off(bench.arrays, bench.alarm, stages, seed))
+        return better(best, search_off(bench.arrays, bench.time_limit, stages, seed))
     return best
 
 
 def spend_time_left(bench: Bench, best: Trial, seed: int) -> Trial:
-    """Search from random starts until the alarm rings."""
+    """Search from random starts until the time is up."""
     rng, effort = np.random.default_rng([seed, 1]), _CAREFUL._replace(restarts=0)
-    while best.offload.any() and not bench.alarm.rung:
+    while best.offload.any() and not bench.time_limit.expired:
         fresh = bench.cold(best.offload, effort.first, rng)
         best = better(best, Search(bench, effort).improve(fresh, seed))
     return best

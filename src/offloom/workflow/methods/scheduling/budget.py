@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from offloom.core.search.clock import Clock
+from offloom.core.search.deadline import Deadline
 from offloom.workflow.arrays import Arrays
 
 # The baselines may go on this long after the limit, so that a short limit seldom costs them.
@@ -24,7 +24,7 @@ class Budget:
         self.taken = 0
         self.timed = time_limit_s is not None
         self._limit_s = time_limit_s or 0.0
-        self._clock = Clock(time_limit_s)
+        self._clock = Deadline(time_limit_s)
 
     @property
     def used(self) -> float:
