@@ -13,11 +13,11 @@ from tests.dispatch import oracle
 def replay(seed, method):
     """An episode by the rules, on the generator's draws alone."""
     scenario = Scenario()
-    _, _, pools, course = draw_episodes(np.random.default_rng(seed), np.array([seed % 3]), scenario)
+    _, _, pools, state = draw_episodes(np.random.default_rng(seed), np.array([seed % 3]), scenario)
     document = offloom.generate("dispatch", seed=seed).to_dict()
     position, velocity, weight, kind, tolerance, lifetime, places = (a[0] for a in pools)
-    waiting = list(range(np.count_nonzero(course.status)))
-    active = [waiting.pop(0) for _ in range(course.active_size[0, 0])]
+    waiting = list(range(np.count_nonzero(state.status)))
+    active = [waiting.pop(0) for _ in range(state.active_size[0, 0])]
     reward = completed = 0.0
     for number in range(8):
         document["rounds_left"] = 8 - number
@@ -42,7 +42,7 @@ def replay(seed, method):
             position[slot] += 1.25 * velocity[slot]
             velocity[slot][(position[slot] < 0) | (position[slot] > 100)] *= -1
             position[slot] = 100 - abs(100 - abs(position[slot]))
-            if course.luck[0, number, slot] < chance:
+            if state.random_draws[0, number, slot] < chance:
                 completed += weight[slot]
                 active.remove(slot)
             elif lifetime[slot] <= 0:
@@ -53,7 +53,7 @@ def replay(seed, method):
         if all(executor["stock"] < 1 for executor in document["executors"]):
             return reward - 0.3 * weight[waiting].sum(), completed, 1
         if len(active) < 5:
-            while waiting and len(active) < course.active_size[0, number + 1]:
+            while waiting and len(active) < state.active_size[0, number + 1]:
                 active.append(waiting.pop(0))
         if not active:
             break
@@ -101,10 +101,10 @@ def test_the_planner_completes_far_more_than_any_strategy():
 
 
 def test_draws_follow_table_4():
-    _, fleets, pools, course = draw_episodes(
+    _, fleets, pools, state = draw_episodes(
         np.random.default_rng(0), np.ones(3000, int), Scenario()
     )
-    ratio, pool_size = fleets.stock / fleets.capacity, np.count_nonzero(course.status, axis=1)
+    ratio, pool_size = fleets.stock / fleets.capacity, np.count_nonzero(state.status, axis=1)
     assert (ratio.min(), ratio.max()) == pytest.approx((0.1, 0.35), abs=1e-3)
     assert (pool_size.min(), pool_size.max()) == (24, 45)
     assert (pools.weight >= 0.65).mean() == pytest.approx(0.35, abs=0.01)

@@ -10,7 +10,7 @@ import torch
 
 import offloom
 from offloom.core.learned import shipped_folder
-from offloom.dispatch.env.episode_source import World
+from offloom.dispatch.env.episode_source import EpisodeSource
 from offloom.dispatch.training import networks as encoders
 from offloom.dispatch.training.action_set import GRID, best_points, cluster
 from offloom.dispatch.training.recipes import RECIPES
@@ -80,7 +80,7 @@ def test_an_exported_policy_earns_what_the_pytorch_one_does(
     learner, job = learner_of(method, **settings)
     export_policy(RECIPES[method].export(learner.learn(), job), tmp_path, "dispatch", method)
     for row in offloom.compare("dispatch", [tmp_path], cases=6).rows.itertuples():
-        episode = World(None, {}).draw(np.random.default_rng(row.seed), 1, row.seed)
+        episode = EpisodeSource(None, {}).draw(np.random.default_rng(row.seed), 1, row.seed)
         monkeypatch.setattr(
             f"offloom.dispatch.training.{method}.validation_episodes", lambda _, e=episode: e
         )
@@ -124,7 +124,7 @@ def test_the_curriculum_brings_in_scarce_stock_late():
 
 
 def test_the_scan_keeps_each_episodes_best_point():
-    [best] = best_points(World(None, {}).draw(np.random.default_rng(1), 1, 1))
+    [best] = best_points(EpisodeSource(None, {}).draw(np.random.default_rng(1), 1, 1))
     rewards = []
     for budget, p_min, lambda_ in GRID:
         options = {"budget": int(budget), "p_min": p_min, "latency_weight": lambda_}

@@ -33,7 +33,7 @@ _OF_THE_TASKS = (
 )
 
 
-class World:
+class EpisodeSource:
     """`options` are the generator's. A `fleet` is an instance, its dict or its path."""
 
     stored = ()  # Nothing here changes, so a checkpoint needs none of it.
@@ -72,20 +72,20 @@ class World:
         return draw_episodes(rng, kinds, self.scenario, self.fleet.arrays if self.fleet else None)
 
 
-class Queue:
+class EpisodeQueue:
     """Episodes one by one. They are drawn in blocks, where each costs a tenth as much."""
 
-    def __init__(self, world: World) -> None:
-        self.world, self.taken = world, 0
+    def __init__(self, source: EpisodeSource) -> None:
+        self.source, self.taken = source, 0
         self.block: Episodes | None = None
 
     def next(self, rng: np.random.Generator, seed: int | None) -> Episodes:
         """With a `seed`, this is the episode that `generate` and `compare` draw from it."""
         if seed is not None or self.block is None:
-            self.block, self.taken = self.world.draw(rng, 1, seed), 0
-        elif self.taken == len(self.block.course.over):
+            self.block, self.taken = self.source.draw(rng, 1, seed), 0
+        elif self.taken == len(self.block.state.over):
             size = sum(array[0].nbytes for group in self.block[1:] for array in group)
-            self.block, self.taken = self.world.draw(rng, max(1, _BLOCK_BYTES // size)), 0
+            self.block, self.taken = self.source.draw(rng, max(1, _BLOCK_BYTES // size)), 0
         self.taken += 1
         one, (rules, *groups) = slice(self.taken - 1, self.taken), self.block
         parts: list[Any] = [type(g)(*[array[one].copy() for array in g]) for g in groups]

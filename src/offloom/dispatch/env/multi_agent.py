@@ -10,7 +10,12 @@ from pettingzoo import ParallelEnv
 from offloom.core.errors import require_known
 from offloom.core.jit.kernel import kernel
 from offloom.core.schema import Flag, Schema
-from offloom.dispatch.env.episode_source import FleetLike, Queue, World, checked_actions
+from offloom.dispatch.env.episode_source import (
+    EpisodeQueue,
+    EpisodeSource,
+    FleetLike,
+    checked_actions,
+)
 from offloom.dispatch.methods.learned import observations
 from offloom.dispatch.methods.learned.observations import (
     OWN_SIZE,
@@ -30,7 +35,7 @@ class _Settings(Schema):
 
 def observe_agents(episodes: Episodes) -> AgentView:
     count, executors = episodes.fleets.stock.shape
-    view = blank_view(count, executors, episodes.course.status.shape[1])
+    view = blank_view(count, executors, episodes.state.status.shape[1])
     _fill_views(episodes, view)
     own = view.observation[..., :OWN_SIZE]
     view.state[:, SITUATION_SIZE:] = own.reshape(len(own), -1)
@@ -50,7 +55,7 @@ def play_picks(episodes: Episodes, picks: np.ndarray, reserve: bool) -> np.ndarr
     """Play one round of each episode that is not over, from (E, I) actions."""
     rewards = np.zeros(len(picks))
     for e in range(len(picks)):
-        if not episodes.course.over[e]:
+        if not episodes.state.over[e]:
             round_ = current_round(episodes, e)
             chains = observations.picked_chains(round_, likeliest_pairs(round_), picks[e])
             chains = with_reserve(round_, chains) if reserve else chains
@@ -72,13 +77,13 @@ class DispatchParallelEnv(ParallelEnv):
     metadata: dict[str, Any] = {"name": "offloom_dispatch_v0", "render_modes": []}  # noqa: RUF012
     render_mode = None
 
-    def __init__(self, world: World, reserve: bool) -> None:
-        self.queue, self.reserve = Queue(world), reserve
-        self.possible_agents = list(world.executor_ids)
+    def __init__(self, source: EpisodeSource, reserve: bool) -> None:
+        self.queue, self.reserve = EpisodeQueue(source), reserve
+        self.possible_agents = list(source.executor_ids)
         self.agents: list[str] = []
         self.rng = np.random.default_rng()
-        world.check_size(1, blank_view(0, len(self.possible_agents), world.scenario.slots))
-        self.view = blank_view(1, len(self.possible_agents), world.scenario.slots)
+        source.check_size(1, blank_view(0, len(self.possible_agents), source.scenario.slots))
+        self.view = blank_view(1, len(self.possible_agents), source.scenario.slots)
         inputs, choices = self.view.observation.shape[2], self.view.mask.shape[2]
         self.state_space = spaces.Box(0, 1, self.view.state.shape[1:], np.float32)
         self.action_spaces = {agent: spaces.Discrete(choices) for agent in self.possible_agents}
@@ -115,7 +120,7 @@ class DispatchParallelEnv(ParallelEnv):
         asked = [actions.get(agent, 0) for agent in agents]
         picks = checked_actions(asked, (len(agents),), self.view.mask.shape[2])
         reward = float(play_picks(self.episodes, picks[None], self.reserve)[0])
-        over = bool(self.episodes.course.over[0])
+        over = bool(self.episodes.state.over[0])
         self.agents, metrics = ([], mean_metrics(self.episodes)) if over else (agents, {})
         return (
             self._observe(),
@@ -139,4 +144,4 @@ def parallel_env(
 ) -> DispatchParallelEnv:
     """The PettingZoo environment, on your own `fleet` or with `options` of the generator."""
     settings = _Settings.parse({"reserve": reserve, "render_mode": render_mode})
-    return DispatchParallelEnv(World(fleet, options), settings.reserve)
+    return DispatchParallelEnv(EpisodeSource(fleet, options), settings.reserve)

@@ -13,7 +13,12 @@ from pydantic import Field
 from offloom.core.errors import InputError
 from offloom.core.jit.kernel import kernel
 from offloom.core.schema import Count, Flag, Index, NonNegative, Probability, Schema
-from offloom.dispatch.env.episode_source import FleetLike, Queue, World, checked_actions
+from offloom.dispatch.env.episode_source import (
+    EpisodeQueue,
+    EpisodeSource,
+    FleetLike,
+    checked_actions,
+)
 from offloom.dispatch.methods.learned.observations import Graph, blank_graph, fill_graph
 from offloom.dispatch.methods.strategies import (
     DYNAMIC_CAP,
@@ -57,7 +62,7 @@ def play_strategies(
     """Play one round of each episode that is not over, under its (budget, p_min, λ)."""
     rewards = np.zeros(len(points))
     for e in range(len(points)):
-        if not episodes.course.over[e]:
+        if not episodes.state.over[e]:
             round_ = current_round(episodes, e)
             budget = scaled_budget(int(points[e, 0]), len(round_.stock))
             chains = strategy_chains(round_, budget, points[e, 1], points[e, 2], fixed_cap)
@@ -91,18 +96,18 @@ class _Game:
         self.controls = Controls.parse(
             {key: options.pop(key) for key in Controls.model_fields if key in options}
         )
-        self.world = World(fleet, options)
+        self.source = EpisodeSource(fleet, options)
         self.points = np.array(self.controls.strategies, float)
-        self.sizes = len(self.world.executor_ids), self.world.scenario.tasks[1]
+        self.sizes = len(self.source.executor_ids), self.source.scenario.tasks[1]
         blank = blank_graph(0, *self.sizes)._asdict()
-        self.world.check_size(count, blank.values())
+        self.source.check_size(count, blank.values())
         self.observation_space = spaces.Dict(
             {name: spaces.Box(0, 1, part.shape[1:], np.float32) for name, part in blank.items()}
         )
         self.action_space: spaces.Discrete = spaces.Discrete(len(self.points))
 
     def observe(self, episodes: Episodes) -> Observation:
-        graph = blank_graph(len(episodes.course.over), *self.sizes)
+        graph = blank_graph(len(episodes.state.over), *self.sizes)
         _fill_graphs(episodes, graph)
         return graph._asdict()
 
@@ -132,7 +137,7 @@ class DispatchEnv(gymnasium.Env):
 
     def __init__(self, fleet: FleetLike | None = None, render_mode: None = None, **options: Any):
         self.game = _Game(fleet, options)
-        self.queue = Queue(self.game.world)
+        self.queue = EpisodeQueue(self.game.source)
         self.observation_space = self.game.observation_space
         self.action_space = self.game.action_space
 
@@ -145,7 +150,7 @@ class DispatchEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         observation, rewards = self.game.play(_begun(self), action, ())
-        over, info = bool(self.episodes.course.over[0]), {}
+        over, info = bool(self.episodes.state.over[0]), {}
         if over:
             info["metrics"] = mean_metrics(self.episodes)
         return _only(observation), float(rewards[0]), over, False, info
@@ -190,21 +195,21 @@ class DispatchVectorEnv(VectorEnv):
         """One `seed` serves the whole batch. `options["reset_mask"]` picks episodes to restart."""
         super().reset(seed=seed)
         if (mask := (options or {}).get("reset_mask")) is None:
-            self.episodes = self.game.world.draw(self.np_random, self.num_envs, seed)
+            self.episodes = self.game.source.draw(self.np_random, self.num_envs, seed)
         elif np.shape(mask) != (self.num_envs,) or np.asarray(mask).dtype != bool:
             raise InputError(f"reset_mask: give an array of {self.num_envs} booleans")
         elif len(which := np.flatnonzero(mask)):
-            overwrite(_begun(self), which, self.game.world.draw(self.np_random, len(which), seed))
+            overwrite(_begun(self), which, self.game.source.draw(self.np_random, len(which), seed))
         return self.game.observe(_begun(self)), {}
 
     def step(
         self, actions: Any
     ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        mode, was_over = self.metadata["autoreset_mode"], _begun(self).course.over.copy()
+        mode, was_over = self.metadata["autoreset_mode"], _begun(self).state.over.copy()
         observation, rewards = self.game.play(self.episodes, actions, (self.num_envs,))
         if mode is AutoresetMode.NEXT_STEP and was_over.any():
             self._restart(observation, was_over)
-        over, info = self.episodes.course.over.copy(), {}
+        over, info = self.episodes.state.over.copy(), {}
         if over.any():
             metrics = episode_metrics(self.episodes)
             info = _masked({"metrics": _masked(metrics, over)}, over)
@@ -216,7 +221,7 @@ class DispatchVectorEnv(VectorEnv):
     def _restart(self, observation: Observation, over: np.ndarray) -> None:
         """Start new episodes in place of those that are over."""
         ended = np.flatnonzero(over)
-        fresh = self.game.world.draw(self.np_random, len(ended))
+        fresh = self.game.source.draw(self.np_random, len(ended))
         overwrite(self.episodes, ended, fresh)
         for name, part in self.game.observe(fresh).items():
             observation[name][ended] = part

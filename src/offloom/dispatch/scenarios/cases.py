@@ -27,7 +27,7 @@ class EpisodeCase:
         episodes, instance = copy.deepcopy(self._start), self.first_round
         while True:
             play_round(episodes, 0, instance.arrays, decide(instance).chains)
-            if episodes.course.over[0]:
+            if episodes.state.over[0]:
                 return mean_metrics(episodes)
             instance = _next_instance(instance, _frozen_round(episodes))
 

@@ -54,22 +54,22 @@ class Pools(NamedTuple):
     max_executors: np.ndarray
 
 
-class Course(NamedTuple):
+class EpisodeState(NamedTuple):
     """The luck that lies ahead, and what has happened so far."""
 
-    luck: np.ndarray  # (E, rounds, slots): a task completes if this is below its chance.
+    random_draws: np.ndarray  # (E, rounds, slots): a task completes if this is below its chance.
     active_size: np.ndarray  # (E, rounds): how many tasks a refill before that round makes active.
     status: np.ndarray  # (E, slots)
     rounds_played: np.ndarray  # (E,)
     over: np.ndarray  # (E,)
-    tally: np.ndarray  # (E, 4)
+    totals: np.ndarray  # (E, 4)
 
 
 class Episodes(NamedTuple):
     rules: Rules
     fleets: Fleets
     pools: Pools
-    course: Course
+    state: EpisodeState
 
 
 def begin(
@@ -78,14 +78,16 @@ def begin(
     pools: Pools,
     pool_size: np.ndarray,
     active_size: np.ndarray,
-    luck: np.ndarray,
+    random_draws: np.ndarray,
 ) -> Episodes:
-    count, _, slots = luck.shape
+    count, _, slots = random_draws.shape
     slot = np.arange(slots)
     status = np.where(slot < active_size[:, :1], ACTIVE, WAITING) * (slot < pool_size[:, None])
     rounds_played, over = np.zeros(count, np.int64), np.zeros(count, bool)
-    course = Course(luck, active_size, status, rounds_played, over, np.zeros((count, 4)))
-    return Episodes(rules, fleets, pools, course)
+    state = EpisodeState(
+        random_draws, active_size, status, rounds_played, over, np.zeros((count, 4))
+    )
+    return Episodes(rules, fleets, pools, state)
 
 
 def overwrite(episodes: Episodes, which: np.ndarray, fresh: Episodes) -> None:
@@ -96,8 +98,8 @@ def overwrite(episodes: Episodes, which: np.ndarray, fresh: Episodes) -> None:
 
 def episode_metrics(episodes: Episodes) -> dict[str, np.ndarray]:
     """Each episode's results so far. A share of nothing is 0."""
-    status, weight = episodes.course.status, episodes.pools.weight
-    reward, chains, quality, depleted = episodes.course.tally.T.copy()
+    status, weight = episodes.state.status, episodes.pools.weight
+    reward, chains, quality, depleted = episodes.state.totals.T.copy()
     completed, activated = status == COMPLETED, status >= ACTIVE
     high = weight >= HIGH_PRIORITY_WEIGHT
     return {
@@ -125,10 +127,10 @@ def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 @kernel
 def current_round(episodes: Episodes, e: int) -> Round:
     """The round that episode e faces. Its `stock` is a view, which `play_round` changes."""
-    rules, fleets, pools, course = episodes
-    slot, seen, pool_size = np.empty(course.status.shape[1], np.int64), 0, 0
+    rules, fleets, pools, state = episodes
+    slot, seen, pool_size = np.empty(state.status.shape[1], np.int64), 0, 0
     count = 0
-    for place, status in enumerate(course.status[e]):
+    for place, status in enumerate(state.status[e]):
         seen, pool_size = seen + (status >= ACTIVE), pool_size + (status != ABSENT)
         if status == ACTIVE:
             slot[count] = place
@@ -162,7 +164,7 @@ def current_round(episodes: Episodes, e: int) -> Round:
         rules.mu_per_m,
         rules.nu_per_m,
         rules.lossy_links,
-        course.luck.shape[1] - course.rounds_played[e],
+        state.random_draws.shape[1] - state.rounds_played[e],
         seen / pool_size,
     )
 
@@ -170,40 +172,40 @@ def current_round(episodes: Episodes, e: int) -> Round:
 @kernel
 def play_round(episodes: Episodes, e: int, round_: Round, chains: np.ndarray) -> float:
     """Apply a valid plan for `round_`, which is episode e's current one, and return the reward."""
-    rules, fleets, pools, course = episodes
+    rules, fleets, pools, state = episodes
     outcome = model.outcome(round_, chains)
     for n in range(len(chains)):
         i, s = chains[n, model.EXECUTOR], chains[n, model.SENSOR]
         fleets.stock[e, i] -= 1
-        course.tally[e, _CHAINS] += 1
-        course.tally[e, _QUALITY] += round_.link_quality[i, s] * outcome.success[n]
+        state.totals[e, _CHAINS] += 1
+        state.totals[e, _QUALITY] += round_.link_quality[i, s] * outcome.success[n]
     expired_weight = _resolve_tasks(episodes, e, round_.slot, outcome.completion)
     reward = outcome.coverage - rules.expiry_penalty * expired_weight
-    course.rounds_played[e] += 1
-    if course.rounds_played[e] == course.luck.shape[1]:
-        course.over[e] = True
+    state.rounds_played[e] += 1
+    if state.rounds_played[e] == state.random_draws.shape[1]:
+        state.over[e] = True
     elif _depleted(fleets.stock[e]):
-        course.over[e], course.tally[e, _DEPLETED] = True, 1.0
-        reward -= rules.depletion_penalty * _waiting_weight(course.status[e], pools.weight[e])
+        state.over[e], state.totals[e, _DEPLETED] = True, 1.0
+        reward -= rules.depletion_penalty * _waiting_weight(state.status[e], pools.weight[e])
     else:
-        size = course.active_size[e, course.rounds_played[e]]
-        course.over[e] = _refill(course.status[e], rules.refill_below, size) == 0
-    course.tally[e, _REWARD] += reward
+        size = state.active_size[e, state.rounds_played[e]]
+        state.over[e] = _refill(state.status[e], rules.refill_below, size) == 0
+    state.totals[e, _REWARD] += reward
     return reward
 
 
 @kernel
 def _resolve_tasks(episodes: Episodes, e: int, slots: np.ndarray, completion: np.ndarray) -> float:
     """Complete, age and move the active tasks, and return the weight that expires."""
-    rules, _, pools, course = episodes
+    rules, _, pools, state = episodes
     expired_weight = 0.0
     for j, slot in enumerate(slots):
-        if course.luck[e, course.rounds_played[e], slot] < completion[j]:
-            course.status[e, slot] = COMPLETED
+        if state.random_draws[e, state.rounds_played[e], slot] < completion[j]:
+            state.status[e, slot] = COMPLETED
             continue
         pools.lifetime_s[e, slot] -= rules.round_s
         if pools.lifetime_s[e, slot] <= 0:
-            course.status[e, slot] = EXPIRED
+            state.status[e, slot] = EXPIRED
             expired_weight += pools.weight[e, slot]
         for axis in range(2):
             velocity = pools.velocity_mps[e, slot, axis]
@@ -243,8 +245,8 @@ def _waiting_weight(status: np.ndarray, weight: np.ndarray) -> float:
 def _refill(status: np.ndarray, below: int, size: int) -> int:
     """With fewer than `below` tasks active, activate up to `size`. Return how many are active."""
     active = 0
-    for state in status:
-        active += state == ACTIVE
+    for task_status in status:
+        active += task_status == ACTIVE
     for slot in range(len(status) if active < below else 0):
         if status[slot] == WAITING and active < size:
             status[slot] = ACTIVE

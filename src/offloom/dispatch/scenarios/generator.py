@@ -144,8 +144,8 @@ def draw_episodes(
         pool_size = np.minimum(pool_size, len(fleet.weight))
     else:
         pools = _draw_pools(rng, scenario, share, rules.field_m, fleets.success.shape[2])
-    luck = rng.random((count, scenario.rounds, scenario.slots))
-    return begin(rules, fleets, pools, pool_size, sizes, luck)
+    random_draws = rng.random((count, scenario.rounds, scenario.slots))
+    return begin(rules, fleets, pools, pool_size, sizes, random_draws)
 
 
 def rules_of(scenario: Scenario, fleet: Round | None) -> Rules:

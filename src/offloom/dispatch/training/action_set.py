@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from offloom.core.errors import InputError, import_extra
-from offloom.dispatch.env.episode_source import World
+from offloom.dispatch.env.episode_source import EpisodeSource
 from offloom.dispatch.env.single_agent import play_strategies
 from offloom.dispatch.methods.strategies import DYNAMIC_CAP
 from offloom.dispatch.scenarios.episodes import Episodes, episode_metrics
@@ -23,8 +23,8 @@ def best_points(episodes: Episodes) -> np.ndarray:
     """For each episode, the row of `GRID` that earns most as a fixed strategy."""
     rewards = []
     for point in GRID:
-        played, points = copy.deepcopy(episodes), np.tile(point, (len(episodes.course.over), 1))
-        while not played.course.over.all():
+        played, points = copy.deepcopy(episodes), np.tile(point, (len(episodes.state.over), 1))
+        while not played.state.over.all():
             play_strategies(played, points, DYNAMIC_CAP, False)
         rewards.append(episode_metrics(played)["reward"])
     return np.round(rewards, 9).argmax(axis=0)
@@ -48,8 +48,8 @@ def cluster(best: np.ndarray, count: int, seed: int) -> list[tuple[int, float, f
     ]
 
 
-def scan_action_set(world: World, count: int, seed: int) -> list[tuple[int, float, float]]:
+def scan_action_set(source: EpisodeSource, count: int, seed: int) -> list[tuple[int, float, float]]:
     # A stream of its own keeps these episodes apart from those of training and evaluation.
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(len(GRID),)))
-    episodes = world.draw(rng, _EPISODES_PER_SCENARIO * len(world.scenario.scenario), seed=0)
+    episodes = source.draw(rng, _EPISODES_PER_SCENARIO * len(source.scenario.scenario), seed=0)
     return cluster(best_points(episodes), count, int(rng.integers(2**32)))

@@ -11,7 +11,7 @@ from offloom.dispatch.methods.learned.observations import blank_view, with_types
 from offloom.dispatch.methods.learned.scope import trained_on
 from offloom.dispatch.scenarios.episodes import Episodes, mean_metrics
 from offloom.dispatch.scenarios.generator import Scenario
-from offloom.dispatch.training.episodes import validation_episodes, worlds_of
+from offloom.dispatch.training.episodes import episode_sources, validation_episodes
 from offloom.learn.common.networks import mlp
 from offloom.learn.export import Export
 from offloom.learn.mappo import Mappo, MappoSettings
@@ -56,13 +56,13 @@ class Fleet:
     def __init__(self, job: Job[FleetSettings]) -> None:
         self.settings = job.settings
         easy = [name for name in job.settings.scenario.scenario if name != "RC"]
-        self.worlds = worlds_of(job)
-        self.easy_worlds = worlds_of(job, scenario=easy) if easy else self.worlds
+        self.sources = episode_sources(job)
+        self.easy_sources = episode_sources(job, scenario=easy) if easy else self.sources
 
     def reset(self, seed: int, episodes: int) -> View[np.ndarray]:
         rng = np.random.default_rng(seed)
-        worlds = self.easy_worlds if episodes < self.settings.easy_episodes else self.worlds
-        self.episodes = worlds[int(rng.integers(len(worlds)))].draw(rng, self.settings.envs)
+        sources = self.easy_sources if episodes < self.settings.easy_episodes else self.sources
+        self.episodes = sources[int(rng.integers(len(sources)))].draw(rng, self.settings.envs)
         return _view(self.episodes)
 
     def step(self, actions: np.ndarray) -> tuple[View[np.ndarray], np.ndarray, np.ndarray]:
@@ -74,13 +74,13 @@ class Fleet:
 def _view(episodes: Episodes) -> View[np.ndarray]:
     observation, mask, state = observe_agents(episodes)
     typed = with_types(observation, episodes.fleets.executor_type, episodes.fleets.speed_mps)
-    return View(typed, mask, state, np.repeat(~episodes.course.over[:, None], mask.shape[1], 1))
+    return View(typed, mask, state, np.repeat(~episodes.state.over[:, None], mask.shape[1], 1))
 
 
 def _build(job: Job[FleetSettings]) -> Mappo:
     fleet, width = Fleet(job), job.settings.width
-    world = fleet.worlds[0]
-    observation, mask, state = blank_view(1, len(world.executor_ids), world.scenario.slots)
+    source = fleet.sources[0]
+    observation, mask, state = blank_view(1, len(source.executor_ids), source.scenario.slots)
     return Mappo(
         fleet,
         job.settings,
@@ -104,8 +104,8 @@ def _export(learner: Mappo, job: Job[FleetSettings]) -> Export:
 
 
 def _evaluate(learner: Mappo, job: Job[FleetSettings]) -> dict[str, float]:
-    episodes = validation_episodes(worlds_of(job)[0])
-    while not episodes.course.over.all():
+    episodes = validation_episodes(episode_sources(job)[0])
+    while not episodes.state.over.all():
         view = _view(episodes)
         [logits] = learner.policy(learner.tensor(view.observation), learner.tensor(view.mask))
         play_picks(episodes, logits.argmax(2).cpu().numpy(), job.settings.reserve)

@@ -14,7 +14,7 @@ from offloom.dispatch.methods.learned.scope import trained_on
 from offloom.dispatch.scenarios.episodes import mean_metrics
 from offloom.dispatch.scenarios.generator import Scenario
 from offloom.dispatch.training.action_set import GRID, scan_action_set
-from offloom.dispatch.training.episodes import validation_episodes, worlds_of
+from offloom.dispatch.training.episodes import episode_sources, validation_episodes
 from offloom.dispatch.training.networks import Encoder, FlatEmbedding, GraphEmbedding
 from offloom.learn.dqn import Dqn, DqnSettings
 from offloom.learn.export import Export
@@ -40,18 +40,18 @@ class SageSettings(DqnSettings, Controls):
 
 class Sage(Dqn):
     def __init__(self, job: Job[SageSettings]) -> None:
-        settings, worlds = job.settings, worlds_of(job)
+        settings, sources = job.settings, episode_sources(job)
         options = settings.model_dump(include=set(Controls.model_fields))
         if settings.scan_actions:
-            options["strategies"] = scan_action_set(worlds[0], settings.scan_actions, job.seed)
+            options["strategies"] = scan_action_set(sources[0], settings.scan_actions, job.seed)
         options |= settings.scenario.model_dump()
-        self.game = DispatchEnv(worlds[0].fleet, **options).game
+        self.game = DispatchEnv(sources[0].fleet, **options).game
         encoder = functools.partial(_encoder, settings.encoder, sum(self.game.sizes))
         super().__init__(_environment(job, options), settings, job.seed, job.device, encoder)
 
     def export(self) -> Export:
         fixed = isinstance(self.policy.get_submodule("encoder.embedding"), FlatEmbedding)
-        seen = self.game.observe(validation_episodes(self.game.world))
+        seen = self.game.observe(validation_episodes(self.game.source))
         controls = self.game.controls.model_dump(mode="json", include={"strategies", "fixed_cap"})
         details = controls | {"sizes": list(self.game.sizes) if fixed else None}
         examples = [{name: part[e : e + 1] for name, part in seen.items()} for e in range(2)]
@@ -95,9 +95,9 @@ def _export(learner: Sage, job: Job[SageSettings]) -> Export:
 def _evaluate(learner: Sage, job: Job) -> dict[str, float]:
     """The episodes' means, and each action's share of the rounds of each scenario."""
     game = learner.game
-    episodes = validation_episodes(game.world)
-    over = episodes.course.over
-    names = np.resize(game.world.scenario.scenario, len(over))
+    episodes = validation_episodes(game.source)
+    over = episodes.state.over
+    names = np.resize(game.source.scenario.scenario, len(over))
     picks = np.zeros((len(over), len(game.points)))
     while not over.all():
         actions = learner.decide(game.observe(episodes))
