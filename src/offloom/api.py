@@ -32,9 +32,23 @@ _METHOD_STREAM = 2**32 - 1
 
 
 def load(source: InstanceLike) -> Instance:
-    """Validate an instance from a path or a dict. Its `"problem"` key picks the problem.
+    """Read and validate an instance of any problem.
 
-    Raises `InputError`, naming the file, the field and the fix.
+    Parameters
+    ----------
+    source
+        The path of a JSON file, a dict of the same content, or an instance, which is returned as
+        it is. The key `"problem"` picks the problem.
+
+    Raises
+    ------
+    InputError
+        Naming the file, the field and the fix.
+
+    Examples
+    --------
+    >>> len(load("examples/dispatch/round.json").executors)
+    2
     """
     if isinstance(source, Instance):
         return source
@@ -59,24 +73,78 @@ def load(source: InstanceLike) -> Instance:
 
 
 def generate(problem: str, /, seed: int = 0, **options: Any) -> Instance:
-    """Draw an instance. `options` override the generator's constants."""
+    """Draw an instance from a problem's generator.
+
+    Parameters
+    ----------
+    problem
+        `"dispatch"`, `"workflow"`, `"ris"`, or one that another package adds.
+    seed
+        The same seed gives the same instance. 0 by default.
+    options
+        Constants of the generator, which each problem's page lists with their units.
+
+    Raises
+    ------
+    InputError
+        For an unknown problem or option, or a value out of range.
+
+    Examples
+    --------
+    >>> len(generate("dispatch", seed=7, executors=20).executors)
+    20
+    """
     found = catalog.find(problem)
     return found.generate(Options.parse({"seed": seed}).seed, found.scenario_type.parse(options))
 
 
 def methods(problem: str) -> dict[str, str]:
-    """The problem's built-in methods, each with one line about it."""
+    """The names of a problem's methods, each with one line about it.
+
+    Raises
+    ------
+    InputError
+        For an unknown problem.
+
+    Examples
+    --------
+    >>> methods("ris")["all-local"]
+    'Nobody offloads.'
+    """
     return {name: method.summary for name, method in catalog.find(problem).methods.items()}
 
 
 def plan(instance: InstanceLike, method: MethodLike = "planner", **options: Any) -> Plan:
     """Decide for an instance.
 
-    `method` is a name from `methods`, a training run's folder, or a function `f(instance, rng)`
-    that returns a plan or a dict of decisions, also as `"module:function"`. Every method takes
-    `seed` (0 by default) and `time_limit_s`; each problem's page lists further options.
+    Parameters
+    ----------
+    instance
+        An instance, its dict or its path.
+    method
+        A name from `methods`, `"planner"` by default; a training run's folder; or a function
+        `f(instance, rng)` that returns a plan or a dict of decisions, also as `"module:function"`.
+    options
+        Every method takes `seed`, 0 by default, and `time_limit_s`, in seconds. Each problem's
+        page lists further options.
 
-    Raises `InputError` for refused input, and `NoPlanError` if the method finds no valid plan.
+    Returns
+    -------
+    Plan
+        With its `metrics`. If no plan meets every hard deadline it is the best one found, and
+        `missed_deadlines()` says who is late.
+
+    Raises
+    ------
+    InputError
+        For refused input.
+    NoPlanError
+        If the method finds no valid plan.
+
+    Examples
+    --------
+    >>> plan("examples/workflow/classic.json", "heft").metrics["makespan_s"]
+    80.0
     """
     instance = load(instance)
     problem = catalog.find(instance.problem)
@@ -89,6 +157,7 @@ def plan(instance: InstanceLike, method: MethodLike = "planner", **options: Any)
 def run_method(
     problem: Problem, name: str, method: Method, instance: Instance, options: Options
 ) -> Plan:
+    """Make a plan with a method that is found and options that are validated. Logs nothing."""
     result = method.solve(instance, options)
     if problem.amend:
         result = problem.amend(result, options)
@@ -99,7 +168,30 @@ def run_method(
 
 
 def check(instance: InstanceLike, plan: PlanLike) -> Verdict:
-    """Judge any plan by the model: the constraints it breaks, and its metrics recomputed."""
+    """Judge any plan by the problem's model, whatever the plan says of itself.
+
+    Parameters
+    ----------
+    instance
+        An instance, its dict or its path.
+    plan
+        A plan, its dict or the path of its JSON file. The decisions alone are enough.
+
+    Returns
+    -------
+    Verdict
+        The constraints broken, the hard deadlines missed, and the metrics recomputed.
+
+    Raises
+    ------
+    InputError
+        If either is malformed, or the plan names ids that the instance lacks.
+
+    Examples
+    --------
+    >>> check("examples/dispatch/round.json", {"assignments": []}).ok
+    True
+    """
     instance = load(instance)
     try:
         scored = read_plan(instance, plan)
@@ -162,6 +254,7 @@ def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
 
 
 def import_function(name: str, field: str) -> Callable[..., Any]:
+    """The function named `module:function`. `field` names the option in a refusal."""
     try:
         function = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:

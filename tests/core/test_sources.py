@@ -48,22 +48,24 @@ def test_cases_and_runs_follow_the_model_and_not_what_only_shows_it(problem, edi
         cases, *runs = (old != new for old, new in zip(before, digests(), strict=True))
         return cases, set(runs)
 
-    shows = ["*/plot*.py", "*/pictures/*.py", "**/figures.py", "**/output/*.py", "**/summary.py"]
-    others = ["*/importers/*.py", "cli/*.py", "service/*.py", "learn/storage/log.py"]
+    shows = ["*/plot/*.py", "**/figures.py", "**/output/*.py", "**/summary.py"]
+    others = ["*/importers/**/*.py", "cli/**/*.py", "service/**/*.py", "learn/storage/log.py"]
     assert changed_by(*shows, *others) == (False, {False})
     assert changed_by("**/*.py", line="\n# A comment.") == (False, {False})
-    assert changed_by(f"{problem}/model.py") == (True, {True})
-    assert changed_by(f"{problem}/scenarios.py") == (True, {True})
-    assert changed_by(f"{problem}/planner.py") == (True, {False})
+    assert changed_by(f"{problem}/model/cost.py") == (True, {True})
+    assert changed_by(f"{problem}/scenarios/generator.py") == (True, {True})
+    assert changed_by(f"{problem}/methods/planner/planner.py") == (True, {False})
     assert changed_by("learn/common/networks.py") == (False, {True})
     assert changed_by("learn/common/learner.py") == (False, {True})
 
 
 def test_relative_imports_and_the_users_own_modules_are_followed(edit, tmp_path):
-    for name in ("mine.py", "offloom/ris/added.py"):
+    for name in ("mine.py", "offloom/ris/model/added.py"):
         (tmp_path / name).touch()
     edit("ris/model/cost.py", line="import mine as m\nfrom .added import (  # Why.\n    x,\n)")
-    assert {"mine", "offloom.ris.added"} <= sources.source_digests("offloom.ris.model.cost").keys()
+    assert {"mine", "offloom.ris.model.added"} <= sources.source_digests(
+        "offloom.ris.model.cost"
+    ).keys()
 
 
 def test_work_done_after_an_edit_to_loaded_code_matches_no_other(edit, tmp_path, monkeypatch):

@@ -29,6 +29,7 @@ Fresh = Annotated[bool, typer.Option("--fresh", help="Play finished cases again.
 
 
 def split_pair(pair: str) -> tuple[str, str]:
+    """The two sides of `KEY=VALUE`."""
     key, equals, text = pair.partition("=")
     if not equals:
         raise InputError(f"{short_repr(pair)} has no value; write KEY=VALUE")
@@ -67,6 +68,7 @@ def refuse_reserved(settings: dict[str, Any], function: Callable[..., Any]) -> d
 
 
 def refuse_overwriting(inputs: Iterable[Path], *outputs: Path | None) -> None:
+    """Refuse an output that is also an input, or another output."""
     taken = {path.resolve() for path in inputs}
     for output in filter(None, outputs):
         if output.resolve() in taken:

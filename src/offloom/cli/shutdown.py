@@ -1,7 +1,9 @@
-"""Ctrl-C, a closed pipe and a full disk end a command without a traceback."""
+"""Ending a command: quickly, and without a traceback after Ctrl-C, a closed pipe or a full disk."""
 
 import _thread
+import atexit
 import errno
+import gc
 import os
 import sys
 import threading
@@ -18,6 +20,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 @contextmanager
 def ending_quietly() -> Iterator[None]:
+    """Run a command so that Ctrl-C, a closed pipe or a full disk ends it without a traceback."""
     sys.unraisablehook = _repeat_lost_interrupt
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (it was closed, by >&-)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -44,3 +47,11 @@ def _repeat_lost_interrupt(lost: Any) -> None:
         threading.Timer(0.01, _thread.interrupt_main).start()
     else:
         sys.__unraisablehook__(lost)
+
+
+def skip_last_collection() -> None:
+    """Spare Python its last walk over Numba's objects, which takes a fifth of a short command.
+
+    Not for a command that runs users' code: that walk flushes the files which they left open.
+    """
+    atexit.register(gc.freeze)

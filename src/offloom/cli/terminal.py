@@ -14,6 +14,7 @@ _WIDEST_CELL = 60
 
 
 def new_app(**settings: Any) -> typer.Typer:
+    """A Typer application with plain help and plain errors."""
     return typer.Typer(
         add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, **settings
     )
@@ -25,6 +26,7 @@ def printable(text: str) -> str:
 
 
 def cell(value: Any) -> str:
+    """A value as a table shows it."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, bool):
@@ -73,18 +75,21 @@ def print_parts(parts: Iterable[Any]) -> None:
 
 
 def print_decisions(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Print the first rows of a plan's table."""
     if rows:
         print_table(columns, rows, _MOST_ROWS)
         print()
 
 
 def print_metrics(metrics: Mapping[str, Any]) -> None:
+    """Print the metrics that are single values."""
     scalars = [(label(k), v) for k, v in metrics.items() if not isinstance(v, list | dict)]
     if scalars:
         print_table(("metric", "value"), scalars)
 
 
 def print_sentences(sentences: Iterable[str], err: bool = False) -> None:
+    """Print the first few sentences and count the rest, on standard error if `err`."""
     remaining = iter(sentences)
     for sentence in itertools.islice(remaining, _MOST_ROWS):
         typer.echo(printable(sentence), err=err)

@@ -60,6 +60,7 @@ def suggestion(name: object, known: Collection[str]) -> str:
 
 
 def require_known(name: object, known: Collection[str], field: str) -> None:
+    """Refuse a `name` that is not among `known` in this `field`, and suggest the nearest."""
     if not isinstance(name, str) or name not in known:
         raise InputError(f"{field}: {short_repr(name)} is unknown; {suggestion(name, known)}")
 

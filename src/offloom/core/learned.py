@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class Learned(NamedTuple):
+    """One learned method: its line in `offloom methods`, and how its policy makes a plan."""
+
     summary: str
     decide: Callable[[Policy, Any, Options], Plan]
     """`decide(policy, instance, options)`."""
@@ -37,6 +39,7 @@ class Scope(NamedTuple):
 
 
 def shipped_folder(problem: str, method: str) -> Path:
+    """The folder of a policy that comes with one of offloom's own problems."""
     return Path(__file__).parents[1] / problem / "trained" / method
 
 
@@ -48,11 +51,13 @@ class Policies:
     learned: Mapping[str, Learned]
     scope: Scope
     options: type[Options] = Options
+    trained: Path | None = None
+    """For a problem in another package: where its policies lie, in a folder for each method."""
 
     @property
     def methods(self) -> dict[str, Method]:
         return {
-            name: self._method(name, functools.partial(_shipped, self.problem, name))
+            name: self._method(name, functools.partial(_shipped, self.problem, name, self.trained))
             for name in self.learned
         }
 
@@ -107,7 +112,7 @@ class Policies:
 
 
 @functools.cache
-def _shipped(problem: str, method: str) -> Policy:
+def _shipped(problem: str, method: str, trained: Path | None) -> Policy:
     from offloom.core.policy import read_policy
 
-    return read_policy(shipped_folder(problem, method), problem)
+    return read_policy(trained / method if trained else shipped_folder(problem, method), problem)

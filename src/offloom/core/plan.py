@@ -74,6 +74,7 @@ class Plan(ABC, Generic[InstanceT]):
         """Size an empty figure and draw the plan on it."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The content of the plan file: the decisions, the metrics and any notices."""
         return {
             "problem": self.instance.problem,
             "version": FORMAT_VERSION,
@@ -114,10 +115,12 @@ class Verdict:
 
     @property
     def valid(self) -> bool:
+        """Whether no constraint is broken, deadlines aside."""
         return not self.violations
 
     @property
     def ok(self) -> bool:
+        """Whether the plan is valid and meets every hard deadline."""
         return self.valid and not self.missed_deadlines
 
     def __bool__(self) -> bool:

@@ -39,6 +39,8 @@ _Words = Annotated[tuple[Name, ...], Field(min_length=1)]
 
 
 class Manifest(Schema):
+    """The content of `policy.json`: what the model beside it is for, and its checksum."""
+
     version: Version
     problem: Name
     method: Name
@@ -88,7 +90,26 @@ class Policy:
 
 
 def load_policy(folder: PathLike, problem: str) -> Policy:
-    """The policy in a run's folder, read again only when its manifest has changed."""
+    """Load the policy in a training run's folder. It is read again only when its manifest changes.
+
+    Parameters
+    ----------
+    folder
+        Holds `policy.json` and `policy.onnx`.
+    problem
+        The name of the problem that the policy must be for.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no policy, a damaged one, or one for another problem.
+
+    Examples
+    --------
+    >>> from offloom.core.learned import shipped_folder
+    >>> load_policy(shipped_folder("dispatch", "sage"), "dispatch").method
+    'sage'
+    """
     try:
         # os.path is several times quicker than pathlib, and this precedes every decision.
         stamp = os.stat(os.path.join(folder, MANIFEST))  # noqa: PTH116, PTH118
@@ -108,6 +129,7 @@ def _cached_policy(folder: str, problem: str, stamp: tuple[int, ...]) -> Policy:
 
 
 def read_policy(folder: PathLike, problem: str) -> Policy:
+    """Read and verify the policy in a folder, with no cache. See `load_policy`."""
     manifest_path, model_path = Path(folder, MANIFEST), Path(folder, MODEL)
     document = read_json(manifest_path)
     with prefix_errors(manifest_path):

@@ -21,6 +21,8 @@ class Options(Schema):
 
 @dataclass(frozen=True)
 class Method:
+    """One way to make a plan: a line that describes it, its function, and its options' schema."""
+
     summary: str
     solve: Callable[[Any, Any], Plan]
     """`solve(instance, options)`. It raises `NoPlanError` if it finds no valid plan."""

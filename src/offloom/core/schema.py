@@ -1,12 +1,10 @@
-"""Base schemas and field types, and the wording of their refusals."""
+"""Field types, and the base schemas of instances and stored plans."""
 
 import math
 import numbers
 import os
-import re
-import typing
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 from pydantic import (
@@ -19,10 +17,11 @@ from pydantic import (
     ValidationError,
     WithJsonSchema,
 )
-from pydantic_core import CoreSchema, ErrorDetails
+from pydantic_core import CoreSchema
 
-from offloom.core.errors import InputError, prefix_errors, short_repr, suggestion
+from offloom.core.errors import InputError, prefix_errors, short_repr
 from offloom.core.io.files import PathLike, instance_suffix, read_json, write_json
+from offloom.core.io.validation_messages import explain
 from offloom.core.limits import LARGEST, MAX_EXTRA_DEPTH, MAX_NAME_LENGTH, MAX_SEED, SMALLEST
 
 FORMAT_VERSION = 2
@@ -131,7 +130,7 @@ class Schema(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            raise InputError(_explain(cls, error)) from None
+            raise InputError(explain(cls, error)) from None
 
 
 class Record(Schema):
@@ -141,7 +140,7 @@ class Record(Schema):
 
 
 class Instance(Record, Generic[ArraysT]):
-    """A validated instance. A subclass narrows `problem` to its name and defines `pack`."""
+    """A validated instance. A subclass narrows `problem` to its name and may define `pack`."""
 
     # A slot, unlike a cached property, is not carried into a changed copy.
     __slots__ = ("_arrays", "_migrated")
@@ -186,8 +185,8 @@ class Instance(Record, Generic[ArraysT]):
             return cls.parse(document)
 
     def pack(self) -> ArraysT:
-        """The instance as a named tuple of arrays and numbers, for kernels."""
-        raise NotImplementedError
+        """The instance as a named tuple of arrays and numbers, for kernels; empty without any."""
+        return cast(ArraysT, ())
 
     @property
     def arrays(self) -> ArraysT:
@@ -203,11 +202,12 @@ class Instance(Record, Generic[ArraysT]):
         return self
 
     def to_dict(self) -> dict[str, Any]:
+        """The instance as its file holds it, without the fields that were left unset."""
         given = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
         return {"problem": self.problem, "version": self.version, **given}
 
     def save(self, path: PathLike) -> None:
-        """Write the instance file. A suffix other than `.json` is refused."""
+        """Write the instance as JSON. Raises `InputError` for another suffix or a bad place."""
         instance_suffix(path)
         write_json(path, self.to_dict())
 
@@ -223,81 +223,10 @@ class PlanFile(Record):
 
 
 def read_only(arrays: ArraysT) -> ArraysT:
+    """Lock every array in a tuple, nested ones too, and give the tuple back."""
     for item in arrays:
         if isinstance(item, np.ndarray):
             item.setflags(write=False)
         elif isinstance(item, tuple):
             read_only(item)
     return arrays
-
-
-_UNION_TAG = re.compile(r"(\(\w+\))?")  # Branches of a union are tagged "(like_this)".
-_FIXES = {
-    "float_type": "write a number, without quotes",
-    "int_type": "write a whole number, without quotes",
-    "bool_type": "write true or false",
-    "string_type": "write text, in quotes",
-    "string_too_short": "write at least one character",
-    "finite_number": "write a finite number",
-    "tuple_type": "write a list, [...]",
-    "list_type": "write a list, [...]",
-    "dict_type": "write an object, {{...}}",
-    "model_type": "write an object, {{...}}",
-    "literal_error": "use {expected}",
-    "greater_than": "use a value above {gt:g}",
-    "greater_than_equal": "use {ge:g} or more",
-    "less_than": "use a value below {lt:g}",
-    "less_than_equal": "use at most {le:g}",
-}
-
-
-def _explain(root: type[BaseModel], error: ValidationError) -> str:
-    # A wrong problem or version explains all else, and a mistyped key explains a missing one.
-    details = min(
-        error.errors(include_url=False),
-        key=lambda found: (
-            found["loc"] not in (("problem",), ("version",)),
-            found["type"] != "extra_forbidden",
-        ),
-    )
-    path = "".join(
-        f"[{step}]" if isinstance(step, int) else f".{step}"[:MAX_NAME_LENGTH]
-        for step in details["loc"]
-        if not _UNION_TAG.fullmatch(str(step))
-    ).removeprefix(".")
-    return (f"{path}: " if path else "") + _complaint(root, details)
-
-
-def _complaint(root: type[BaseModel], details: ErrorDetails) -> str:
-    kind, context = details["type"], details.get("ctx", {})
-    if kind == "value_error":
-        return str(context["error"])
-    if kind == "missing":
-        return "is missing; add it"
-    if kind == "extra_forbidden":
-        *parents, key = details["loc"]
-        return f"unknown key; {suggestion(key, _keys_at(root, parents))}"
-    if kind == "too_long":
-        return f"has too many entries; give at most {context['max_length']:,}"
-    if kind == "too_short":
-        return f"has too few entries; give at least {context['min_length']}"
-    if context.get("ge") == SMALLEST and isinstance(details["input"], int | float):
-        fix = "use a value above 0" if details["input"] <= 0 else f"use {SMALLEST:g} or more"
-    else:
-        fix = _FIXES[kind].format(**context) if kind in _FIXES else details["msg"].lower()
-    return f"{short_repr(details['input'])} is not allowed; {fix}"
-
-
-def _keys_at(model: type[BaseModel], path: Sequence[str | int]) -> dict[str, Any]:
-    """The keys, with their types, of the object that `path` leads to."""
-    keys = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
-    for place, step in enumerate(path):
-        if isinstance(step, str) and (inner := _model_in(keys.get(step))):
-            return _keys_at(inner, path[place + 1 :])
-    return keys
-
-
-def _model_in(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, typing.get_args(annotation))), None)

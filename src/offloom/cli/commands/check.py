@@ -1,3 +1,5 @@
+"""The command `offloom check`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,7 +7,7 @@ import typer
 
 import offloom
 from offloom.cli import terminal
-from offloom.cli.exiting import skip_last_collection
+from offloom.cli.shutdown import skip_last_collection
 
 
 def check(

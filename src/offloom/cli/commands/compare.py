@@ -1,3 +1,5 @@
+"""The command `offloom compare`."""
+
 import os
 from contextlib import nullcontext
 from pathlib import Path

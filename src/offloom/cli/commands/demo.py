@@ -1,3 +1,5 @@
+"""The command `offloom demo`."""
+
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +9,7 @@ import typer
 import offloom
 from offloom import catalog
 from offloom.cli import terminal
-from offloom.cli.exiting import skip_last_collection
+from offloom.cli.shutdown import skip_last_collection
 from offloom.core.io.files import json_text, read_bytes, require_folder, set_aside
 
 

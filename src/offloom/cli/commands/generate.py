@@ -1,11 +1,13 @@
+"""The command `offloom generate`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import offloom
-from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import ProblemName, ScenarioSettings, Seed, parse_settings
+from offloom.cli.shutdown import skip_last_collection
 from offloom.core.io.files import instance_suffix, json_text
 
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from offloom import catalog
-from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import ProblemName, refuse_overwriting
+from offloom.cli.shutdown import skip_last_collection
 from offloom.cli.terminal import new_app
 from offloom.core.errors import InputError
 from offloom.core.io.files import instance_suffix

@@ -1,7 +1,9 @@
+"""The command `offloom methods`."""
+
 import offloom
 from offloom.cli import terminal
-from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import ProblemName
+from offloom.cli.shutdown import skip_last_collection
 
 
 def methods(problem: ProblemName) -> None:

@@ -1,3 +1,5 @@
+"""The command `offloom plan`."""
+
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -5,8 +7,8 @@ import typer
 
 import offloom
 from offloom.cli import terminal
-from offloom.cli.exiting import skip_last_collection
 from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_overwriting, refuse_reserved
+from offloom.cli.shutdown import skip_last_collection
 from offloom.core.io.files import json_text, plan_suffix
 
 

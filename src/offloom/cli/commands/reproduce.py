@@ -1,3 +1,5 @@
+"""The command `offloom reproduce`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The command `offloom serve`."""
+
 import os
 from pathlib import Path
 from typing import Annotated

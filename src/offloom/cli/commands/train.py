@@ -1,3 +1,5 @@
+"""The command `offloom train`."""
+
 from pathlib import Path
 from typing import Annotated
 

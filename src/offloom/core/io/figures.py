@@ -30,6 +30,7 @@ _STYLE: dict[Any, Any] = {
 
 
 def picture_format(path: PathLike) -> str:
+    """The format that a file's suffix asks for. Raises `InputError` if it is not one of ours."""
     suffix = Path(path).suffix.lower()
     if suffix not in _SUFFIXES:
         raise InputError(f"{path}: unknown picture format; end the name in {', '.join(_SUFFIXES)}")
@@ -37,6 +38,7 @@ def picture_format(path: PathLike) -> str:
 
 
 def render(draw: Callable[[Figure], None], path: PathLike | None) -> Figure:
+    """Call `draw` on a new figure in our style, and write the picture if given a `path`."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(layout="constrained", dpi=130)

@@ -48,6 +48,7 @@ def read_bytes(path: PathLike, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def parse_json(content: bytes) -> dict[str, Any]:
+    """The JSON object that these bytes hold. Raises `InputError`, naming the line at fault."""
     try:
         text = content.decode(json.detect_encoding(content))
         document = jiter.from_json(text.encode(), catch_duplicate_keys=True)
@@ -69,12 +70,14 @@ def _json_complaint(error: str) -> str:
 
 
 def read_json(path: PathLike, limit: int = MAX_FILE_BYTES) -> dict[str, Any]:
+    """The JSON object in a file of at most `limit` bytes. Errors name the file."""
     content = read_bytes(path, limit)
     with prefix_errors(path):
         return parse_json(content)
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
+    """The table in a TOML file. Errors name the file."""
     import tomllib
 
     content = read_bytes(path, MAX_TOML_BYTES)
@@ -158,6 +161,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
 
@@ -176,6 +180,7 @@ def json_text(document: Mapping[str, Any]) -> str:
 
 
 def write_json(path: PathLike, document: Mapping[str, Any]) -> None:
+    """Write a document in the layout of `json_text`, whole or not at all."""
     write_text(path, json_text(document))
 
 

@@ -57,5 +57,6 @@ def _on_main_thread() -> bool:
 
 
 def watch_compiler() -> None:
+    """Give the notice when compiling begins, and make Ctrl-C safe while it lasts."""
     event.register("numba:compile", _Notice())
     event.register("numba:compiler_lock", _HeldInterrupt())

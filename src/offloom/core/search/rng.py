@@ -11,6 +11,7 @@ from offloom.core.jit.kernel import kernel
 
 
 def new_rng(seed: int) -> np.ndarray:
+    """The state of a generator, for `uniform` and `below`."""
     digest = hashlib.blake2b(seed.to_bytes(8, "little"), digest_size=8).digest()
     return np.array([int.from_bytes(digest, "little") | 1], np.uint64)
 
