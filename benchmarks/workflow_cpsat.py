@@ -4,7 +4,7 @@ import numpy as np
 from ortools.sat.python import cp_model
 
 import offloom
-from offloom.workflow.methods.scheduling.list_scheduler import order_by
+from offloom.workflow.model.ordering import order_by
 
 TICKS = 1_000_000
 WORKERS = 8

@@ -18,8 +18,8 @@ import pydot
 import offloom
 from benchmarks.harness import duration, median_seconds, print_table, run_cli, run_sections, timed
 from offloom.workflow import import_files, read_tracks
-from offloom.workflow.importers.dot_syntax import parse_dot
-from offloom.workflow.importers.noise import fitted_position_noise_m
+from offloom.workflow.importers.graphs.dot_syntax import parse_dot
+from offloom.workflow.importers.tracks.noise import fitted_position_noise_m
 from offloom.workflow.model.forecast import kalman_filter
 
 PUBLIC_TRACKS = Path(__file__).parents[2] / "shared" / "data" / "tracks"

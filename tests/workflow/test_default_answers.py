@@ -18,7 +18,7 @@ BASELINES = ("heft", "greedy", "local", "edge", "cloud", "random")
 LEARNED = ("rmappo", "mappo", "maddpg")
 
 
-def standing(plan, scale=1.0):
+def rank_key(plan, scale=1.0):
     return len(plan.missed_deadlines()), plan.metrics["loss"] * scale
 
 
@@ -38,7 +38,7 @@ def test_the_planner_equals_exact_on_2000_workflows_of_up_to_four_tasks():
         instance = offloom.load(handwritten(seed, 1 + seed % 4))
         plan, best = offloom.plan(instance), offloom.plan(instance, "exact", seed=1)
         assert best.metrics["optimal"]
-        assert standing(plan) == pytest.approx(standing(best), rel=1e-8), seed
+        assert rank_key(plan) == pytest.approx(rank_key(best), rel=1e-8), seed
 
 
 def test_the_planner_equals_enumeration():
@@ -56,9 +56,9 @@ def test_the_planner_equals_enumeration():
 def test_the_planner_loses_to_no_quick_method(tasks):
     for seed in range(3000, 3020):
         instance = offloom.load(handwritten(seed, tasks))
-        best = standing(offloom.plan(instance), 1 - 1e-8)
+        best = rank_key(offloom.plan(instance), 1 - 1e-8)
         for method in BASELINES + LEARNED:
-            assert best <= standing(offloom.plan(instance, method)), (seed, method)
+            assert best <= rank_key(offloom.plan(instance, method)), (seed, method)
 
 
 @pytest.mark.parametrize("options", [{"steps": 1}, {"time_limit_s": 1e-9}, {"steps": 50_000}])
@@ -66,9 +66,9 @@ def test_even_the_least_budget_loses_to_no_baseline(options):
     for seed, tasks in enumerate([1, 2, 4, 8, 40, 300] * 4):
         for document in (handwritten(seed, tasks), joined(assorted(seed, tasks, 5))):
             instance = offloom.load(document)
-            best = standing(offloom.plan(instance, **options))
+            best = rank_key(offloom.plan(instance, **options))
             for method in BASELINES:
-                assert best <= standing(offloom.plan(instance, method)), (seed, method)
+                assert best <= rank_key(offloom.plan(instance, method)), (seed, method)
 
 
 def test_a_pipeline_moves_whole_where_every_transfer_is_dear():
@@ -77,7 +77,7 @@ def test_a_pipeline_moves_whole_where_every_transfer_is_dear():
         instance = offloom.load(handwritten(seed, tasks))
         best = offloom.plan(instance, "exact")
         assert best.metrics["optimal"]
-        assert standing(offloom.plan(instance)) == pytest.approx(standing(best)), seed
+        assert rank_key(offloom.plan(instance)) == pytest.approx(rank_key(best)), seed
 
 
 def test_nothing_crosses_a_radio_that_is_out_of_range():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offloom import InputError
-from offloom.workflow.importers.dot_syntax import parse_dot
+from offloom.workflow.importers.graphs.dot_syntax import parse_dot
 
 THOUSAND = " ".join(map(str, range(1000)))
 

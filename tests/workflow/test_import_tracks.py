@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from offloom import InputError
 from offloom.core.io.reading.options import ReadOptions
 from offloom.workflow import read_tracks
-from offloom.workflow.importers.noise import fitted_position_noise_m
-from offloom.workflow.importers.tracks import read_track_files
+from offloom.workflow.importers.tracks.files import read_track_files
+from offloom.workflow.importers.tracks.noise import fitted_position_noise_m
 
 SAMPLES = Path(__file__).parents[2] / "examples" / "workflow" / "import"
 BOMB = '<!DOCTYPE gpx [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><gpx><trk>&b;</trk></gpx>'

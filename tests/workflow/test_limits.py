@@ -5,8 +5,8 @@ import pytest
 
 import offloom
 from offloom.workflow import import_files
-from offloom.workflow.importers import site
-from offloom.workflow.importers.tracks import RecordedTrack
+from offloom.workflow.importers.tracks import robots
+from offloom.workflow.importers.tracks.files import RecordedTrack
 from offloom.workflow.schema import Dependency, Placement, Task
 from tests.workflow.cases import drifting_robot, layered
 
@@ -87,7 +87,7 @@ def test_an_imported_graph(tmp_path):
 )
 def test_imported_tracks(vehicles, readings, complaint, tmp_path, monkeypatch):
     track = RecordedTrack("van", np.arange(readings), np.zeros((readings, 2)))
-    monkeypatch.setattr(site, "read_track_files", lambda *_: [[track] * vehicles])
+    monkeypatch.setattr(robots, "read_track_files", lambda *_: [[track] * vehicles])
     (tmp_path / "flow").write_text("digraph {a}")
     with pytest.raises(offloom.InputError, match=complaint):
         import_files(tmp_path / "flow", nodes=1, tracks="van.csv")

@@ -12,10 +12,9 @@ import pytest
 
 import offloom
 from offloom.workflow.methods.planner.annealing import new_incumbent
-from offloom.workflow.methods.planner.branch_and_bound import prove
+from offloom.workflow.methods.planner.branch_and_bound import lower_bound, prove
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import ranks_s
-from offloom.workflow.model.bounds import lower_bound
 from offloom.workflow.scenarios.example import example
 from tests.workflow.cases import (
     CLASSIC,
@@ -29,7 +28,7 @@ from tests.workflow.cases import (
 from tests.workflow.reference import Reference, placements
 
 
-def standing(plan):
+def rank_key(plan):
     return len(plan.missed_deadlines()), plan.metrics["loss"]
 
 
@@ -74,14 +73,14 @@ def test_branch_and_bound_and_the_lower_bound_against_enumeration(seed):
     miss_rate, loss = reference.best()
     best = new_incumbent(len(arrays.tasks))  # Not the planner's, which is mostly optimal already.
     assert prove(arrays, best, Budget(None, None, 10**9))
-    assert best.standing[0].loss == pytest.approx(loss)
+    assert best.rank_key[0].loss == pytest.approx(loss)
     if loss < math.inf:
         late = round(miss_rate * sum("deadline_s" in flow for flow in document["workflows"]))
-        assert best.standing[0].late == late
+        assert best.rank_key[0].late == late
         fewest, least = lower_bound(arrays, Budget(None, None, 1))
         assert fewest <= late
         assert least <= loss * (1 + 1e-9)
-        assert standing(offloom.plan(document, "exact")) == (late, pytest.approx(loss))
+        assert rank_key(offloom.plan(document, "exact")) == (late, pytest.approx(loss))
 
 
 def test_the_planner_is_optimal_on_nearly_all_small_cases():
@@ -91,7 +90,7 @@ def test_the_planner_is_optimal_on_nearly_all_small_cases():
         best, plan = offloom.plan(instance, "exact", seed=1), offloom.plan(instance)
         assert best.metrics["optimal"]
         assert plan.metrics["lower_bound"] <= best.metrics["loss"] * (1 + 1e-9)
-        optimal += standing(plan) == pytest.approx(standing(best))
+        optimal += rank_key(plan) == pytest.approx(rank_key(best))
     assert optimal >= 98
 
 

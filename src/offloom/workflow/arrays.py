@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
 
 MAX_NODES = 1_000
@@ -54,57 +53,3 @@ class Arrays(NamedTuple):
     routes: np.ndarray
     """[sender, receiver]; `latency_s` is infinite where there is none."""
     goal: Goal
-
-
-def index_dependencies(
-    tasks: np.ndarray, listed: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`dependencies`, `outgoing` and `order`, with the tasks' ranges filled in.
-
-    The order leaves out every task on or after a cycle.
-    """
-    dependencies = listed.take(listed["child"].argsort(kind="stable"))
-    outgoing = dependencies["parent"].argsort(kind="stable")
-    order = np.empty(len(tasks), np.int64)
-    _fill_ranges(tasks, dependencies)
-    count = _parents_first(tasks, dependencies, outgoing, np.empty_like(order), order)
-    return dependencies, outgoing, order[:count]
-
-
-@kernel(allocates=False)
-def _fill_ranges(tasks: np.ndarray, dependencies: np.ndarray) -> None:
-    for dependency in dependencies:
-        tasks[dependency.child].end_in += 1
-        tasks[dependency.parent].end_out += 1
-    for task in range(1, len(tasks)):
-        row, before = tasks[task], tasks[task - 1]
-        row.first_in, row.first_out = before.end_in, before.end_out
-        row.end_in += row.first_in
-        row.end_out += row.first_out
-
-
-@kernel(allocates=False)
-def _parents_first(
-    tasks: np.ndarray,
-    dependencies: np.ndarray,
-    outgoing: np.ndarray,
-    waiting: np.ndarray,
-    order: np.ndarray,
-) -> int:
-    count = 0
-    for task in range(len(tasks)):
-        waiting[task] = tasks[task].end_in - tasks[task].first_in
-        if waiting[task] == 0:
-            order[count] = task
-            count += 1
-    done = 0
-    while done < count:
-        row = tasks[order[done]]
-        done += 1
-        for out in range(row.first_out, row.end_out):
-            child = dependencies[outgoing[out]].child
-            waiting[child] -= 1
-            if waiting[child] == 0:
-                order[count] = child
-                count += 1
-    return count

@@ -5,21 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
-from offloom.core.errors import short_repr
 from offloom.core.plan import Plan, Table
-from offloom.workflow.arrays import NOBODY
-from offloom.workflow.checks.coverage import out_of_range
-from offloom.workflow.checks.violations import (
-    early_starts,
-    late_workflows,
-    overloads,
-    read_schedule,
-)
-from offloom.workflow.model.cost import Schedule
-from offloom.workflow.model.packing import reachable_nodes
-from offloom.workflow.model.scoring import measure
+from offloom.workflow.checks.explanations import late_workflows, unreachable_nodes
+from offloom.workflow.checks.migration import migration_notices
+from offloom.workflow.checks.plan_file import read_schedule
+from offloom.workflow.checks.violations import early_starts, overloads
+from offloom.workflow.model.metrics import measure
+from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.schema import WorkflowInstance
 
 if TYPE_CHECKING:
@@ -35,9 +27,9 @@ class WorkflowPlan(Plan[WorkflowInstance]):
         self, instance: WorkflowInstance, schedule: Schedule, misstatements: Sequence[str] = ()
     ) -> None:
         self.schedule = schedule
-        self.audit = measure(instance, instance.arrays, schedule)
+        self.breakdown = measure(instance.arrays, schedule, [node.id for node in instance.nodes])
         self._misstatements = misstatements
-        super().__init__(instance, self.audit.metrics)
+        super().__init__(instance, self.breakdown.metrics)
 
     @classmethod
     def read(cls, instance: WorkflowInstance, document: Mapping[str, Any]) -> Self:
@@ -49,38 +41,22 @@ class WorkflowPlan(Plan[WorkflowInstance]):
     def violations(self) -> list[str]:
         return [
             *self._misstatements,
-            *early_starts(self.instance, self.schedule, self.audit),
+            *early_starts(self.instance, self.schedule, self.breakdown),
             *overloads(self.instance, self.schedule),
         ]
 
     def missed_deadlines(self) -> list[str]:
         if self.instance.objective.deadlines == "soft":
             return []
-        return list(late_workflows(self.instance, self.schedule, self.audit))
+        return list(late_workflows(self.instance, self.schedule, self.breakdown))
 
     def remarks(self) -> list[str]:
-        remarks: list[str] = []
-        if self.instance.objective.deadlines == "soft":
-            remarks.extend(late_workflows(self.instance, self.schedule, self.audit))
-        too_far = out_of_range(self.instance, self.instance.arrays)
-        remarks.extend(too_far.values())
-        fix = "" if too_far else "; give it a link or a position"
-        remarks.extend(
-            f"no workflow can reach node {short_repr(self.instance.nodes[node].id)}{fix}"
-            for node in np.flatnonzero(~reachable_nodes(self.instance.arrays).any(axis=0))
-        )
-        return remarks
+        soft = self.instance.objective.deadlines == "soft"
+        late = late_workflows(self.instance, self.schedule, self.breakdown) if soft else ()
+        return [*late, *unreachable_nodes(self.instance)]
 
     def migration_notices(self) -> list[str]:
-        arrays = self.instance.arrays
-        owner = arrays.workflows["owner"][arrays.tasks["workflow"]]
-        reliability = arrays.routes["reliability"][owner, self.schedule.node]
-        if not (count := np.count_nonzero((owner != NOBODY) & (reliability == 0))):
-            return []
-        return [
-            f"The plan sends {count:,} task(s) over a radio link that is out of range. A file of "
-            "version 1 allows that; to forbid it, set radio.enforce_range to true."
-        ]
+        return migration_notices(self.instance.arrays, self.schedule.node)
 
     def table(self) -> Table:
         """A row for each task, by start."""

@@ -1,7 +1,6 @@
 """The workflow problem, as the catalog sees it."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from offloom.core.problem import Method, Problem
@@ -41,24 +40,7 @@ PROBLEM = Problem(
         "planner": Method(
             "Annealing over nodes and order, from the best list schedule.", planner, PlannerOptions
         ),
-        "local": Method(
-            "Every task on its workflow's owner.", partial(baselines.follow, baselines.local)
-        ),
-        "edge": Method(
-            "Every task on its owner's home edge server.", partial(baselines.follow, baselines.edge)
-        ),
-        "cloud": Method("Every task in the cloud.", partial(baselines.follow, baselines.cloud)),
-        "random": Method(
-            "Every task on a random feasible node.", partial(baselines.follow, baselines.random)
-        ),
-        "heft": Method(
-            "Tasks by upward rank, each where it finishes first.",
-            partial(baselines.follow, baselines.heft),
-        ),
-        "greedy": Method(
-            "Workflows by deadline, each task where it costs least.",
-            partial(baselines.follow, baselines.greedy),
-        ),
+        **baselines.METHODS,
         "exact": Method("Branch and bound, for about ten tasks.", exact, PlannerOptions),
         **POLICIES.methods,
     },

@@ -13,8 +13,8 @@ from offloom.papers.evidence import Score
 from offloom.papers.experiment import Arm, Experiment
 from offloom.papers.rmappo.budgets import Budget
 from offloom.papers.views import means
+from offloom.workflow.checks.evaluation import replay
 from offloom.workflow.model.forecast import forecast_m
-from offloom.workflow.model.scoring import replay
 
 _Belief = Callable[[dict[str, Any], list, float], tuple[list, list]]
 

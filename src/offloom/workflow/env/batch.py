@@ -10,10 +10,10 @@ from offloom.core.errors import InputError, NoPlanError, require_known
 from offloom.core.io.files import PathLike
 from offloom.core.problem import Options
 from offloom.workflow.arrays import NOBODY
+from offloom.workflow.checks.evaluation import whole_numbers
 from offloom.workflow.methods.learned.game import FEATURES, Episode, Fairness
 from offloom.workflow.methods.scheduling.routability import stranded_error
-from offloom.workflow.model.cost import Schedule
-from offloom.workflow.model.scoring import whole_numbers
+from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.scenarios.batch_generator import draw
 from offloom.workflow.scenarios.generator import Scenario, generate

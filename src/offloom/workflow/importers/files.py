@@ -15,14 +15,15 @@ from offloom.core.limits import MAX_FILE_BYTES
 from offloom.core.schema import Flag, Name, NonNegative, Point, Positive, Schema, whole
 from offloom.workflow.arrays import MAX_NODES
 from offloom.workflow.importers import defaults
-from offloom.workflow.importers.dax import read_dax
-from offloom.workflow.importers.dot import read_dot
-from offloom.workflow.importers.dot_syntax import graph_start
-from offloom.workflow.importers.graph import Graph, translate
+from offloom.workflow.importers.graphs.dax import read_dax
+from offloom.workflow.importers.graphs.dot import read_dot
+from offloom.workflow.importers.graphs.dot_syntax import graph_start
+from offloom.workflow.importers.graphs.graph import Graph, translate
+from offloom.workflow.importers.graphs.wfformat import read_wfformat
 from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
-from offloom.workflow.importers.site import Document, Onto, add_tracks, equal_machines, own_site
-from offloom.workflow.importers.wfformat import read_wfformat
+from offloom.workflow.importers.site import Document, Onto, equal_machines, own_site
+from offloom.workflow.importers.tracks.robots import add_tracks
 from offloom.workflow.schema import WorkflowInstance
 
 _log = logging.getLogger(__name__)

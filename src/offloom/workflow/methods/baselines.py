@@ -1,31 +1,32 @@
 """The field's simple methods, each one pass of the list scheduler."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from offloom.core.problem import Options
+from offloom.core.problem import Method, Options
 from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, Arrays
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import (
     Rule,
     deadline_order,
-    order_by,
     plain_rule,
     ranks_s,
 )
 from offloom.workflow.methods.scheduling.routability import stranded_error
 from offloom.workflow.methods.scheduling.time_limited import (
     append_rest,
-    hurried_notice,
+    cut_short_notice,
     schedule_in_time,
 )
-from offloom.workflow.model.cost import empty_schedule
+from offloom.workflow.model.ordering import order_by
+from offloom.workflow.model.schedule import empty_schedule
 from offloom.workflow.model.timeline import new_timeline
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance
 
-Recipe = Callable[[Arrays, int], tuple[Rule, np.ndarray]]
+Baseline = Callable[[Arrays, int], tuple[Rule, np.ndarray]]
 """From the arrays and a seed: how the list scheduler scores nodes, and its order of tasks."""
 
 
@@ -64,13 +65,10 @@ def random(arrays: Arrays, seed: int) -> tuple[Rule, np.ndarray]:
     return _prefer(arrays, rng.random(arrays.run_s.shape, np.float32))
 
 
-RECIPES: tuple[Recipe, ...] = (heft, greedy, local, edge, cloud, random)
-
-
-def follow(recipe: Recipe, instance: WorkflowInstance, options: Options) -> WorkflowPlan:
+def run_baseline(baseline: Baseline, instance: WorkflowInstance, options: Options) -> WorkflowPlan:
     """The plan that a recipe gives. Raises `NoPlanError` if it strands a task."""
     arrays, budget = instance.arrays, Budget(None, options.time_limit_s, 1)
-    rule, order = recipe(arrays, options.seed)
+    rule, order = baseline(arrays, options.seed)
     schedule, timeline = empty_schedule(len(order)), new_timeline(*arrays.run_s.shape)
     stranded, placed = schedule_in_time(arrays, rule, order, timeline, schedule, budget)
     if stranded == NOBODY and budget.timed:
@@ -79,7 +77,7 @@ def follow(recipe: Recipe, instance: WorkflowInstance, options: Options) -> Work
         raise stranded_error(instance, stranded)
     plan = WorkflowPlan(instance, schedule)
     if placed < len(order):
-        plan.notices.append(hurried_notice(len(order) - placed, len(order)))
+        plan.notices.append(cut_short_notice(len(order) - placed, len(order)))
     return plan
 
 
@@ -91,3 +89,21 @@ def _prefer(arrays: Arrays, tier: np.ndarray) -> tuple[Rule, np.ndarray]:
     rule, order = heft(arrays)
     rule.tier[:] = tier
     return rule, order
+
+
+def _method(baseline: Baseline, summary: str) -> Method:
+    return Method(summary, partial(run_baseline, baseline))
+
+
+METHODS = {
+    "local": _method(local, "Every task on its workflow's owner."),
+    "edge": _method(edge, "Every task on its owner's home edge server."),
+    "cloud": _method(cloud, "Every task in the cloud."),
+    "random": _method(random, "Every task on a random feasible node."),
+    "heft": _method(heft, "Tasks by upward rank, each where it finishes first."),
+    "greedy": _method(greedy, "Workflows by deadline, each task where it costs least."),
+}
+"""The baselines by the names that users give as `method`."""
+
+BASELINES: tuple[Baseline, ...] = (heft, greedy, local, edge, cloud, random)
+"""The planner starts from the best of these, and tries them in this order while time lasts."""

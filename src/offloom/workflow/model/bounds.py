@@ -7,22 +7,19 @@ import numpy as np
 from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.model.cost import (
+from offloom.workflow.model.accounts import (
     ACCOUNT,
-    Schedule,
-    book,
-    charge,
-    empty_schedule,
+    add_cost,
+    add_task_cost,
     open_accounts,
-    ready_s,
-    return_s,
-    spend,
-    standing,
+    placement_cost,
+    rank_key,
 )
-from offloom.workflow.model.packing import usable_nodes
+from offloom.workflow.model.cost import least_time_cost_slope, transfer_time_s
+from offloom.workflow.model.reachability import usable_nodes
+from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s, return_s
 
-REACH = record("finish_s priced")
+TASK_BOUND = record("finish_s priced")
 """The least finish of a task, and the least of finish x time weight + spend beyond the cheapest."""
 
 
@@ -34,10 +31,10 @@ class Relaxation(NamedTuple):
     free_s: np.ndarray
     """[node]: when a core is first free for open tasks."""
     on_node: np.ndarray
-    """[task, node] of `REACH`."""
+    """[task, node] of `TASK_BOUND`."""
     anywhere: np.ndarray
-    """[task] of `REACH`."""
-    priced_end: np.ndarray
+    """[task] of `TASK_BOUND`."""
+    end_cost: np.ndarray
     """[workflow]"""
     accounts: np.ndarray
 
@@ -49,8 +46,8 @@ def new_relaxation(arrays: Arrays) -> Relaxation:
         arrays.routes["latency_s"].min(axis=0, where=incoming, initial=np.inf),
         arrays.routes["s_per_bit"].min(axis=0, where=incoming, initial=np.inf),
         np.zeros(nodes),
-        np.empty((tasks, nodes), REACH),
-        np.empty(tasks, REACH),
+        np.empty((tasks, nodes), TASK_BOUND),
+        np.empty(tasks, TASK_BOUND),
         np.empty(len(arrays.workflows)),
         np.empty(len(arrays.workflows), ACCOUNT),
     )
@@ -65,17 +62,17 @@ def _least_start(
     start_s = max(ready_s(arrays, schedule, task, node), free_s)
     if start_s == np.inf:
         return np.inf, np.inf
-    weight = arrays.workflows[arrays.tasks[task].workflow].time_weight
-    priced = weight * start_s
+    weight = least_time_cost_slope(arrays.workflows[arrays.tasks[task].workflow])
+    path_cost = weight * start_s
     for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
         parent, bits = arrays.dependencies[row].parent, arrays.dependencies[row].bits
         if schedule.node[parent] == NOBODY:
             here, anywhere = relaxed.on_node[parent, node], relaxed.anywhere[parent]
-            sent_s = relaxed.latency_s[node] + bits * relaxed.s_per_bit[node] if bits > 0 else 0.0
+            sent_s = transfer_time_s(relaxed.latency_s[node], relaxed.s_per_bit[node], bits)
             sent = weight * sent_s if sent_s < np.inf else np.inf
             start_s = max(start_s, min(here.finish_s, anywhere.finish_s + sent_s))
-            priced = max(priced, min(here.priced, anywhere.priced + sent))
-    return start_s, priced
+            path_cost = max(path_cost, min(here.path_cost, anywhere.path_cost + sent))
+    return start_s, path_cost
 
 
 @kernel(allocates=False, internal=True, inlined=True)
@@ -84,26 +81,32 @@ def _relax_task(
 ) -> bool:
     """Charge an open task its earliest end and its least spend. False if it has no node."""
     flow, anywhere = arrays.tasks[task].workflow, relaxed.anywhere[task]
-    weight = arrays.workflows[flow].time_weight
-    anywhere.finish_s = anywhere.priced = end_s = priced_end = cheapest = np.inf
+    weight = least_time_cost_slope(arrays.workflows[flow])
+    anywhere.finish_s = anywhere.path_cost = end_s = end_cost = cheapest = np.inf
     for node in range(len(arrays.nodes)):
         here = relaxed.on_node[task, node]
-        here.finish_s, here.priced = _least_start(arrays, schedule, relaxed, task, node, now_s)
+        here.finish_s, here.path_cost = _least_start(arrays, schedule, relaxed, task, node, now_s)
         if here.finish_s < np.inf:
-            spent, back_s = spend(arrays, schedule, task, node), return_s(arrays, task, node)
+            cost, back_s = (
+                placement_cost(arrays, schedule, task, node),
+                return_s(arrays, task, node),
+            )
             here.finish_s += arrays.run_s[task, node]
-            here.priced += weight * arrays.run_s[task, node] + spent
+            here.path_cost += weight * arrays.run_s[task, node] + cost
             anywhere.finish_s = min(anywhere.finish_s, here.finish_s)
-            anywhere.priced, cheapest = min(anywhere.priced, here.priced), min(cheapest, spent)
+            anywhere.path_cost, cheapest = (
+                min(anywhere.path_cost, here.path_cost),
+                min(cheapest, cost),
+            )
             end_s = min(end_s, here.finish_s + back_s)
-            priced_end = min(priced_end, here.priced + weight * back_s)
+            end_cost = min(end_cost, here.path_cost + weight * back_s)
     if end_s == np.inf:
         return False
     for here in relaxed.on_node[task]:
-        here.priced -= cheapest
-    anywhere.priced -= cheapest
-    relaxed.priced_end[flow] = max(relaxed.priced_end[flow], priced_end - cheapest)
-    charge(arrays, relaxed.accounts, flow, end_s, cheapest)
+        here.path_cost -= cheapest
+    anywhere.path_cost -= cheapest
+    relaxed.end_cost[flow] = max(relaxed.end_cost[flow], end_cost - cheapest)
+    add_cost(arrays, relaxed.accounts, flow, end_s, cheapest)
     return True
 
 
@@ -120,17 +123,17 @@ def relax(
     if first == 0:
         open_accounts(arrays, accounts)
         for flow in range(len(accounts)):
-            relaxed.priced_end[flow] = 0.0
+            relaxed.end_cost[flow] = 0.0
     for task in arrays.order[first:end]:
         if schedule.node[task] != NOBODY:
-            book(arrays, schedule, accounts, task)
+            add_task_cost(arrays, schedule, accounts, task)
         elif not _relax_task(arrays, schedule, relaxed, task, now_s):
             return len(accounts) + 1, np.inf
     for flow in range(len(accounts)):
-        charge(arrays, accounts, flow, -np.inf, 0.0)  # Takes back what an earlier call added.
-        priced = arrays.workflows[flow].time_weight * accounts[flow].end_s
-        accounts[flow].cost += max(relaxed.priced_end[flow] - priced, 0.0)
-    return standing(arrays, accounts)
+        add_cost(arrays, accounts, flow, -np.inf, 0.0)  # Takes back what an earlier call added.
+        path_cost = least_time_cost_slope(arrays.workflows[flow]) * accounts[flow].end_s
+        accounts[flow].cost += max(relaxed.end_cost[flow] - path_cost, 0.0)
+    return rank_key(arrays, accounts)
 
 
 def earliest_ends_s(arrays: Arrays) -> np.ndarray:
@@ -140,24 +143,7 @@ def earliest_ends_s(arrays: Arrays) -> np.ndarray:
     return relaxed.accounts["end_s"]
 
 
-def lower_bound(arrays: Arrays, budget: Budget) -> tuple[int, float]:
-    """The fewest hard deadlines that any plan misses, and the least loss that any plan has.
-
-    If the budget's time runs out, the bound is weaker and still true.
-    """
-    if not budget.allows_pass(arrays):
-        return 0, 0.0
-    relaxed, schedule = new_relaxation(arrays), empty_schedule(len(arrays.tasks))
-    for first, end in budget.portions(arrays, arrays.order):
-        late, loss = relax(arrays, schedule, relaxed, 0.0, first, end)
-        if loss == np.inf:
-            return late, loss
-    if arrays.goal.makespan and end == len(arrays.tasks) and budget.allows_tables(arrays):
-        loss = max(loss, _workload_bound_s(arrays, relaxed))
-    return late, loss
-
-
-def _workload_bound_s(arrays: Arrays, relaxed: Relaxation) -> float:
+def workload_bound_s(arrays: Arrays, relaxed: Relaxation) -> float:
     """The makespan if work could be poured evenly over the cores.
 
     Any speeds give a valid bound, as long as a task counts for the least speed x run time that it

@@ -1,148 +1,133 @@
-"""What a placement takes and costs (Eq. 10-44). Methods, environment and `check` all call this."""
+"""The terms of a workflow's cost x, and the loss over all workflows (Eq. 10-44).
 
-from typing import NamedTuple
+Each term is written here and nowhere else. Where a search needs a term's slope, mean or bound, that
+stands directly below the term, and the two must be edited together.
+`tests/workflow/model/test_cost.py` fails if they disagree.
+
+A new term that depends on a task's node belongs in `own_cost`, one that depends on a dependency's
+two nodes in `transfer_cost`, and one that depends on when the workflow ends in `time_cost`.
+"""
 
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
-from offloom.core.jit.records import record
 from offloom.workflow.arrays import NOBODY, Arrays, Goal
-from offloom.workflow.model.network import first_hop
-
-TOLERANCE_S = 1e-6
-
-ACCOUNT = record("end_s spend cost", flags="late")
-"""A workflow's running totals: its latest finish or return, its `spend`s and its cost x_m."""
 
 
-class Schedule(NamedTuple):
-    """One entry for each task. An open task's node is `NOBODY`."""
+@kernel(allocates=False, internal=True, inlined=True)
+def transfer_time_s(latency_s: float, s_per_bit: float, bits: float) -> float:
+    """The time to send `bits` over a route.
 
-    node: np.ndarray
-    start_s: np.ndarray
-    finish_s: np.ndarray
+    It must not fall as `latency_s` or `s_per_bit` grows: the lower bound calls it with the least
+    of each over a node's routes.
+    """
+    return latency_s + bits * s_per_bit if bits > 0 else 0.0
 
 
-def empty_schedule(tasks: int) -> Schedule:
-    return Schedule(np.full(tasks, NOBODY), np.zeros(tasks), np.zeros(tasks))
+@kernel(allocates=False, internal=True, inlined=True)
+def mean_transfer_time_s(latency_s: float, s_per_bit: float, routes: int, bits: float) -> float:
+    """The mean of `transfer_time_s` over `routes` routes, from the sums of their two figures."""
+    return transfer_time_s(latency_s, s_per_bit, bits) / max(routes, 1)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def transfer_s(arrays: Arrays, sender: int, receiver: int, bits: float) -> float:
-    """Infinite without a route, unless there is nothing to send."""
+    """The time to send `bits` between two nodes; infinite without a route, unless they are 0."""
     route = arrays.routes[sender, receiver]
-    return route.latency_s + bits * route.s_per_bit if bits > 0 else 0.0
-
-
-@kernel(allocates=False, internal=True, inlined=True)
-def input_arrival_s(arrays: Arrays, task: int, node: int) -> float:
-    """When the node is up and holds the task's input; infinite if the owner cannot reach it."""
-    flow = arrays.workflows[arrays.tasks[task].workflow]
-    arrival_s = flow.release_s
-    if flow.owner != NOBODY:
-        if arrays.routes[flow.owner, node].via == NOBODY:
-            return np.inf
-        arrival_s += transfer_s(arrays, flow.owner, node, arrays.tasks[task].input_bits)
-    return max(arrival_s, arrays.nodes[node].available_s)
-
-
-@kernel(allocates=False, internal=True, inlined=True)
-def ready_s(arrays: Arrays, schedule: Schedule, task: int, node: int) -> float:
-    """The earliest start that data allows; infinite if the task cannot run there."""
-    if arrays.run_s[task, node] == np.inf:
-        return np.inf
-    latest_s = input_arrival_s(arrays, task, node)
-    for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
-        given = arrays.dependencies[row]
-        if schedule.node[given.parent] != NOBODY:
-            delay_s = transfer_s(arrays, schedule.node[given.parent], node, given.bits)
-            latest_s = max(latest_s, schedule.finish_s[given.parent] + delay_s)
-    return latest_s
+    return transfer_time_s(route.latency_s, route.s_per_bit, bits)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def returned_bits(arrays: Arrays, task: int) -> float:
+    """What the task sends back to its owner: its output if it has no children, or else nothing."""
     row = arrays.tasks[task]
     return row.output_bits if row.first_out == row.end_out else 0.0
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def return_s(arrays: Arrays, task: int, node: int) -> float:
-    owner = arrays.workflows[arrays.tasks[task].workflow].owner
-    return 0.0 if owner == NOBODY else transfer_s(arrays, node, owner, returned_bits(arrays, task))
+def run_energy_j(arrays: Arrays, task: int, node: int) -> float:
+    """The energy that the node takes to run the task."""
+    return arrays.run_s[task, node] * arrays.nodes[node].power_w
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def own_spend(arrays: Arrays, task: int, node: int) -> float:
-    """The cost of the task's run, input and return in weighted energy, and of its risk."""
-    flow, host = arrays.workflows[arrays.tasks[task].workflow], arrays.nodes[node]
-    joules, risk = arrays.run_s[task, node] * host.power_w * host.energy_weight, 0.0
+def sending_energy_j(link: np.record, bits: float) -> float:
+    """The energy that a link's sender takes. Routes hold it per bit, so keep it proportional."""
+    return link.power_w * bits / link.rate_bps
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def energy_price(flow: np.record) -> float:
+    """What a joule, already weighted by its node's `energy_weight`, adds to the workflow's cost."""
+    return 1 - flow.time_weight
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def task_risk(arrays: Arrays, flow: np.record, node: int) -> float:
+    """One task's share of its workflow's risk: the chance that its node is out of range."""
+    if flow.owner == NOBODY:
+        return 0.0
+    return (1 - arrays.routes[flow.owner, node].reliability) / (flow.end_task - flow.first_task)
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def own_cost(arrays: Arrays, task: int, node: int) -> float:
+    """The cost of the task's risk, and of the energy of its run, input and return."""
+    flow = arrays.workflows[arrays.tasks[task].workflow]
+    joules = run_energy_j(arrays, task, node) * arrays.nodes[node].energy_weight
     if flow.owner != NOBODY:
         out, back = arrays.routes[flow.owner, node], arrays.routes[node, flow.owner]
         joules += arrays.tasks[task].input_bits * out.weighted_j_per_bit
         joules += returned_bits(arrays, task) * back.weighted_j_per_bit
-        risk = (1 - out.reliability) / (flow.end_task - flow.first_task)
-    return (1 - flow.time_weight) * joules + arrays.goal.risk_weight * risk
+    return energy_price(flow) * joules + arrays.goal.risk_weight * task_risk(arrays, flow, node)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def transfer_spend(arrays: Arrays, row: int, sender: int, receiver: int) -> float:
-    """The cost of the weighted energy that a dependency takes."""
+def transfer_cost(arrays: Arrays, row: int, sender: int, receiver: int) -> float:
+    """The cost of the energy that sending the dependency in this `row` takes."""
     given = arrays.dependencies[row]
-    time_weight = arrays.workflows[arrays.tasks[given.child].workflow].time_weight
-    return (1 - time_weight) * given.bits * arrays.routes[sender, receiver].weighted_j_per_bit
+    flow = arrays.workflows[arrays.tasks[given.child].workflow]
+    return energy_price(flow) * given.bits * arrays.routes[sender, receiver].weighted_j_per_bit
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def spend(arrays: Arrays, schedule: Schedule, task: int, node: int) -> float:
-    """The part of x_m that a placement adds whenever it runs."""
-    total = own_spend(arrays, task, node)
-    for row in range(arrays.tasks[task].first_in, arrays.tasks[task].end_in):
-        sender = schedule.node[arrays.dependencies[row].parent]
-        if sender != NOBODY:
-            total += transfer_spend(arrays, row, sender, node)
-    return total
+def deadline_ratio(flow: np.record, end_s: float) -> float:
+    """The workflow's latency over its deadline; above 1 it is late."""
+    return (end_s - flow.release_s) / flow.deadline_s
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def overrun(flow: np.record, end_s: float) -> float:
-    """max(0, T/d - 1)."""
-    return max(0.0, (end_s - flow.release_s) / flow.deadline_s - 1)
+def lateness(ratio: float) -> float:
+    """The lateness term of a workflow with this `deadline_ratio`."""
+    return max(0.0, ratio - 1)
+
+
+@kernel(allocates=False, internal=True, inlined=True)
+def lateness_slope(ratio: float) -> float:
+    """The derivative of `lateness`."""
+    return 1.0 if ratio > 1 else 0.0
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def time_cost(goal: Goal, flow: np.record, end_s: float) -> float:
-    """The part of x_m that depends on when the workflow ends."""
+    """The part of a workflow's cost that depends on when it ends. It must never fall with time."""
     if end_s == np.inf:  # Even under weights of zero.
         return np.inf
-    return flow.time_weight * (end_s - flow.release_s) + goal.late_weight * overrun(flow, end_s)
-
-
-@kernel(allocates=False, internal=True)
-def open_accounts(arrays: Arrays, accounts: np.ndarray) -> None:
-    for flow in range(len(accounts)):
-        account = accounts[flow]
-        account.end_s = arrays.workflows[flow].release_s
-        account.spend, account.cost, account.late = 0.0, 0.0, False
+    late_cost = goal.late_weight * lateness(deadline_ratio(flow, end_s))
+    return flow.time_weight * (end_s - flow.release_s) + late_cost
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def charge(arrays: Arrays, accounts: np.ndarray, flow: int, end_s: float, spent: float) -> None:
-    account, row = accounts[flow], arrays.workflows[flow]
-    account.end_s = max(account.end_s, end_s)
-    account.spend += spent
-    account.cost = account.spend + time_cost(arrays.goal, row, account.end_s)
-    account.late = account.end_s - row.release_s > row.deadline_s + TOLERANCE_S
+def time_cost_slope(goal: Goal, flow: np.record, end_s: float) -> float:
+    """The derivative of `time_cost` by `end_s`, by which the planner estimates its moves."""
+    late_slope = goal.late_weight / flow.deadline_s * lateness_slope(deadline_ratio(flow, end_s))
+    return flow.time_weight + late_slope
 
 
-@kernel(allocates=False, internal=True)
-def book(arrays: Arrays, schedule: Schedule, accounts: np.ndarray, task: int) -> None:
-    """Add a placed task to its workflow's account."""
-    node = schedule.node[task]
-    end_s = schedule.finish_s[task] + return_s(arrays, task, node)
-    charge(
-        arrays, accounts, arrays.tasks[task].workflow, end_s, spend(arrays, schedule, task, node)
-    )
+@kernel(allocates=False, internal=True, inlined=True)
+def least_time_cost_slope(flow: np.record) -> float:
+    """A slope below which `time_cost` never goes, for the lower bound."""
+    return flow.time_weight
 
 
 @kernel(allocates=False, internal=True)
@@ -159,52 +144,8 @@ def loss(goal: Goal, accounts: np.ndarray) -> float:
     return largest * (total / len(accounts)) ** (1 / (1 + goal.alpha))
 
 
-@kernel(allocates=False, internal=True)
-def standing(arrays: Arrays, accounts: np.ndarray) -> tuple[int, float]:
-    """What searches minimise: first the hard deadlines missed, then the loss."""
-    late = 0
-    if arrays.goal.hard_deadlines:
-        for account in accounts:
-            late += account.late
-    return late, loss(arrays.goal, accounts)
-
-
-@kernel(allocates=False)
-def judge(arrays: Arrays, schedule: Schedule, accounts: np.ndarray) -> tuple[int, float]:
-    """Fill the accounts from a whole schedule, and give its standing."""
-    open_accounts(arrays, accounts)
-    for task in range(len(arrays.tasks)):
-        book(arrays, schedule, accounts, task)
-    return standing(arrays, accounts)
-
-
-@kernel(allocates=False, internal=True)
-def _meter(
-    links: np.ndarray, routes: np.ndarray, ends: tuple[int, int], bits: float, energy_j: np.ndarray
-) -> None:
-    here, receiver = ends
-    there = first_hop(links, routes, here, receiver)
-    while bits > 0 and here != receiver and there != NOBODY:
-        energy_j[here] += links[here, there].power_w * bits / links[here, there].rate_bps
-        here, there = there, routes[there, receiver].via
-
-
-@kernel(allocates=False)
-def audit(
-    arrays: Arrays, schedule: Schedule, earliest_s: np.ndarray, energy_j: np.ndarray
-) -> float:
-    """Fill in each task's `ready_s` and each node's plain joules. Gives the mean risk."""
-    risk, links, routes = 0.0, arrays.links, arrays.routes
-    for task in range(len(arrays.tasks)):
-        row, node = arrays.tasks[task], schedule.node[task]
-        flow = arrays.workflows[row.workflow]
-        earliest_s[task] = ready_s(arrays, schedule, task, node)
-        energy_j[node] += arrays.nodes[node].power_w * arrays.run_s[task, node]
-        for place in range(row.first_in, row.end_in):
-            given = arrays.dependencies[place]
-            _meter(links, routes, (schedule.node[given.parent], node), given.bits, energy_j)
-        if flow.owner != NOBODY:
-            _meter(links, routes, (flow.owner, node), row.input_bits, energy_j)
-            _meter(links, routes, (node, flow.owner), returned_bits(arrays, task), energy_j)
-            risk += (1 - routes[flow.owner, node].reliability) / (flow.end_task - flow.first_task)
-    return risk / len(arrays.workflows)
+@kernel(allocates=False, internal=True, inlined=True)
+def loss_slope(goal: Goal, cost: float, fair_loss: float, workflows: int) -> float:
+    """The derivative of the fair `loss`, now at `fair_loss`, by one workflow's `cost`."""
+    share = max(cost, 0.0) / fair_loss if fair_loss > 0 else 1.0
+    return min(share**goal.alpha / workflows, 1.0)

@@ -10,6 +10,7 @@ import numpy as np
 from offloom.core.jit.kernel import kernel
 from offloom.core.limits import SMALLEST
 from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, ROBOT, ROUTE
+from offloom.workflow.model.cost import sending_energy_j
 
 if TYPE_CHECKING:
     from offloom.workflow.schema import Radio
@@ -194,6 +195,7 @@ def _sum_routes(nodes: np.ndarray, links: np.ndarray, routes: np.ndarray) -> Non
                 link = links[here, there]
                 route.latency_s += link.latency_s
                 route.s_per_bit += 1 / link.rate_bps
-                route.weighted_j_per_bit += nodes[here].energy_weight * link.power_w / link.rate_bps
+                # A bit that counts w times takes the energy of w bits.
+                route.weighted_j_per_bit += sending_energy_j(link, nodes[here].energy_weight)
                 route.reliability *= link.reliability
                 here, there = there, routes[there, receiver].via

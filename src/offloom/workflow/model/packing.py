@@ -21,11 +21,11 @@ from offloom.workflow.arrays import (
     WORKFLOW,
     Arrays,
     Goal,
-    index_dependencies,
 )
-from offloom.workflow.checks.coverage import out_of_range
 from offloom.workflow.model.forecast import forecast_m
 from offloom.workflow.model.network import connect
+from offloom.workflow.model.ordering import index_dependencies
+from offloom.workflow.model.reachability import out_of_range, usable_nodes
 
 if TYPE_CHECKING:
     from offloom.workflow.schema import Dependency, Link, Objective, Task, WorkflowInstance
@@ -69,17 +69,6 @@ def pack_goal(objective: Objective) -> Goal:
         objective.late_weight,
         objective.risk_weight,
     )
-
-
-def reachable_nodes(arrays: Arrays) -> np.ndarray:
-    """[workflow, node]: whether the owner has a route there. Without an owner, all are in reach."""
-    owners = arrays.workflows["owner"]
-    return np.isfinite(arrays.routes["latency_s"])[owners] | (owners == NOBODY)[:, None]
-
-
-def usable_nodes(arrays: Arrays) -> np.ndarray:
-    """[task, node]: whether the task may run there, wherever its parents ran."""
-    return np.isfinite(arrays.run_s) & reachable_nodes(arrays)[arrays.tasks["workflow"]]
 
 
 def _refuse_oversize(instance: WorkflowInstance) -> None:

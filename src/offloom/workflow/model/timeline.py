@@ -11,7 +11,7 @@ import numpy as np
 from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.model.cost import Schedule
+from offloom.workflow.model.schedule import Schedule
 
 STEP = record("from_s", "busy")
 _SPARSE_BYTES = 2**24

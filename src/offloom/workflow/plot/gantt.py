@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from offloom.core.io.figures import GREY
 from offloom.workflow.arrays import Arrays
-from offloom.workflow.model.cost import TOLERANCE_S
+from offloom.workflow.model.schedule import TOLERANCE_S
 from offloom.workflow.plot import style
 
 if TYPE_CHECKING:

@@ -60,5 +60,5 @@ def _headline(plan: WorkflowPlan) -> str:
     if not arrays.goal.makespan:
         parts += [f"loss {metrics['loss']:.4g}", f"mean energy {metrics['mean_energy_j']:.3g} J"]
     if due := np.isfinite(arrays.workflows["deadline_s"]).sum():
-        parts.append(f"{due - plan.audit.accounts['late'].sum():,} of {due:,} deadlines met")
+        parts.append(f"{due - plan.breakdown.accounts['late'].sum():,} of {due:,} deadlines met")
     return f"{shortened(plan.method, 30)}: {', '.join(parts)}"

@@ -19,10 +19,10 @@ from offloom.workflow.arrays import (
     TASK,
     WORKFLOW,
     Arrays,
-    index_dependencies,
 )
 from offloom.workflow.model.forecast import extrapolate_m, kalman_filter
 from offloom.workflow.model.network import connect
+from offloom.workflow.model.ordering import index_dependencies
 from offloom.workflow.model.packing import pack_goal
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Draw(NamedTuple):
     cycles: np.ndarray
 
 
-class _Dice:
+class _RandomDraws:
     """Random numbers as [shape[0], case, *shape[1:]]. A case's depend on its own seed alone."""
 
     def __init__(self, seeds: Sequence[int]) -> None:
@@ -68,12 +68,12 @@ def _within(span: tuple[float, float], share: np.ndarray) -> np.ndarray:
 
 def draw(seeds: Sequence[int], scenario: Scenario) -> Draw:
     """What `generate` makes, for many seeds at once and without building instances."""
-    dice = _Dice(seeds)
-    *places, cpu, charge, pace = dice.uniform(7, scenario.robots)
-    work, inputs, outputs, *parents = dice.uniform(6, scenario.robots * scenario.tasks)
-    [edge_cpu] = dice.uniform(1, len(scenario.edge_positions_m))
+    draws = _RandomDraws(seeds)
+    *places, cpu, charge, pace = draws.uniform(7, scenario.robots)
+    work, inputs, outputs, *parents = draws.uniform(6, scenario.robots * scenario.tasks)
+    [edge_cpu] = draws.uniform(1, len(scenario.edge_positions_m))
 
-    motion = _move(scenario, dice, *places)
+    motion = _move(scenario, draws, *places)
     nodes, cpu_hz = _nodes(scenario, cpu, edge_cpu)
     battery, cycles = _within(scenario.battery, charge), _within(scenario.cycles, work)
     workflows = _workflows(scenario, pace, cycles, battery)
@@ -96,7 +96,7 @@ def draw(seeds: Sequence[int], scenario: Scenario) -> Draw:
 
 def _move(
     scenario: Scenario,
-    dice: _Dice,
+    draws: _RandomDraws,
     x: np.ndarray,
     y: np.ndarray,
     speed: np.ndarray,
@@ -105,7 +105,7 @@ def _move(
     readings, moments = scenario.readings, scenario.readings + scenario.samples
     steps_s = np.full((moments, 1, 1, 1), scenario.reading_interval_s)
     steps_s[0], steps_s[readings:] = 0, scenario.horizon_s / scenario.samples
-    normal = dice.normal(moments + 3 * readings, scenario.robots, 2)
+    normal = draws.normal(moments + 3 * readings, scenario.robots, 2)
     acceleration = scenario.acceleration_mps2 * normal[:moments]
     noise = np.split(normal[moments:], 3)
     heading = np.stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)], axis=-1)

@@ -12,23 +12,20 @@ from offloom.workflow.arrays import EDGE, NOBODY, ROBOT, Arrays, Goal
 from offloom.workflow.methods.scheduling.list_scheduler import (
     deadline_order,
     list_schedule,
-    order_by,
     plain_rule,
     ranks_s,
 )
-from offloom.workflow.model.cost import (
+from offloom.workflow.model.accounts import (
     ACCOUNT,
-    Schedule,
-    book,
-    empty_schedule,
-    judge,
+    add_task_cost,
     open_accounts,
-    ready_s,
-    return_s,
-    spend,
-    standing,
-    time_cost,
+    placement_cost,
+    rank_key,
+    score_schedule,
 )
+from offloom.workflow.model.cost import time_cost
+from offloom.workflow.model.ordering import order_by
+from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s, return_s
 from offloom.workflow.model.timeline import Timeline, clear, first_gap_s, new_timeline, occupy
 
 FEATURES = 16
@@ -68,7 +65,10 @@ class Episode:
         loss = makespan_s = 0.0
         rule = plain_rule(arrays)
         if list_schedule(arrays, rule, order, timeline, self.schedule, True) == NOBODY:
-            loss, makespan_s = judge(arrays, self.schedule, accounts)[1], accounts["end_s"].max()
+            loss, makespan_s = (
+                score_schedule(arrays, self.schedule, accounts)[1],
+                accounts["end_s"].max(),
+            )
         game = _Game(
             self.schedule,
             timeline,
@@ -125,7 +125,7 @@ def _named(state: tuple) -> tuple[Arrays, _Game]:
 
 @kernel(allocates=False)
 def _loss(arrays: Arrays, accounts: np.ndarray) -> float:
-    return standing(arrays, accounts)[1]
+    return rank_key(arrays, accounts)[1]
 
 
 @kernel(allocates=False)
@@ -153,7 +153,7 @@ def _play(
             before = game.accounts[agent].cost
             start_s = _start_s(arrays, game, task, node)
             occupy(arrays, game.timeline, game.schedule, task, node, start_s)
-            book(arrays, game.schedule, game.accounts, task)
+            add_task_cost(arrays, game.schedule, game.accounts, task)
             rewards[agent] = _own_reward(arrays, game, agent, step, before)
             total += rewards[agent]
     shared = (makespan_s - _makespan_s(game)) / game.time_scale_s
@@ -225,8 +225,12 @@ def _observe(
             if end_s == np.inf:
                 continue
             end_s += return_s(arrays, task, node)
-            spent = spend(arrays, game.schedule, task, node)
-            cost = account.spend + spent + time_cost(arrays.goal, flow, max(end_s, account.end_s))
+            spent = placement_cost(arrays, game.schedule, task, node)
+            cost = (
+                account.placed_cost
+                + spent
+                + time_cost(arrays.goal, flow, max(end_s, account.end_s))
+            )
             features = (
                 (end_s - flow.release_s) * per_s,
                 5 * (end_s - account.end_s) * per_s,

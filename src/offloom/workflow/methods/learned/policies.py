@@ -11,14 +11,14 @@ from offloom.core.learned import Learned, Policies
 from offloom.core.limits import SMALLEST
 from offloom.core.problem import Options
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.baselines import follow, heft
+from offloom.workflow.methods.baselines import heft, run_baseline
 from offloom.workflow.methods.learned.game import FEATURES, Episode
 from offloom.workflow.methods.learned.scope import SCOPE
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import plain_rule
 from offloom.workflow.methods.scheduling.routability import routable_nodes
-from offloom.workflow.methods.scheduling.time_limited import append_rest, hurried_notice
-from offloom.workflow.model.cost import Schedule
+from offloom.workflow.methods.scheduling.time_limited import append_rest, cut_short_notice
+from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance
 
@@ -52,14 +52,14 @@ def decide(policy: Policy, instance: WorkflowInstance, options: Options) -> Work
         return _by_heft(instance, options, budget)
     plan = WorkflowPlan(instance, schedule)
     if len(rest):
-        plan.notices.append(hurried_notice(len(rest), tasks))
+        plan.notices.append(cut_short_notice(len(rest), tasks))
     return plan
 
 
 def _by_heft(instance: WorkflowInstance, options: Options, budget: Budget) -> WorkflowPlan:
     assert options.time_limit_s
     left_s = max(options.time_limit_s * (1 - budget.used), SMALLEST)
-    plan = follow(heft, instance, Options(time_limit_s=left_s))
+    plan = run_baseline(heft, instance, Options(time_limit_s=left_s))
     plan.notices.append(
         "The time limit is too short for the policy at this size, so heft made the plan; "
         "raise time_limit_s."

@@ -1,4 +1,4 @@
-"""Simulated annealing on a `Sequencing`, at one temperature.
+"""Simulated annealing on a `SearchState`, at one temperature.
 
 A step is a unit of work that takes about as long as re-timing one task.
 """
@@ -15,46 +15,39 @@ from offloom.workflow.arrays import Arrays
 from offloom.workflow.methods.planner.incremental_schedule import (
     MOST_MOVES,
     MOVE,
-    Sequencing,
-    move,
+    SearchState,
+    apply_moves,
     sort_by_start,
     undo,
 )
 from offloom.workflow.methods.planner.move_estimates import (
-    MARGIN,
+    ESTIMATE,
     SLACK,
-    TRIAL,
-    fill_margins,
+    SLOPE,
+    estimate_rise,
     fill_slacks,
-    likely_rise,
+    fill_slopes,
 )
 from offloom.workflow.methods.planner.moves import Choices, propose
-from offloom.workflow.model.cost import (
-    ACCOUNT,
-    Schedule,
-    charge,
-    empty_schedule,
-    judge,
-    overrun,
-    return_s,
-    standing,
-)
+from offloom.workflow.model.accounts import ACCOUNT, add_cost, rank_key, score_schedule
+from offloom.workflow.model.cost import deadline_ratio, lateness
+from offloom.workflow.model.schedule import Schedule, empty_schedule, return_s
 
-STANDING = record("loss", "late")
+RANK_KEY = record("loss", "late")
 
 # Slacks are found afresh once this share of the tasks has moved; each sweep counts for some more.
 _MOST_STALENESS, _STALENESS_A_SWEEP = 0.3, 0.04
 # The share of tasks off the critical path that a sweep passes over, when only the makespan counts.
 _SKIPPED = 0.6
 # A rise of this many temperatures is accepted too seldom to be worth a draw.
-_HOPELESS = 12
+_LARGEST_RISE = 12
 
 
-class Heat(NamedTuple):
+class AnnealingParams(NamedTuple):
     temperature: float
-    fine: float
+    miss_penalty: float
     """What each deadline missed adds to the value that is annealed."""
-    nudge: float
+    overrun_penalty: float
     """Up to this much more is added for a wider miss, to lead the search towards the deadline."""
 
 
@@ -62,46 +55,46 @@ class Incumbent(NamedTuple):
     """The best schedule seen."""
 
     schedule: Schedule
-    standing: np.ndarray
+    rank_key: np.ndarray
 
 
 def new_incumbent(tasks: int) -> Incumbent:
-    return Incumbent(empty_schedule(tasks), np.array([(np.inf, tasks + 1)], STANDING))
+    return Incumbent(empty_schedule(tasks), np.array([(np.inf, tasks + 1)], RANK_KEY))
 
 
-class Ledger(NamedTuple):
+class Workspace(NamedTuple):
     accounts: np.ndarray
     trial: np.ndarray
     """The accounts if the move in hand is kept."""
-    margins: np.ndarray
+    slopes: np.ndarray
     slacks: np.ndarray
     sinks: np.ndarray
     """The childless tasks."""
     first_sink: np.ndarray
     """[workflow + 1]"""
-    wishes: np.ndarray
-    trials: np.ndarray
+    proposed_moves: np.ndarray
+    estimates: np.ndarray
 
 
-def new_ledger(arrays: Arrays) -> Ledger:
+def new_workspace(arrays: Arrays) -> Workspace:
     flows = len(arrays.workflows)
     sinks = np.flatnonzero(arrays.tasks["first_out"] == arrays.tasks["end_out"])
-    return Ledger(
+    return Workspace(
         np.zeros(flows, ACCOUNT),
         np.zeros(flows, ACCOUNT),
-        np.zeros(flows, MARGIN),
+        np.zeros(flows, SLOPE),
         np.zeros(len(arrays.tasks) + 1, SLACK),
         sinks,
         np.searchsorted(arrays.tasks["workflow"][sinks], np.arange(flows + 1)),
         np.zeros(MOST_MOVES, MOVE),
-        np.zeros(MOST_MOVES, TRIAL),
+        np.zeros(MOST_MOVES, ESTIMATE),
     )
 
 
 @kernel(allocates=False)
-def offer(best: Incumbent, schedule: Schedule, late: int, loss: float) -> None:
-    if (late, loss) < (best.standing[0].late, best.standing[0].loss):
-        best.standing[0].late, best.standing[0].loss = late, loss
+def keep_if_better(best: Incumbent, schedule: Schedule, late: int, loss: float) -> None:
+    if (late, loss) < (best.rank_key[0].late, best.rank_key[0].loss):
+        best.rank_key[0].late, best.rank_key[0].loss = late, loss
         for task in range(len(best.schedule.node)):
             best.schedule.node[task] = schedule.node[task]
             best.schedule.start_s[task] = schedule.start_s[task]
@@ -109,33 +102,33 @@ def offer(best: Incumbent, schedule: Schedule, late: int, loss: float) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _settle_trial(arrays: Arrays, state: Sequencing, ledger: Ledger) -> None:
+def _update_trial(arrays: Arrays, state: SearchState, work: Workspace) -> None:
     """Bring the trial accounts of the workflows that a move touched up to date."""
     counts, schedule = state.counts[0], state.schedule
     for entry in range(counts.timings):
         row = arrays.tasks[state.timings[entry].task]
         if row.first_out == row.end_out:
-            ledger.trial[row.workflow].end_s = -np.inf
-    for trial in ledger.trials[: counts.moves]:
-        ledger.trial[arrays.tasks[trial.task].workflow].spend += trial.spend
-    for flow in range(len(ledger.trial)):
-        end_s = ledger.trial[flow].end_s
+            work.trial[row.workflow].end_s = -np.inf
+    for estimate in work.estimates[: counts.moves]:
+        work.trial[arrays.tasks[estimate.task].workflow].placed_cost += estimate.cost_change
+    for flow in range(len(work.trial)):
+        end_s = work.trial[flow].end_s
         if end_s == -np.inf:
-            for task in ledger.sinks[ledger.first_sink[flow] : ledger.first_sink[flow + 1]]:
+            for task in work.sinks[work.first_sink[flow] : work.first_sink[flow + 1]]:
                 back_s = return_s(arrays, task, schedule.node[task])
                 end_s = max(end_s, schedule.finish_s[task] + back_s)
-            counts.steps += ledger.first_sink[flow + 1] - ledger.first_sink[flow] >> 2
-        charge(arrays, ledger.trial, flow, end_s, 0.0)
-    counts.steps += len(ledger.trial)
+            counts.steps += work.first_sink[flow + 1] - work.first_sink[flow] >> 2
+        add_cost(arrays, work.trial, flow, end_s, 0.0)
+    counts.steps += len(work.trial)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _fines(arrays: Arrays, accounts: np.ndarray, heat: Heat) -> float:
+def _miss_penalties(arrays: Arrays, accounts: np.ndarray, params: AnnealingParams) -> float:
     total = 0.0
     for flow in range(len(accounts)):
         if accounts[flow].late:
-            excess = overrun(arrays.workflows[flow], accounts[flow].end_s)
-            total += heat.fine + heat.nudge * excess / (1 + excess)
+            excess = lateness(deadline_ratio(arrays.workflows[flow], accounts[flow].end_s))
+            total += params.miss_penalty + params.overrun_penalty * excess / (1 + excess)
     return total
 
 
@@ -152,44 +145,46 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel(allocates=False, internal=True)
-def _review(arrays: Arrays, state: Sequencing, ledger: Ledger, heat: Heat) -> float:
+def _refresh(arrays: Arrays, state: SearchState, work: Workspace, params: AnnealingParams) -> float:
     """Add up the accounts afresh and find the slacks. Gives the value that is annealed."""
     sort_by_start(state)
-    _, loss = judge(arrays, state.schedule, ledger.accounts)
-    _copy(ledger.accounts, ledger.trial)
-    fill_margins(arrays, ledger.accounts, loss, heat.fine + heat.nudge, ledger.margins)
-    fill_slacks(arrays, state, ledger.accounts, ledger.margins, ledger.slacks)
+    _, loss = score_schedule(arrays, state.schedule, work.accounts)
+    _copy(work.accounts, work.trial)
+    fill_slopes(
+        arrays, work.accounts, loss, params.miss_penalty + params.overrun_penalty, work.slopes
+    )
+    fill_slacks(arrays, state, work.accounts, work.slopes, work.slacks)
     state.counts[0].steps += 2 * len(state.order) + (len(arrays.dependencies) >> 1)
-    return loss + _fines(arrays, ledger.accounts, heat)
+    return loss + _miss_penalties(arrays, work.accounts, params)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _try(
+def _try_moves(
     arrays: Arrays,
-    state: Sequencing,
-    ledger: Ledger,
+    state: SearchState,
+    work: Workspace,
     best: Incumbent,
-    wishes: np.ndarray,
-    heat: Heat,
+    moves: np.ndarray,
+    params: AnnealingParams,
 ) -> float:
     """Make the moves, and give the value that results."""
-    move(arrays, state, wishes)
-    _settle_trial(arrays, state, ledger)
-    late, loss = standing(arrays, ledger.trial)
+    apply_moves(arrays, state, moves)
+    _update_trial(arrays, state, work)
+    late, loss = rank_key(arrays, work.trial)
     if loss < np.inf:
-        offer(best, state.schedule, late, loss)
-    return loss + _fines(arrays, ledger.trial, heat)
+        keep_if_better(best, state.schedule, late, loss)
+    return loss + _miss_penalties(arrays, work.trial, params)
 
 
 @kernel(allocates=False)
 def anneal(
     arrays: Arrays,
-    state: Sequencing,
-    ledger: Ledger,
+    state: SearchState,
+    work: Workspace,
     choices: Choices,
     best: Incumbent,
     rng: np.ndarray,
-    heat: Heat,
+    params: AnnealingParams,
     steps: int,
 ) -> int:
     """Sweep the list with a move for each task, for about `steps` steps. Gives those taken."""
@@ -198,29 +193,31 @@ def anneal(
     place, value, staleness = below(rng, tasks), 0.0, np.inf
     while counts.steps < steps:
         if staleness > _MOST_STALENESS:
-            value, staleness = _review(arrays, state, ledger, heat), 0.0
+            value, staleness = _refresh(arrays, state, work, params), 0.0
         place = place + 1 if place + 1 < tasks else 0
         staleness += _STALENESS_A_SWEEP * (place == 0 and staleness > 0)
         task = state.order[place]
         counts.steps += 1
-        if arrays.goal.makespan and ledger.slacks[task].relief == 0 and uniform(rng) < _SKIPPED:
+        if arrays.goal.makespan and work.slacks[task].gain_per_s == 0 and uniform(rng) < _SKIPPED:
             continue
-        wishes = ledger.wishes[: propose(arrays, state, choices, task, rng, ledger.wishes)]
-        counts.steps += 2 + 4 * len(wishes)
-        if len(wishes) == 0:
+        moves = work.proposed_moves[
+            : propose(arrays, state, choices, task, rng, work.proposed_moves)
+        ]
+        counts.steps += 2 + 4 * len(moves)
+        if len(moves) == 0:
             continue
-        counts.steps += _arcs(arrays, wishes[0].task) + _arcs(arrays, wishes[-1].task) >> 3
-        rise = likely_rise(arrays, state, ledger.margins, ledger.slacks, wishes, ledger.trials)
-        if not rise <= _HOPELESS * heat.temperature:
+        counts.steps += _arcs(arrays, moves[0].task) + _arcs(arrays, moves[-1].task) >> 3
+        rise = estimate_rise(arrays, state, work.slopes, work.slacks, moves, work.estimates)
+        if not rise <= _LARGEST_RISE * params.temperature:
             continue
-        allowed = -heat.temperature * math.log(1 - uniform(rng))
+        allowed = -params.temperature * math.log(1 - uniform(rng))
         if rise > allowed:
             continue
-        tried = _try(arrays, state, ledger, best, wishes, heat)
+        tried = _try_moves(arrays, state, work, best, moves, params)
         if tried <= value + allowed:
             value, staleness = tried, staleness + 1 / tasks
-            _copy(ledger.trial, ledger.accounts)
+            _copy(work.trial, work.accounts)
         else:
-            _copy(ledger.accounts, ledger.trial)
+            _copy(work.accounts, work.trial)
             undo(arrays, state)
     return counts.steps

@@ -9,10 +9,10 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.planner.annealing import Incumbent, offer
+from offloom.workflow.methods.planner.annealing import Incumbent, keep_if_better
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.model.bounds import Relaxation, new_relaxation, relax
-from offloom.workflow.model.cost import Schedule, empty_schedule, ready_s
+from offloom.workflow.model.bounds import Relaxation, new_relaxation, relax, workload_bound_s
+from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s
 from offloom.workflow.model.timeline import (
     Timeline,
     clear,
@@ -36,6 +36,23 @@ class _Tree(NamedTuple):
     """[depth]: the task placed there."""
     branch: np.ndarray
     """[depth]: the next pair of a task and a node to try."""
+
+
+def lower_bound(arrays: Arrays, budget: Budget) -> tuple[int, float]:
+    """The fewest hard deadlines that any plan misses, and the least loss that any plan has.
+
+    If the budget's time runs out, the bound is weaker and still true.
+    """
+    if not budget.allows_pass(arrays):
+        return 0, 0.0
+    relaxed, schedule = new_relaxation(arrays), empty_schedule(len(arrays.tasks))
+    for first, end in budget.portions(arrays, arrays.order):
+        late, loss = relax(arrays, schedule, relaxed, 0.0, first, end)
+        if loss == np.inf:
+            return late, loss
+    if arrays.goal.makespan and end == len(arrays.tasks) and budget.allows_tables(arrays):
+        loss = max(loss, workload_bound_s(arrays, relaxed))
+    return late, loss
 
 
 def prove(arrays: Arrays, best: Incumbent, budget: Budget, share: float = 1.0) -> bool:
@@ -106,11 +123,11 @@ def _descend(arrays: Arrays, tree: _Tree, best: Incumbent, depth: int, steps: in
         occupy(arrays, tree.timeline, schedule, task, node, start_s)
         late, loss = _bound(arrays, tree, start_s)
         steps -= (tasks - depth) * nodes
-        if (late, loss) < (best.standing[0].late, best.standing[0].loss * _BETTER):
+        if (late, loss) < (best.rank_key[0].late, best.rank_key[0].loss * _BETTER):
             if depth + 1 < tasks:
                 tree.path[depth], tree.branch[depth + 1] = task, 0
                 depth += 1
                 continue
-            offer(best, schedule, late, loss)
+            keep_if_better(best, schedule, late, loss)
         vacate(tree.timeline, schedule, task)
     return depth

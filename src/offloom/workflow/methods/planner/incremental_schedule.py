@@ -11,7 +11,8 @@ import numpy as np
 from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.model.cost import Schedule, input_arrival_s, transfer_s
+from offloom.workflow.model.cost import transfer_s
+from offloom.workflow.model.schedule import Schedule, input_arrival_s
 
 SLOT = record("run_s input_s", "place core before after")
 """A task's place in the list, and its neighbours on its core. An instant task has no core."""
@@ -24,7 +25,7 @@ MOST_MOVES = 2
 _MARKED_COST = 12
 
 
-class Sequencing(NamedTuple):
+class SearchState(NamedTuple):
     schedule: Schedule
     order: np.ndarray
     slots: np.ndarray
@@ -37,17 +38,17 @@ class Sequencing(NamedTuple):
     """[core]: one of its tasks, near where it was last looked at."""
     marks: np.ndarray
     """[place]"""
-    moves: np.ndarray
-    """Where the tasks of the last `move` were."""
+    undo_moves: np.ndarray
+    """Where the tasks of the last `apply_moves` were."""
     timings: np.ndarray
     """The times that the tasks which it re-timed had."""
     counts: np.ndarray
 
 
-def new_sequencing(arrays: Arrays, schedule: Schedule, by_start: np.ndarray) -> Sequencing:
+def new_search_state(arrays: Arrays, schedule: Schedule, by_start: np.ndarray) -> SearchState:
     tasks = len(by_start)
     first_core = np.append(0, np.minimum(arrays.nodes["cores"], tasks).cumsum())
-    state = Sequencing(
+    state = SearchState(
         Schedule(*(np.append(column, 0) for column in schedule)),
         by_start,
         np.zeros(tasks + 1, SLOT),
@@ -59,12 +60,12 @@ def new_sequencing(arrays: Arrays, schedule: Schedule, by_start: np.ndarray) -> 
         np.zeros(tasks, TIMING),
         np.zeros(1, COUNTS),
     )
-    _deal_cores(arrays, state)
+    _assign_cores(arrays, state)
     return state
 
 
 @kernel(allocates=False)
-def _deal_cores(arrays: Arrays, state: Sequencing) -> None:
+def _assign_cores(arrays: Arrays, state: SearchState) -> None:
     """Give each task the first core that is free at its start, and start it as soon as it can."""
     schedule, cursor = state.schedule, state.cursor
     state.slots[NOBODY].place = NOBODY
@@ -86,7 +87,7 @@ def _deal_cores(arrays: Arrays, state: Sequencing) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _set_node(arrays: Arrays, state: Sequencing, task: int, node: int) -> None:
+def _set_node(arrays: Arrays, state: SearchState, task: int, node: int) -> None:
     nodes, row, slot = state.schedule.node, arrays.tasks[task], state.slots[task]
     nodes[task] = node
     slot.run_s, slot.input_s = arrays.run_s[task, node], input_arrival_s(arrays, task, node)
@@ -101,7 +102,7 @@ def _set_node(arrays: Arrays, state: Sequencing, task: int, node: int) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _start_s(arrays: Arrays, state: Sequencing, task: int) -> float:
+def _start_s(arrays: Arrays, state: SearchState, task: int) -> float:
     finish_s, slot = state.schedule.finish_s, state.slots[task]
     start_s = max(slot.input_s, finish_s[slot.before])
     first, last = arrays.tasks[task].first_in, arrays.tasks[task].end_in - 1
@@ -114,7 +115,7 @@ def _start_s(arrays: Arrays, state: Sequencing, task: int) -> float:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def window(arrays: Arrays, state: Sequencing, task: int) -> tuple[int, int]:
+def window(arrays: Arrays, state: SearchState, task: int) -> tuple[int, int]:
     """The first and last place that keep the task after its parents and before its children."""
     first, last, row = 0, len(state.order) - 1, arrays.tasks[task]
     for given in range(row.first_in, row.end_in):
@@ -125,7 +126,7 @@ def window(arrays: Arrays, state: Sequencing, task: int) -> tuple[int, int]:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def neighbours(state: Sequencing, core: int, place: int) -> tuple[int, int]:
+def neighbours(state: SearchState, core: int, place: int) -> tuple[int, int]:
     """The core's last task before this place in the list, and its first from there on."""
     slots, before = state.slots, state.cursor[core]
     if before == NOBODY:
@@ -140,36 +141,36 @@ def neighbours(state: Sequencing, core: int, place: int) -> tuple[int, int]:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _put(arrays: Arrays, state: Sequencing, wish: np.record) -> None:
-    task, slots, slot, order = wish.task, state.slots, state.slots[wish.task], state.order
+def _put(arrays: Arrays, state: SearchState, move: np.record) -> None:
+    task, slots, slot, order = move.task, state.slots, state.slots[move.task], state.order
     if slot.core != NOBODY:
         slots[slot.before].after, slots[slot.after].before = slot.after, slot.before
         state.cursor[slot.core] = slot.after if slot.before == NOBODY else slot.before
-    hole, step = slot.place, 1 if wish.place > slot.place else -1
-    while hole != wish.place:
+    hole, step = slot.place, 1 if move.place > slot.place else -1
+    while hole != move.place:
         order[hole] = order[hole + step]
         slots[order[hole]].place = hole
         hole += step
     state.counts[0].steps += 2 + (abs(hole - slot.place) >> 3)
     order[hole], slot.place = task, hole
-    if wish.node != state.schedule.node[task]:
-        _set_node(arrays, state, task, wish.node)
+    if move.node != state.schedule.node[task]:
+        _set_node(arrays, state, task, move.node)
     slot.core = slot.before = slot.after = NOBODY
     if slot.run_s > 0:
-        slot.core = wish.core
-        slot.before, slot.after = neighbours(state, wish.core, hole)
-        slots[slot.before].after = slots[slot.after].before = state.cursor[wish.core] = task
+        slot.core = move.core
+        slot.before, slot.after = neighbours(state, move.core, hole)
+        slots[slot.before].after = slots[slot.after].before = state.cursor[move.core] = task
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _mark(state: Sequencing, task: int) -> int:
+def _mark(state: SearchState, task: int) -> int:
     place = state.slots[task].place
     state.marks[place] = True
     return place
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _mark_followers(arrays: Arrays, state: Sequencing, task: int) -> int:
+def _mark_followers(arrays: Arrays, state: SearchState, task: int) -> int:
     """Gives the last place marked."""
     last = _mark(state, state.slots[task].after)
     for out in range(arrays.tasks[task].first_out, arrays.tasks[task].end_out):
@@ -178,29 +179,29 @@ def _mark_followers(arrays: Arrays, state: Sequencing, task: int) -> int:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def move(arrays: Arrays, state: Sequencing, wishes: np.ndarray) -> None:
+def apply_moves(arrays: Arrays, state: SearchState, moves: np.ndarray) -> None:
     """Make one or two moves, each to the nearest place in the task's `window`, and re-time."""
     left = NOBODY, NOBODY
-    for entry, wish in enumerate(wishes):
-        was, slot = state.moves[entry], state.slots[wish.task]
-        was.task, was.core, was.place = wish.task, slot.core, slot.place
-        was.node, left = state.schedule.node[wish.task], (left[1], slot.after)
-        if wish.place != slot.place:
-            first, last = window(arrays, state, wish.task)
-            wish.place = min(max(wish.place, first), last)
-        _put(arrays, state, wish)
-    state.counts[0].moves = len(wishes)
+    for entry, move in enumerate(moves):
+        was, slot = state.undo_moves[entry], state.slots[move.task]
+        was.task, was.core, was.place = move.task, slot.core, slot.place
+        was.node, left = state.schedule.node[move.task], (left[1], slot.after)
+        if move.place != slot.place:
+            first, last = window(arrays, state, move.task)
+            move.place = min(max(move.place, first), last)
+        _put(arrays, state, move)
+    state.counts[0].moves = len(moves)
     first, last = len(state.order), 0
-    for task in (*left, wishes[0].task, wishes[-1].task):
+    for task in (*left, moves[0].task, moves[-1].task):
         if task != NOBODY:
             first, last = min(first, _mark(state, task)), max(last, _mark(state, task))
-    for wish in wishes:
-        last = max(last, _mark_followers(arrays, state, wish.task))
+    for move in moves:
+        last = max(last, _mark_followers(arrays, state, move.task))
     _retime(arrays, state, first, last)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _retime_one(arrays: Arrays, state: Sequencing, place: int, logged: int) -> bool:
+def _retime_one(arrays: Arrays, state: SearchState, place: int, logged: int) -> bool:
     """Says whether the finish moved."""
     schedule, task, old = state.schedule, state.order[place], state.timings[logged]
     old.task, old.start_s, old.finish_s = task, schedule.start_s[task], schedule.finish_s[task]
@@ -211,7 +212,7 @@ def _retime_one(arrays: Arrays, state: Sequencing, place: int, logged: int) -> b
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _retime(arrays: Arrays, state: Sequencing, first: int, last: int) -> None:
+def _retime(arrays: Arrays, state: SearchState, first: int, last: int) -> None:
     """Follow the marks until they die out, or have cost about as much as taking all the rest."""
     place, followed, tasks = first, 0, len(state.order)
     while place <= last and followed * _MARKED_COST < tasks - place:
@@ -229,9 +230,9 @@ def _retime(arrays: Arrays, state: Sequencing, first: int, last: int) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def undo(arrays: Arrays, state: Sequencing) -> None:
-    """Take back the last `move`."""
-    for was in state.moves[: state.counts[0].moves][::-1]:
+def undo(arrays: Arrays, state: SearchState) -> None:
+    """Take back the last `apply_moves`."""
+    for was in state.undo_moves[: state.counts[0].moves][::-1]:
         _put(arrays, state, was)
     for old in state.timings[: state.counts[0].timings]:
         state.schedule.start_s[old.task] = old.start_s
@@ -239,7 +240,7 @@ def undo(arrays: Arrays, state: Sequencing) -> None:
 
 
 @kernel(allocates=False, internal=True)
-def sort_by_start(state: Sequencing) -> None:
+def sort_by_start(state: SearchState) -> None:
     """Make tasks near in the list near in time. The sort is stable, so parents stay first."""
     order, starts_s, shifts = state.order, state.schedule.start_s, 0
     for place in range(1, len(order)):

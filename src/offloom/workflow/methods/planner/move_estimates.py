@@ -5,71 +5,68 @@ import numpy as np
 from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.planner.incremental_schedule import Sequencing, neighbours
-from offloom.workflow.model.cost import (
-    Schedule,
-    overrun,
-    ready_s,
-    return_s,
-    spend,
-    transfer_s,
-    transfer_spend,
-)
+from offloom.workflow.methods.planner.incremental_schedule import SearchState, neighbours
+from offloom.workflow.model.accounts import placement_cost
+from offloom.workflow.model.cost import loss_slope, time_cost_slope, transfer_cost, transfer_s
+from offloom.workflow.model.schedule import Schedule, ready_s, return_s
 
-SLACK = record("slack_s beyond pressure relief room_s")
-"""A delay costs `pressure` a second at once, and `beyond` a second once it passes `slack_s`. An
-advance gains at most `relief` a second, until after `room_s` something else holds the task."""
-TRIAL = record("finish_s spend", "task node after")
-"""A wished move: the task's present node and finish, its new successor, and the spend added."""
-MARGIN = record("per_cost per_s relief due_s")
-"""What the loss rises by for a unit of a workflow's cost, and for a second past `due_s`."""
+SLACK = record("slack_s later_per_s cost_per_s gain_per_s max_advance_s")
+"""How the loss answers to a task's finish. A delay costs `cost_per_s` a second at once, and
+`later_per_s` a second once it passes `slack_s`. Finishing earlier gains at most `gain_per_s` a
+second, for up to `max_advance_s`, after which the task waits for something else."""
+ESTIMATE = record("finish_s cost_change", "task node after")
+"""For a proposed move: the task's present node and finish, its new successor on the core, and the
+change of its placement cost."""
+SLOPE = record("per_cost per_s gain_per_s due_s")
+"""For a workflow: what the loss rises by for a unit of its cost, and for a second past `due_s`.
+If it is late, `gain_per_s` is its miss penalty spread over the seconds by which it is late."""
 
 
 @kernel(allocates=False, internal=True)
-def fill_margins(
-    arrays: Arrays, accounts: np.ndarray, loss: float, fine: float, margins: np.ndarray
+def fill_slopes(
+    arrays: Arrays, accounts: np.ndarray, loss: float, miss_penalty: float, slopes: np.ndarray
 ) -> None:
     goal = arrays.goal
     for flow in range(len(accounts)):
-        row, account, margin = arrays.workflows[flow], accounts[flow], margins[flow]
+        row, account, slope = arrays.workflows[flow], accounts[flow], slopes[flow]
         if goal.makespan:
-            margin.per_cost, margin.per_s, margin.due_s = 0.0, 1.0, loss
+            slope.per_cost, slope.per_s, slope.due_s = 0.0, 1.0, loss
         else:
-            share = max(account.cost, 0.0) / loss if loss > 0 else 1.0
-            margin.per_cost = min(share**goal.alpha / len(accounts), 1.0)
-            lateness = goal.late_weight / row.deadline_s * (overrun(row, account.end_s) > 0)
-            margin.per_s = margin.per_cost * (row.time_weight + lateness)
-            margin.due_s = account.end_s
-        margin.relief = 0.0
+            slope.per_cost = loss_slope(goal, account.cost, loss, len(accounts))
+            slope.per_s = slope.per_cost * time_cost_slope(goal, row, account.end_s)
+            slope.due_s = account.end_s
+        slope.gain_per_s = 0.0
         if account.late:
-            margin.relief = fine / (account.end_s - row.release_s - row.deadline_s)
+            slope.gain_per_s = miss_penalty / (account.end_s - row.release_s - row.deadline_s)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def _pass_back(later: np.record, earlier: np.record, gap_s: float, binding: bool) -> None:
     if gap_s + later.slack_s < earlier.slack_s:
-        earlier.slack_s, earlier.beyond = gap_s + later.slack_s, later.beyond
-    earlier.pressure += later.pressure * binding
-    earlier.relief += later.relief * binding
-    later.room_s = min(later.room_s, np.inf if binding else gap_s)
+        earlier.slack_s, earlier.later_per_s = gap_s + later.slack_s, later.later_per_s
+    earlier.cost_per_s += later.cost_per_s * binding
+    earlier.gain_per_s += later.gain_per_s * binding
+    later.max_advance_s = min(later.max_advance_s, np.inf if binding else gap_s)
 
 
 @kernel(allocates=False, internal=True)
 def fill_slacks(
-    arrays: Arrays, state: Sequencing, accounts: np.ndarray, margins: np.ndarray, slacks: np.ndarray
+    arrays: Arrays, state: SearchState, accounts: np.ndarray, slopes: np.ndarray, slacks: np.ndarray
 ) -> None:
     """Pass each workflow's margin back along the waits that lead to its end."""
     schedule = state.schedule
     for task in range(len(state.order)):
         row, own = arrays.tasks[task], slacks[task]
-        own.slack_s, own.beyond, own.pressure, own.relief = np.inf, 0.0, 0.0, 0.0
-        own.room_s = schedule.start_s[task] - state.slots[task].input_s
+        own.slack_s, own.later_per_s, own.cost_per_s, own.gain_per_s = np.inf, 0.0, 0.0, 0.0
+        own.max_advance_s = schedule.start_s[task] - state.slots[task].input_s
         if row.first_out == row.end_out:
-            margin = margins[row.workflow]
+            slope = slopes[row.workflow]
             end_s = schedule.finish_s[task] + return_s(arrays, task, schedule.node[task])
-            own.slack_s, own.beyond = margin.due_s - end_s, margin.per_s
-            own.pressure = margin.per_s * (end_s >= margin.due_s)
-            own.relief = own.pressure + margin.relief * (end_s >= accounts[row.workflow].end_s)
+            own.slack_s, own.later_per_s = slope.due_s - end_s, slope.per_s
+            own.cost_per_s = slope.per_s * (end_s >= slope.due_s)
+            own.gain_per_s = own.cost_per_s + slope.gain_per_s * (
+                end_s >= accounts[row.workflow].end_s
+            )
     for task in state.order[::-1]:
         before, held = state.slots[task].before, False
         if before != NOBODY:
@@ -84,19 +81,21 @@ def fill_slacks(
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _harm(slack: np.record, delay_s: float) -> float:
-    return max(slack.pressure * delay_s, slack.beyond * max(delay_s - slack.slack_s, 0.0))
+def _delay_cost(slack: np.record, delay_s: float) -> float:
+    return max(slack.cost_per_s * delay_s, slack.later_per_s * max(delay_s - slack.slack_s, 0.0))
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _gain(slack: np.record, advance_s: float) -> float:
-    return slack.relief * max(min(advance_s, slack.room_s), 0.0)
+def _advance_gain(slack: np.record, advance_s: float) -> float:
+    return slack.gain_per_s * max(min(advance_s, slack.max_advance_s), 0.0)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _staying(state: Sequencing, wishes: np.ndarray, before: int, after: int) -> tuple[int, int]:
+def _unmoved_neighbours(
+    state: SearchState, moves: np.ndarray, before: int, after: int
+) -> tuple[int, int]:
     """The nearest tasks on a core that are not to be moved."""
-    one, other = wishes[0].task, wishes[-1].task
+    one, other = moves[0].task, moves[-1].task
     while (before == one) | (before == other):
         before = state.slots[before].before
     while (after == one) | (after == other):
@@ -105,8 +104,8 @@ def _staying(state: Sequencing, wishes: np.ndarray, before: int, after: int) -> 
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _downstream(
-    arrays: Arrays, state: Sequencing, slacks: np.ndarray, was: np.record, partner: int
+def _effect_on_children(
+    arrays: Arrays, state: SearchState, slacks: np.ndarray, was: np.record, partner: int
 ) -> tuple[float, float]:
     """The worst harm and the whole gain that a task's new node and finish bring its children."""
     schedule, task, worst, gain = state.schedule, was.task, 0.0, 0.0
@@ -117,100 +116,107 @@ def _downstream(
             sent_s = transfer_s(arrays, schedule.node[task], schedule.node[child], bits)
             delay_s = schedule.finish_s[task] + sent_s - schedule.start_s[child]
             held = was.finish_s + state.delay_s[row] >= schedule.start_s[child]
-            worst = max(worst, _harm(slacks[child], delay_s))
-            gain += _gain(slacks[child], -delay_s) * held
+            worst = max(worst, _delay_cost(slacks[child], delay_s))
+            gain += _advance_gain(slacks[child], -delay_s) * held
     return worst, gain
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _at_the_end(
-    arrays: Arrays, schedule: Schedule, margin: np.record, was: np.record
+def _effect_on_end(
+    arrays: Arrays, schedule: Schedule, slope: np.record, was: np.record
 ) -> tuple[float, float]:
     """The harm and the gain that a childless task's new node and finish bring its workflow."""
     end_s = schedule.finish_s[was.task] + return_s(arrays, was.task, schedule.node[was.task])
     was_s = was.finish_s + return_s(arrays, was.task, was.node)
-    relief = margin.per_s * (was_s >= margin.due_s) + margin.relief
-    return margin.per_s * (end_s - margin.due_s), relief * max(was_s - end_s, 0.0)
+    gain_per_s = slope.per_s * (was_s >= slope.due_s) + slope.gain_per_s
+    return slope.per_s * (end_s - slope.due_s), gain_per_s * max(was_s - end_s, 0.0)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _spend_around(arrays: Arrays, schedule: Schedule, task: int, node: int) -> float:
-    """`spend`, with that of the transfers to the task's children."""
-    total = spend(arrays, schedule, task, node)
+def _cost_with_outputs(arrays: Arrays, schedule: Schedule, task: int, node: int) -> float:
+    """`placement_cost`, with that of the transfers to the task's children."""
+    total = placement_cost(arrays, schedule, task, node)
     for out in range(arrays.tasks[task].first_out, arrays.tasks[task].end_out):
         row = arrays.outgoing[out]
-        total += transfer_spend(arrays, row, node, schedule.node[arrays.dependencies[row].child])
+        total += transfer_cost(arrays, row, node, schedule.node[arrays.dependencies[row].child])
     return total
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _pencil_in(
-    arrays: Arrays, state: Sequencing, wishes: np.ndarray, trials: np.ndarray, entry: int
+def _estimate_move(
+    arrays: Arrays, state: SearchState, moves: np.ndarray, estimates: np.ndarray, entry: int
 ) -> None:
     """Write a move's node and likely finish into the schedule, and the old ones into its trial."""
-    schedule, wish, trial = state.schedule, wishes[entry], trials[entry]
-    task, slot = wish.task, state.slots[wish.task]
-    trial.task, trial.node, trial.finish_s = task, schedule.node[task], schedule.finish_s[task]
-    trial.spend = 0.0
-    if wish.node != trial.node and not arrays.goal.makespan:
-        trial.spend = _spend_around(arrays, schedule, task, wish.node)
-        trial.spend -= _spend_around(arrays, schedule, task, trial.node)
+    schedule, move, estimate = state.schedule, moves[entry], estimates[entry]
+    task, slot = move.task, state.slots[move.task]
+    estimate.task, estimate.node, estimate.finish_s = (
+        task,
+        schedule.node[task],
+        schedule.finish_s[task],
+    )
+    estimate.cost_change = 0.0
+    if move.node != estimate.node and not arrays.goal.makespan:
+        estimate.cost_change = _cost_with_outputs(arrays, schedule, task, move.node)
+        estimate.cost_change -= _cost_with_outputs(arrays, schedule, task, estimate.node)
 
-    before, after = neighbours(state, wish.core, wish.place + (wish.place > slot.place))
-    before, trial.after = _staying(state, wishes, before, after)
-    free_s, run_s = schedule.finish_s[before], arrays.run_s[task, wish.node]
-    if wish.core == slot.core and state.slots[before].place > slot.place:
+    before, after = neighbours(state, move.core, move.place + (move.place > slot.place))
+    before, estimate.after = _unmoved_neighbours(state, moves, before, after)
+    free_s, run_s = schedule.finish_s[before], arrays.run_s[task, move.node]
+    if move.core == slot.core and state.slots[before].place > slot.place:
         free_s -= slot.run_s  # The tasks that it lets pass may start that much sooner.
-    if entry == 1 and wish.core == wishes[0].core and trial.after == trials[0].after:
-        free_s = schedule.finish_s[wishes[0].task]
+    if entry == 1 and move.core == moves[0].core and estimate.after == estimates[0].after:
+        free_s = schedule.finish_s[moves[0].task]
     if run_s == 0:
-        free_s, trial.after = 0.0, NOBODY
-    schedule.finish_s[task] = max(ready_s(arrays, schedule, task, wish.node), free_s) + run_s
-    schedule.node[task] = wish.node
+        free_s, estimate.after = 0.0, NOBODY
+    schedule.finish_s[task] = max(ready_s(arrays, schedule, task, move.node), free_s) + run_s
+    schedule.node[task] = move.node
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _left_behind(
-    state: Sequencing, slacks: np.ndarray, wishes: np.ndarray, trials: np.ndarray, entry: int
+def _vacated_gain(
+    state: SearchState, slacks: np.ndarray, moves: np.ndarray, estimates: np.ndarray, entry: int
 ) -> float:
     """The gain of the task that waited for the moved one's core."""
-    schedule, slot = state.schedule, state.slots[wishes[entry].task]
-    before, after = _staying(state, wishes, slot.before, slot.after)
+    schedule, slot = state.schedule, state.slots[moves[entry].task]
+    before, after = _unmoved_neighbours(state, moves, slot.before, slot.after)
     free_s = schedule.finish_s[before]
-    for other in range(len(wishes)):
-        if trials[other].after == after:
-            free_s = max(free_s, schedule.finish_s[trials[other].task])
-    held = (after == slot.after) & (trials[entry].finish_s >= schedule.start_s[after])
-    return _gain(slacks[after], schedule.start_s[after] - free_s) * held
+    for other in range(len(moves)):
+        if estimates[other].after == after:
+            free_s = max(free_s, schedule.finish_s[estimates[other].task])
+    held = (after == slot.after) & (estimates[entry].finish_s >= schedule.start_s[after])
+    return _advance_gain(slacks[after], schedule.start_s[after] - free_s) * held
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def likely_rise(
+def estimate_rise(
     arrays: Arrays,
-    state: Sequencing,
-    margins: np.ndarray,
+    state: SearchState,
+    slopes: np.ndarray,
     slacks: np.ndarray,
-    wishes: np.ndarray,
-    trials: np.ndarray,
+    moves: np.ndarray,
+    estimates: np.ndarray,
 ) -> float:
     """A hopeful guess at what moves add to the loss, from the times of their neighbours alone.
 
-    It is the change of spend, plus the worst single delay, less all advances. Fills `trials`.
+    It is the change of spend, plus the worst single delay, less all advances. Fills `estimates`.
     """
     schedule, rise, worst = state.schedule, 0.0, 0.0
-    for entry in range(len(wishes)):
-        _pencil_in(arrays, state, wishes, trials, entry)
-        trial = trials[entry]
-        row, finish_s = arrays.tasks[trial.task], schedule.finish_s[trial.task]
+    for entry in range(len(moves)):
+        _estimate_move(arrays, state, moves, estimates, entry)
+        estimate = estimates[entry]
+        row, finish_s = arrays.tasks[estimate.task], schedule.finish_s[estimate.task]
         if row.first_out == row.end_out:
-            harm, gain = _at_the_end(arrays, schedule, margins[row.workflow], trial)
+            harm, gain = _effect_on_end(arrays, schedule, slopes[row.workflow], estimate)
         else:
-            harm, gain = _downstream(arrays, state, slacks, trial, wishes[-1].task)
-        pushed = _harm(slacks[trial.after], finish_s - schedule.start_s[trial.after])
+            harm, gain = _effect_on_children(arrays, state, slacks, estimate, moves[-1].task)
+        pushed = _delay_cost(slacks[estimate.after], finish_s - schedule.start_s[estimate.after])
         worst = max(worst, harm, pushed) if finish_s < np.inf else np.inf
-        rise += margins[row.workflow].per_cost * trial.spend - gain
-    for entry in range(len(wishes)):
-        rise -= _left_behind(state, slacks, wishes, trials, entry)
-    for trial in trials[: len(wishes)]:
-        schedule.node[trial.task], schedule.finish_s[trial.task] = trial.node, trial.finish_s
+        rise += slopes[row.workflow].per_cost * estimate.cost_change - gain
+    for entry in range(len(moves)):
+        rise -= _vacated_gain(state, slacks, moves, estimates, entry)
+    for estimate in estimates[: len(moves)]:
+        schedule.node[estimate.task], schedule.finish_s[estimate.task] = (
+            estimate.node,
+            estimate.finish_s,
+        )
     return rise + worst

@@ -9,8 +9,9 @@ import numpy as np
 from offloom.core.jit.kernel import kernel
 from offloom.core.search.rng import below, uniform
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.planner.incremental_schedule import Sequencing, neighbours, window
-from offloom.workflow.model.cost import input_arrival_s, own_spend, return_s
+from offloom.workflow.methods.planner.incremental_schedule import SearchState, neighbours, window
+from offloom.workflow.model.cost import least_time_cost_slope, own_cost
+from offloom.workflow.model.schedule import input_arrival_s, return_s
 
 # The chances of each choice.
 _OVERTAKE = 0.05
@@ -37,12 +38,12 @@ def node_choices(arrays: Arrays) -> Choices:
 @kernel(allocates=False)
 def _fill_lone_costs(arrays: Arrays, costs: np.ndarray) -> None:
     for task in range(len(arrays.tasks)):
-        flow = arrays.workflows[arrays.tasks[task].workflow]
+        per_s = least_time_cost_slope(arrays.workflows[arrays.tasks[task].workflow])
         for node in range(len(arrays.nodes)):
             time_s = input_arrival_s(arrays, task, node) + arrays.run_s[task, node]
             costs[task, node] = time_s = time_s + return_s(arrays, task, node)
             if time_s < np.inf and not arrays.goal.makespan:
-                costs[task, node] = flow.time_weight * time_s + own_spend(arrays, task, node)
+                costs[task, node] = per_s * time_s + own_cost(arrays, task, node)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
@@ -60,7 +61,7 @@ def _relative(arrays: Arrays, task: int, rng: np.ndarray) -> int:
 
 @kernel(allocates=False, internal=True, inlined=True)
 def _some_node(
-    arrays: Arrays, state: Sequencing, choices: Choices, task: int, rng: np.ndarray
+    arrays: Arrays, state: SearchState, choices: Choices, task: int, rng: np.ndarray
 ) -> int:
     if uniform(rng) < _TO_A_RELATIVE:
         return state.schedule.node[_relative(arrays, task, rng)]
@@ -70,47 +71,47 @@ def _some_node(
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _wish(wish: np.record, task: int, node: int, core: int, place: int) -> None:
-    wish.task, wish.node, wish.core, wish.place = task, node, core, place
+def _set_move(move: np.record, task: int, node: int, core: int, place: int) -> None:
+    move.task, move.node, move.core, move.place = task, node, core, place
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _overtake(arrays: Arrays, state: Sequencing, task: int, wishes: np.ndarray) -> int:
+def _overtake(arrays: Arrays, state: SearchState, task: int, moves: np.ndarray) -> int:
     """Let the next task on the core go first."""
     slot, node = state.slots[task], state.schedule.node[task]
     if slot.after == NOBODY:
         return 0
     first, last = window(arrays, state, slot.after)[0], window(arrays, state, task)[1]
-    _wish(wishes[0], slot.after, node, slot.core, max(first, slot.place))
-    _wish(wishes[1], task, node, slot.core, min(last + 1, state.slots[slot.after].place))
+    _set_move(moves[0], slot.after, node, slot.core, max(first, slot.place))
+    _set_move(moves[1], task, node, slot.core, min(last + 1, state.slots[slot.after].place))
     return 2 if first <= last else 0
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def _add_partner(
-    state: Sequencing, wishes: np.ndarray, other: int, node: int, core: int, place: int
+    state: SearchState, moves: np.ndarray, other: int, node: int, core: int, place: int
 ) -> int:
     """Add a second move, and keep the two in the order of the list."""
-    own, turn = wishes[0], 1
+    own, turn = moves[0], 1
     if state.slots[other].place < state.slots[own.task].place:
-        _wish(wishes[1], own.task, own.node, own.core, own.place)
+        _set_move(moves[1], own.task, own.node, own.core, own.place)
         turn = 0
-    _wish(wishes[turn], other, node, core, place)
+    _set_move(moves[turn], other, node, core, place)
     return 2
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def propose(
     arrays: Arrays,
-    state: Sequencing,
+    state: SearchState,
     choices: Choices,
     task: int,
     rng: np.ndarray,
-    wishes: np.ndarray,
+    moves: np.ndarray,
 ) -> int:
     """Fill in a move of this task, perhaps with a second one's, and say how many there are."""
     if uniform(rng) < _OVERTAKE:
-        return _overtake(arrays, state, task, wishes)
+        return _overtake(arrays, state, task, moves)
     slot, home = state.slots[task], state.schedule.node[task]
     place = slot.place
     if uniform(rng) < _TO_ANOTHER_TIME:
@@ -121,7 +122,7 @@ def propose(
     before, after = neighbours(state, core, place + (place > slot.place))
     if before == task or after == task or (node == home and slot.core == NOBODY):
         return 0
-    _wish(wishes[0], task, node, core, place)
+    _set_move(moves[0], task, node, core, place)
 
     kind = uniform(rng)
     if kind < _ALONE or core == slot.core:
@@ -130,7 +131,7 @@ def propose(
         other = _relative(arrays, task, rng)
         if other == task or state.schedule.node[other] == node:
             return 1
-        return _add_partner(state, wishes, other, node, core, state.slots[other].place)
+        return _add_partner(state, moves, other, node, core, state.slots[other].place)
     other = before if after == NOBODY or (before != NOBODY and uniform(rng) < 0.5) else after
     if other == NOBODY:
         return 1
@@ -138,4 +139,4 @@ def propose(
     if uniform(rng) < _TO_ANOTHER_TIME:
         first, last = window(arrays, state, other)
         place = min(max(slot.place, first), last)
-    return _add_partner(state, wishes, other, home, max(slot.core, state.first_core[home]), place)
+    return _add_partner(state, moves, other, home, max(slot.core, state.first_core[home]), place)

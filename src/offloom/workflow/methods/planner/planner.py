@@ -12,14 +12,18 @@ from offloom.core.schema import whole
 from offloom.core.search.rng import new_rng
 from offloom.core.search.start import Start
 from offloom.workflow.arrays import Arrays
-from offloom.workflow.methods.planner.annealing import Heat, Incumbent, anneal, new_ledger
-from offloom.workflow.methods.planner.branch_and_bound import prove
-from offloom.workflow.methods.planner.incremental_schedule import new_sequencing
+from offloom.workflow.methods.planner.annealing import (
+    AnnealingParams,
+    Incumbent,
+    anneal,
+    new_workspace,
+)
+from offloom.workflow.methods.planner.branch_and_bound import lower_bound, prove
+from offloom.workflow.methods.planner.incremental_schedule import new_search_state
 from offloom.workflow.methods.planner.moves import node_choices
 from offloom.workflow.methods.planner.starts import Starts
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.methods.scheduling.list_scheduler import order_by
-from offloom.workflow.model.bounds import lower_bound
+from offloom.workflow.model.ordering import order_by
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance
 
@@ -31,10 +35,10 @@ _STAGES, _SHORTEST_STAGE, _LONGEST_STAGE = 40, 1_000, 500_000
 # First and last temperatures, in loss per task. Makespans have wider plateaus and deeper wells.
 _COOLING, _MAKESPAN_COOLING = (0.13, 0.01), (0.5, 0.004)
 # Later rounds start hotter or cooler, since how high the barriers are is not known.
-_WARMTH = (1, 4, 0.3, 20, 1, 100)
+_HEATING = (1, 4, 0.3, 20, 1, 100)
 # Plain rounds lean this much, in loss per workflow, towards meeting soft deadlines: there are
 # plans of about the same loss on both sides. The best is still chosen by its loss alone.
-_SOFT_FINE = 0.1
+_SOFT_MISS_PENALTY = 0.1
 _CLOSE = 1e-9
 
 
@@ -43,7 +47,7 @@ class PlannerOptions(Options):
     start: Start = None
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     """The result of a search."""
 
     best: Incumbent
@@ -66,7 +70,7 @@ def planner(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan
     return bounded_plan(instance, search(instance, options, budget))
 
 
-def bounded_plan(instance: WorkflowInstance, found: Found) -> WorkflowPlan:
+def bounded_plan(instance: WorkflowInstance, found: SearchResult) -> WorkflowPlan:
     """The plan of a search, with its lower bound among the metrics."""
     plan = WorkflowPlan(instance, found.best.schedule)
     plan.metrics.update(
@@ -76,7 +80,7 @@ def bounded_plan(instance: WorkflowInstance, found: Found) -> WorkflowPlan:
     return plan
 
 
-def search(instance: WorkflowInstance, options: PlannerOptions, budget: Budget) -> Found:
+def search(instance: WorkflowInstance, options: PlannerOptions, budget: Budget) -> SearchResult:
     """Start from every baseline, try to prove a small case, and otherwise anneal."""
     arrays, starts = instance.arrays, Starts(instance, budget)
     if options.start is not None:
@@ -87,7 +91,7 @@ def search(instance: WorkflowInstance, options: PlannerOptions, budget: Budget) 
         starts.try_one_node()
         small = len(arrays.tasks) <= _MOST_TASKS_PROVEN
         if small and prove(arrays, best, budget, _SHARE_OF_A_PROOF) and not starts.stranded:
-            return Found(best, np.inf, True, [])
+            return SearchResult(best, np.inf, True, [])
         earlier = budget.used if small else 0.0
         starts.try_variations(np.random.default_rng(options.seed), earlier, _SHARE_OF_STARTS)
     if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(best, bound):
@@ -95,12 +99,12 @@ def search(instance: WorkflowInstance, options: PlannerOptions, budget: Budget) 
             if done == 1 and _MOST_TASKS_PROVEN < len(arrays.tasks) <= _MOST_TASKS_PROVEN_LATER:
                 share = min(budget.used + _SHARE_OF_A_LATER_PROOF, 1)
                 if prove(arrays, best, budget, share):
-                    return Found(best, np.inf, True, [])
-    return Found(best, bound[1], _reaches(best, bound), starts.notices)
+                    return SearchResult(best, np.inf, True, [])
+    return SearchResult(best, bound[1], _reaches(best, bound), starts.notices)
 
 
 def _reaches(best: Incumbent, bound: tuple[int, float]) -> bool:
-    [(loss, late)] = best.standing.tolist()
+    [(loss, late)] = best.rank_key.tolist()
     return late <= bound[0] and loss <= bound[1] * (1 + _CLOSE)
 
 
@@ -111,22 +115,22 @@ def _rounds(
 
     Between rounds, groups of tasks are moved, unless they have been tried on these nodes.
     """
-    ledger, choices = new_ledger(arrays), node_choices(arrays)
+    work, choices = new_workspace(arrays), node_choices(arrays)
     rng, group_rng = new_rng(seed), np.random.default_rng(seed)
     round_steps = 30 * max(len(arrays.tasks), 8) ** 3
     stage = int(np.clip(min(round_steps, budget.steps) / _STAGES, _SHORTEST_STAGE, _LONGEST_STAGE))
     regrouped = None
     starts.try_groups(group_rng, _SHARE_OF_FIRST_GROUPS)
-    for done, warmth in enumerate(itertools.cycle(_WARMTH), 1):
+    for done, heating in enumerate(itertools.cycle(_HEATING), 1):
         if (used := budget.used) >= 1 or _reaches(starts.best, bound):
             return
         best = copy.deepcopy(starts.best)
-        state = new_sequencing(arrays, best.schedule, order_by(arrays, best.schedule.start_s))
-        loss = float(best.standing[0].loss) or 1.0
+        state = new_search_state(arrays, best.schedule, order_by(arrays, best.schedule.start_s))
+        loss = float(best.rank_key[0].loss) or 1.0
         taken, progress = budget.taken, 0.0
         while progress < 1 and not _reaches(best, bound):
-            heat = _heat(arrays, loss, warmth, progress)
-            budget.taken += anneal(arrays, state, ledger, choices, best, rng, heat, stage)
+            params = _annealing_params(arrays, loss, heating, progress)
+            budget.taken += anneal(arrays, state, work, choices, best, rng, params, stage)
             progress = max((budget.taken - taken) / round_steps, (budget.used - used) / (1 - used))
         starts.consider(best.schedule)  # Judged afresh, since running totals drift.
         if budget.used < 1 and starts.best.schedule.node.tolist() != regrouped:
@@ -135,13 +139,19 @@ def _rounds(
         yield done
 
 
-def _heat(arrays: Arrays, loss: float, warmth: float, progress: float) -> Heat:
+def _annealing_params(
+    arrays: Arrays, loss: float, heating: float, progress: float
+) -> AnnealingParams:
     first, last = _MAKESPAN_COOLING if arrays.goal.makespan else _COOLING
-    temperature = (warmth * first) ** (1 - progress) * last**progress * loss / len(arrays.tasks)
+    temperature = (heating * first) ** (1 - progress) * last**progress * loss / len(arrays.tasks)
     share = loss / len(arrays.workflows)
     if not arrays.goal.hard_deadlines:
-        leaning = warmth == 1 and not arrays.goal.makespan
-        return Heat(temperature, fine=_SOFT_FINE * share * leaning, nudge=0.0)
+        leaning = heating == 1 and not arrays.goal.makespan
+        return AnnealingParams(
+            temperature, miss_penalty=_SOFT_MISS_PENALTY * share * leaning, overrun_penalty=0.0
+        )
     # As it cools, a miss comes to outweigh any loss, and its width to count for nothing.
-    nudge = warmth * loss * max(0.0, 1 - progress / 0.7)
-    return Heat(temperature, fine=warmth * share * 1e4**progress, nudge=nudge)
+    overrun_penalty = heating * loss * max(0.0, 1 - progress / 0.7)
+    return AnnealingParams(
+        temperature, miss_penalty=heating * share * 1e4**progress, overrun_penalty=overrun_penalty
+    )

@@ -6,19 +6,21 @@ from offloom.core.errors import NoPlanError
 from offloom.core.limits import LARGEST, SMALLEST
 from offloom.core.search.start import PlanLike, read_start
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.baselines import RECIPES, greedy
-from offloom.workflow.methods.planner.annealing import Incumbent, new_incumbent, offer
+from offloom.workflow.methods.baselines import BASELINES, greedy
+from offloom.workflow.methods.planner.annealing import Incumbent, keep_if_better, new_incumbent
 from offloom.workflow.methods.planner.group_moves import group_moves
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.methods.scheduling.list_scheduler import Rule, order_by, plain_rule, ranks_s
+from offloom.workflow.methods.scheduling.list_scheduler import Rule, plain_rule, ranks_s
 from offloom.workflow.methods.scheduling.routability import out_of_time_error, routable_nodes
 from offloom.workflow.methods.scheduling.time_limited import (
     append_rest,
-    hurried_notice,
+    cut_short_notice,
     schedule_in_time,
 )
-from offloom.workflow.model.cost import ACCOUNT, Schedule, empty_schedule, judge
-from offloom.workflow.model.packing import reachable_nodes
+from offloom.workflow.model.accounts import ACCOUNT, score_schedule
+from offloom.workflow.model.ordering import order_by
+from offloom.workflow.model.reachability import reachable_nodes
+from offloom.workflow.model.schedule import Schedule, empty_schedule
 from offloom.workflow.model.timeline import new_timeline
 from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
 
@@ -41,12 +43,12 @@ class Starts:
     @property
     def stranded(self) -> bool:
         """Whether no attempt has given a whole schedule yet."""
-        return self.best.standing[0].loss == np.inf
+        return self.best.rank_key[0].loss == np.inf
 
     def consider(self, schedule: Schedule) -> tuple[float, float]:
         """Gives the schedule's standing."""
-        late, loss = judge(self._arrays, schedule, self._accounts)
-        offer(self.best, schedule, late, loss)
+        late, loss = score_schedule(self._arrays, schedule, self._accounts)
+        keep_if_better(self.best, schedule, late, loss)
         return late, loss
 
     def attempt(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
@@ -63,7 +65,7 @@ class Starts:
         if stranded == NOBODY and budget.timed and self.stranded:
             stranded = append_rest(arrays, rule.tier, order[placed:], schedule)
             if placed < len(order):
-                self.notices = [hurried_notice(len(order) - placed, len(order))]
+                self.notices = [cut_short_notice(len(order) - placed, len(order))]
             placed = len(order)
         if stranded != NOBODY or placed < len(order):
             return np.inf, np.inf
@@ -71,9 +73,9 @@ class Starts:
 
     def try_baselines(self, seed: int) -> None:
         """Every baseline, so that the planner loses to none. Only the first two cost steps."""
-        for place, recipe in enumerate(RECIPES):
+        for place, baseline in enumerate(BASELINES):
             if self._budget.allows_pass(self._arrays) or (place == 0 and self.stranded):
-                (self.attempt if place < 2 else self._run)(*recipe(self._arrays, seed))
+                (self.attempt if place < 2 else self._run)(*baseline(self._arrays, seed))
 
     def try_one_node(self) -> None:
         """Each workflow whole on its quickest node: where transfers are dear, far from HEFT."""
@@ -125,7 +127,7 @@ class Starts:
             return
         variations = _Variations(self._arrays)
         cut = (self._arrays.routes["via"] == NOBODY).any()
-        kept, kept_standing = variations.plain, (np.inf, np.inf)
+        kept, kept_key = variations.plain, (np.inf, np.inf)
         for count in range(_MOST_VARIATIONS):
             stranded, used = self.stranded, self._budget.used
             most = earlier + (share if count >= _FEW_VARIATIONS else 0.2)
@@ -133,7 +135,7 @@ class Starts:
                 break
             changed = rng.random(len(kept)) < max(0.15, 2 / len(kept))
             settings = kept + rng.normal(0, 0.5, len(kept)) * changed * (count > 0)
-            rule, order = variations.recipe(settings, rng)
+            rule, order = variations.scheduler(settings, rng)
             if stranded or (cut and count % 2):
                 self._budget.taken += _ROUTING_STEPS * len(order)
                 try:
@@ -141,9 +143,9 @@ class Starts:
                 except NoPlanError:
                     if stranded:
                         raise
-            standing = self.attempt(rule, order)
-            if standing <= kept_standing:
-                kept, kept_standing = settings, standing
+            rank_key = self.attempt(rule, order)
+            if rank_key <= kept_key:
+                kept, kept_key = settings, rank_key
 
 
 class _Variations:
@@ -164,7 +166,7 @@ class _Variations:
         np.maximum.at(self._after, given["parent"], self._ahead[given["child"]])
         self.plain = np.zeros(2 + 2 * len(flows))
 
-    def recipe(self, settings: np.ndarray, rng: np.random.Generator) -> tuple[Rule, np.ndarray]:
+    def scheduler(self, settings: np.ndarray, rng: np.random.Generator) -> tuple[Rule, np.ndarray]:
         arrays, rank_s = self._arrays, self._rank_s
         flows, flow_of = arrays.workflows, arrays.tasks["workflow"]
         rule = plain_rule(arrays, by_cost=not arrays.goal.makespan)
@@ -172,9 +174,9 @@ class _Variations:
             noise = rng.lognormal(0, rng.uniform(0, 0.3) ** 2, len(rank_s))
             return rule, order_by(arrays, -rank_s * noise)
         overlap, foresight = np.minimum([0.2, 0.4] * np.exp(settings[:2]), 1)
-        stretch, haste = np.exp(settings[2:]).reshape(2, -1)
+        stretch, delay_weight = np.exp(settings[2:]).reshape(2, -1)
         weight = flows["time_weight"]
-        rule.haste[:] = np.maximum((weight + 0.05) * (haste - 1), -weight)
+        rule.delay_weight[:] = np.maximum((weight + 0.05) * (delay_weight - 1), -weight)
         rule.tail_s[:] = foresight * self._span_s[flow_of] * self._after
         due_s = (self._span_s * stretch)[flow_of] * (1 - overlap * self._ahead)
         return rule, order_by(arrays, flows["release_s"][flow_of] + due_s, -rank_s)

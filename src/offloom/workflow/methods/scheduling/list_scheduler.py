@@ -1,13 +1,14 @@
 """List scheduling: take tasks in some order, and put each in the first gap of its best node."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.model.cost import Schedule, ready_s, return_s, spend, time_cost
+from offloom.workflow.model.accounts import placement_cost
+from offloom.workflow.model.cost import mean_transfer_time_s, time_cost
+from offloom.workflow.model.schedule import Schedule, ready_s, return_s
 from offloom.workflow.model.timeline import Timeline, clear, first_gap_s, occupy
 
 _PLACES = 9
@@ -20,7 +21,7 @@ class Rule(NamedTuple):
     """The task's own share of x_m, or else its finish."""
     tier: np.ndarray
     """[task, node]. Only the lowest tier with a feasible node is scored."""
-    haste: np.ndarray
+    delay_weight: np.ndarray
     """[workflow]: what a second of delay is charged, beyond the model's cost."""
     tail_s: np.ndarray
     """[task]: how long its workflow is expected to go on after it."""
@@ -44,11 +45,6 @@ def deadline_order(arrays: Arrays) -> np.ndarray:
     return (arrays.workflows["release_s"] + arrays.workflows["deadline_s"]).argsort(kind="stable")
 
 
-def order_by(arrays: Arrays, *keys: np.ndarray) -> np.ndarray:
-    """The order that always takes the ready task of least keys, then the earliest in the file."""
-    return _ready_first(arrays, np.lexsort(keys[::-1]))
-
-
 @kernel(allocates=False)
 def _fill_ranks(arrays: Arrays, rank_s: np.ndarray) -> None:
     pairs, latency_s, s_per_bit = 0, 0.0, 0.0
@@ -67,25 +63,9 @@ def _fill_ranks(arrays: Arrays, rank_s: np.ndarray) -> None:
                 total_s += run_s
         for out in range(arrays.tasks[task].first_out, arrays.tasks[task].end_out):
             given = arrays.dependencies[arrays.outgoing[out]]
-            delay_s = (latency_s + given.bits * s_per_bit) / max(pairs, 1) * (given.bits > 0)
+            delay_s = mean_transfer_time_s(latency_s, s_per_bit, pairs, given.bits)
             rest_s = max(rest_s, delay_s + rank_s[given.child])
         rank_s[task] = total_s / able + rest_s
-
-
-@kernel
-def _ready_first(arrays: Arrays, wanted: np.ndarray) -> np.ndarray:
-    place, waiting, order = np.empty_like(wanted), np.empty_like(wanted), np.empty_like(wanted)
-    for wish, task in enumerate(wanted):
-        place[task], waiting[task] = wish, arrays.tasks[task].end_in - arrays.tasks[task].first_in
-    ready = [wish for wish in range(len(wanted)) if waiting[wanted[wish]] == 0]
-    for done in range(len(wanted)):
-        order[done] = task = wanted[heapq.heappop(ready)]
-        for out in range(arrays.tasks[task].first_out, arrays.tasks[task].end_out):
-            child = arrays.dependencies[arrays.outgoing[out]].child
-            waiting[child] -= 1
-            if waiting[child] == 0:
-                heapq.heappush(ready, place[child])
-    return order
 
 
 @kernel(allocates=False, internal=True, inlined=True)
@@ -94,7 +74,9 @@ def _score(arrays: Arrays, rule: Rule, task: int, node: int, start_s: float, spe
     if rule.by_cost:
         flow = arrays.tasks[task].workflow
         end_s = score + return_s(arrays, task, node) + rule.tail_s[task]
-        score = time_cost(arrays.goal, arrays.workflows[flow], end_s) + rule.haste[flow] * end_s
+        score = (
+            time_cost(arrays.goal, arrays.workflows[flow], end_s) + rule.delay_weight[flow] * end_s
+        )
     return np.rint((score + spent) * 10.0**_PLACES)
 
 
@@ -108,7 +90,7 @@ def _best_node(
         start_s = ready_s(arrays, schedule, task, node) if tier <= best[0] else np.inf
         if start_s == np.inf:
             continue
-        spent = spend(arrays, schedule, task, node) if rule.by_cost else 0.0
+        spent = placement_cost(arrays, schedule, task, node) if rule.by_cost else 0.0
         # Waiting for a gap never lowers a score, so most nodes lose before the search for one.
         if (tier, _score(arrays, rule, task, node, start_s, spent)) < best:
             start_s = first_gap_s(arrays, timeline, node, start_s, arrays.run_s[task, node])

@@ -6,22 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offloom.core.errors import NoPlanError, short_repr
+from offloom.core.errors import NoPlanError
 from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.checks.explanations import task_name
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.model.packing import usable_nodes
+from offloom.workflow.model.reachability import usable_nodes
 from offloom.workflow.schema import WorkflowInstance
 
 _ATTEMPTS = 20
 # So many tasks are looked at whatever the time, so that a small case always gets its answer.
 _FREE_LOOKS = 100
-
-
-def task_name(instance: WorkflowInstance, task: int) -> str:
-    flow = instance.arrays.tasks[task].workflow
-    given = instance.workflows[flow]
-    inner = task - instance.arrays.workflows[flow].first_task
-    return f"task {short_repr(given.tasks[inner].id)} of {short_repr(given.id)}"
 
 
 def stranded_error(instance: WorkflowInstance, task: int) -> NoPlanError:

@@ -8,7 +8,7 @@ from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import Rule, list_schedule
-from offloom.workflow.model.cost import Schedule, input_arrival_s, ready_s
+from offloom.workflow.model.schedule import Schedule, input_arrival_s, ready_s
 from offloom.workflow.model.timeline import Timeline
 
 
@@ -50,7 +50,7 @@ def append_rest(arrays: Arrays, tier: np.ndarray, rest: np.ndarray, schedule: Sc
     return _append(arrays, tier, rest, queues, schedule)
 
 
-def hurried_notice(left: int, tasks: int) -> str:
+def cut_short_notice(left: int, tasks: int) -> str:
     """What a plan says of itself when `append_rest` placed some of its tasks."""
     return (
         f"The time limit ended with {left:,} of {tasks:,} tasks open, and a quick rule placed "

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, ConfigDict, Field
 from offloom.core.errors import InputError, index_ids, require_known, short_repr
 from offloom.core.schema import Name, Real, Schema
 from offloom.workflow.arrays import MAX_TASKS
-from offloom.workflow.importers.graph import Graph, Job
+from offloom.workflow.importers.graphs.graph import Graph, RecordedTask
 
 _VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6")
 _READ = {"id", "name", "category", "parents", "children", "files", "inputFiles", "outputFiles"}
@@ -127,7 +127,7 @@ def _read_flat(workflow: _FlatWorkflow) -> Graph:
     by_id = len(ids) == len(tasks) and not relatives <= {task.name for task in tasks}
     by_id = by_id and relatives <= ids
     jobs = [
-        Job(
+        RecordedTask(
             task.id if by_id else task.name,
             task.runtime,
             program=task.category or task.name,
@@ -150,7 +150,7 @@ def _read_split(workflow: _SplitWorkflow) -> Graph:
     runtimes = {run.id: run.runtime for run in runs}
     sizes = {file.id: file.size for file in files}
     jobs = [
-        Job(
+        RecordedTask(
             task.id,
             runtimes.get(task.id),
             program=task.name,
@@ -165,7 +165,7 @@ def _read_split(workflow: _SplitWorkflow) -> Graph:
     return graph
 
 
-def _edges(jobs: Sequence[Job], tasks: Sequence[_Linked]) -> list[tuple[str, str]]:
+def _edges(jobs: Sequence[RecordedTask], tasks: Sequence[_Linked]) -> list[tuple[str, str]]:
     """Either end may declare an edge."""
     pairs = list(zip(jobs, tasks, strict=True))
     edges = [(parent, job.id) for job, task in pairs for parent in task.parents]

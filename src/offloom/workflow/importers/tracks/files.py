@@ -16,12 +16,16 @@ from offloom.core.io.reading.tables import workbook_sheet
 from offloom.core.io.reading.text import decode
 from offloom.core.io.reading.workbook import is_workbook
 from offloom.core.limits import MAX_TABLE_BYTES
-from offloom.workflow.importers.gpx import read_gpx
 from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
-from offloom.workflow.importers.readings import Readings, distinct_readings, require_plausible_speed
-from offloom.workflow.importers.sumo import read_sumo
-from offloom.workflow.importers.track_tables import LAYOUT, read_track_table, text_sheet
+from offloom.workflow.importers.tracks.gpx import read_gpx
+from offloom.workflow.importers.tracks.readings import (
+    Readings,
+    distinct_readings,
+    require_plausible_speed,
+)
+from offloom.workflow.importers.tracks.sumo import read_sumo
+from offloom.workflow.importers.tracks.tables import LAYOUT, read_track_table, text_sheet
 
 Origin = tuple[float, float]
 

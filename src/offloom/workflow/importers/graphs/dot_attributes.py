@@ -7,7 +7,7 @@ from offloom.core.errors import InputError, short_repr
 from offloom.core.io.reading import units
 from offloom.core.io.reading.columns import Column, Layout, heading_key, ignored_places, option
 from offloom.core.io.reading.options import Source
-from offloom.workflow.importers.dot_syntax import Attributes, Digraph
+from offloom.workflow.importers.graphs.dot_syntax import Attributes, Digraph
 from offloom.workflow.importers.markup import number
 
 _OF_NODES = {
@@ -23,8 +23,8 @@ _OF_EDGES = {
 }
 _NODE_LAYOUT, _EDGE_LAYOUT = Layout("", _OF_NODES), Layout("", _OF_EDGES)
 # Names that task graphs have by custom, each with its field and its scale.
-_NODE_CUSTOMS = {"weight": ("runtime_s", None), "expectsize": ("output_bits", 8)}
-_EDGE_CUSTOMS = {"size": ("data_bits", 8), "weight": ("transfer_s", None)}
+_NODE_CONVENTIONS = {"weight": ("runtime_s", None), "expectsize": ("output_bits", 8)}
+_EDGE_CONVENTIONS = {"size": ("data_bits", 8), "weight": ("transfer_s", None)}
 _TEXTS = ("label", "xlabel", "shape", "style")
 # Graphviz's own attributes that may be numbers: https://graphviz.org/doc/info/attrs.html.
 _DRAWING = re.compile(
@@ -42,7 +42,12 @@ _Choices = dict[str, list[tuple[str, float | None]]]
 
 def wanted_attributes(source: Source) -> Callable[[str], bool]:
     """A test of whether an attribute may be read, so that the parser keeps no others."""
-    keys = {*_NODE_LAYOUT.spellings, *_EDGE_LAYOUT.spellings, *_NODE_CUSTOMS, *_EDGE_CUSTOMS}
+    keys = {
+        *_NODE_LAYOUT.spellings,
+        *_EDGE_LAYOUT.spellings,
+        *_NODE_CONVENTIONS,
+        *_EDGE_CONVENTIONS,
+    }
     keys |= {*_TEXTS, *(heading_key(heading) for _, heading in source.options.columns)}
     return lambda name: heading_key(name) in keys
 
@@ -55,11 +60,11 @@ class AttributeReader:
         nodes, edges = digraph.node_samples, digraph.edge_samples
         names = [*nodes, *edges]
         self._ignored = {names[place] for place in ignored_places(source, names)}
-        self._of_nodes = self._choices(_NODE_LAYOUT, _NODE_CUSTOMS, nodes)
+        self._of_nodes = self._choices(_NODE_LAYOUT, _NODE_CONVENTIONS, nodes)
         weighted = any(heading_key(n) == "weight" for n, _ in self._of_nodes.get("runtime_s", ()))
         # Beside run times of another name, an edge's weight may be anything, or only for layout.
-        customs = {k: v for k, v in _EDGE_CUSTOMS.items() if weighted or k != "weight"}
-        self._of_edges = self._choices(_EDGE_LAYOUT, customs, edges)
+        conventions = {k: v for k, v in _EDGE_CONVENTIONS.items() if weighted or k != "weight"}
+        self._of_edges = self._choices(_EDGE_LAYOUT, conventions, edges)
         self._all = self._of_nodes | self._of_edges
         self._samples = {"node": nodes, "edge": edges}
         self._read: set[tuple[str, str]] = set()
@@ -67,9 +72,9 @@ class AttributeReader:
         self.used: dict[str, str] = {}
         """For each field that has been read, an attribute that gave it."""
         if not self._all.keys() & {"cycles", "runtime_s", "size"}:
-            self._refuse_figures("node", "run times", "runtime_s", "cycles")
+            self._refuse_unread_numbers("node", "run times", "runtime_s", "cycles")
         if not self._all.keys() & {"data_bits", "transfer_s", "output_bits"}:
-            self._refuse_figures("edge", "data", "bytes", "transfer_s")
+            self._refuse_unread_numbers("edge", "data", "bytes", "transfer_s")
 
     def value(self, attributes: Attributes, field: str, place: str) -> float | None:
         """A field in offloom's unit, or None if this node or edge does not give it."""
@@ -97,7 +102,10 @@ class AttributeReader:
         return {name for _, name in present - self._read - {("node", "label")}} - self._ignored
 
     def _choices(
-        self, layout: Layout, customs: Mapping[str, tuple[str, float | None]], samples: Attributes
+        self,
+        layout: Layout,
+        conventions: Mapping[str, tuple[str, float | None]],
+        samples: Attributes,
     ) -> _Choices:
         names = list(samples)
         told = layout.find_told(self._source, names, "attributes")
@@ -108,7 +116,7 @@ class AttributeReader:
             if name in claimed or (name != name.lower() and name.lower() in samples):
                 continue
             spelt = layout.spelt(name)
-            if meaning := spelt or customs.get(heading_key(name)):
+            if meaning := spelt or conventions.get(heading_key(name)):
                 ranked.append((not spelt, not meaning[1], name, *meaning))
         choices: _Choices = {f: [(names[found.place], found.scale)] for f, found in told.items()}
         for *_, name, field, scale in sorted(ranked):
@@ -116,7 +124,7 @@ class AttributeReader:
                 choices.setdefault(field, []).append((name, scale))
         return choices
 
-    def _refuse_figures(self, kind: str, lacking: str, *fields: str) -> None:
+    def _refuse_unread_numbers(self, kind: str, lacking: str, *fields: str) -> None:
         """Where nothing known gives the work or the data, an unknown number probably does."""
         own = self._of_nodes if kind == "node" else self._of_edges
         known = {name for names in own.values() for name, _ in names} | self._ignored

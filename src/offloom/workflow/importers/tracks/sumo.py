@@ -9,7 +9,7 @@ import numpy as np
 
 from offloom.core.errors import InputError, short_repr
 from offloom.workflow.importers.markup import attribute, number
-from offloom.workflow.importers.readings import Readings
+from offloom.workflow.importers.tracks.readings import Readings
 
 _MOVERS = ("vehicle", "person", "container")
 _GEO_OPTION = re.compile(r"""<fcd-output\.geo\s+value=["'](true|1|yes|on)""", re.IGNORECASE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from offloom.core.errors import InputError, require_known, short_repr
-from offloom.workflow.importers.graph import Graph, Job, refuse_oversize
+from offloom.workflow.importers.graphs.graph import Graph, RecordedTask, refuse_oversize
 from offloom.workflow.importers.markup import attribute, number
 
 _MAJOR_VERSIONS = ("1", "2", "3")
@@ -50,10 +50,10 @@ def read_dax(root: Element, elements: Iterable[Element]) -> Graph:
     return graph
 
 
-def _job(element: Element, name: str, catalogs: _Catalogs, undirected: list[str]) -> Job:
+def _job(element: Element, name: str, catalogs: _Catalogs, undirected: list[str]) -> RecordedTask:
     place = f"job {short_repr(name)}"
     runtime = _stated(element, "runtime") or catalogs.runtimes.get(_program(element))
-    job = Job(name, _quantity(runtime, f"{place}, runtime"), program=element.get("name"))
+    job = RecordedTask(name, _quantity(runtime, f"{place}, runtime"), program=element.get("name"))
     for use in (child for child in element if child.tag in _DEFAULT_LINKS):
         file = use.get("file") or attribute(use, "name", place)
         link = use.get("link", _DEFAULT_LINKS[use.tag]).strip().lower()

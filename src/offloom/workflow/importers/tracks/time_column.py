@@ -8,8 +8,8 @@ import numpy as np
 from offloom.core.errors import InputError, prefix_errors, short_repr
 from offloom.core.io.reading.columns import heading_key
 from offloom.core.io.reading.tables import Sheet
-from offloom.workflow.importers.clock import written_seconds
-from offloom.workflow.importers.readings import step_lengths
+from offloom.workflow.importers.tracks.readings import step_lengths
+from offloom.workflow.importers.tracks.timestamps import written_seconds
 
 SUMO_TIME = "timestep_time"
 TUM_QUATERNION = ["qx", "qy", "qz", "qw"]
@@ -88,7 +88,7 @@ def likely_unit_s(sheet: Sheet) -> tuple[float, bool]:
     return next(((unit, True) for unit in _UNIT_NAMES if 1e9 <= first * unit < 4e9), (1, False))
 
 
-def pace(
+def typical_motion(
     time_s: np.ndarray, position_m: np.ndarray, movers: Sequence[np.ndarray]
 ) -> tuple[float, float]:
     """The usual time between a vehicle's readings, and the speed that it often reaches."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from offloom.core.errors import InputError, short_repr
-from offloom.workflow.importers.graph import refuse_oversize
+from offloom.workflow.importers.graphs.graph import refuse_oversize
 
 Attributes = dict[str, str]
 

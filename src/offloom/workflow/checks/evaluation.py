@@ -11,17 +11,12 @@ from offloom.core.errors import InputError, InvalidPlanError
 from offloom.core.jit.kernel import kernel
 from offloom.core.schema import read_only
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.scheduling.list_scheduler import order_by
-from offloom.workflow.model.cost import (
-    ACCOUNT,
-    Schedule,
-    audit,
-    empty_schedule,
-    judge,
-    ready_s,
-)
+from offloom.workflow.model.accounts import ACCOUNT, score_schedule
 from offloom.workflow.model.forecast import forecast_m
+from offloom.workflow.model.metrics import measure
 from offloom.workflow.model.network import reconnect
+from offloom.workflow.model.ordering import order_by
+from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s
 from offloom.workflow.model.timeline import Timeline, clear, first_gap_s, new_timeline, occupy
 from offloom.workflow.schema import WorkflowInstance
 
@@ -104,37 +99,8 @@ def _time(
             return _INFEASIBLE, len(accounts), np.inf
         last_start_s[host] = first_gap_s(arrays, timeline, host, start_s, arrays.run_s[task, host])
         occupy(arrays, timeline, schedule, task, host, last_start_s[host])
-    late, loss = judge(arrays, schedule, accounts)
+    late, loss = score_schedule(arrays, schedule, accounts)
     return _TIMED, late, loss
-
-
-class Audit(NamedTuple):
-    accounts: np.ndarray
-    ready_s: np.ndarray
-    """[task]: the earliest start that its data and its node's `available_s` allow."""
-    metrics: dict[str, Any]
-
-
-def measure(instance: WorkflowInstance, arrays: Arrays, schedule: Schedule) -> Audit:
-    """Everything that the model says of a schedule in which each task can run where it is."""
-    flows = arrays.workflows
-    accounts = np.empty(len(flows), ACCOUNT)
-    earliest_s, energy_j = np.empty(len(arrays.tasks)), np.zeros(len(arrays.nodes))
-    _, loss = judge(arrays, schedule, accounts)
-    risk = audit(arrays, schedule, earliest_s, energy_j)
-    latency_s = accounts["end_s"] - flows["release_s"]
-    deadlines = int(np.isfinite(flows["deadline_s"]).sum())
-    metrics = {
-        "loss": float(loss),
-        "makespan_s": float(accounts["end_s"].max()),
-        "mean_latency_s": float(latency_s.sum()) / len(flows),
-        "mean_energy_j": float(energy_j.sum()) / len(flows),
-        "miss_rate": int(accounts["late"].sum()) / max(deadlines, 1),
-        "reliability": 1 - risk,
-        "cost_std": float(accounts["cost"].std()),
-        "node_energy_j": dict(zip((n.id for n in instance.nodes), energy_j.tolist(), strict=True)),
-    }
-    return Audit(accounts, earliest_s, metrics)
 
 
 def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
@@ -154,4 +120,4 @@ def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
     _, loss, schedule = _evaluate(real, plan.schedule.node, order_by(real, plan.schedule.start_s))
     if loss == np.inf:
         raise InvalidPlanError(["it uses a node or a route that this instance does not allow"])
-    return measure(instance, real, schedule).metrics
+    return measure(real, schedule, [node.id for node in instance.nodes]).metrics

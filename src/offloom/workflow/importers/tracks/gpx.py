@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from offloom.core.errors import InputError
-from offloom.workflow.importers.clock import written_seconds
 from offloom.workflow.importers.markup import attribute, number
-from offloom.workflow.importers.readings import Readings
+from offloom.workflow.importers.tracks.readings import Readings
+from offloom.workflow.importers.tracks.timestamps import written_seconds
 
 
 def read_gpx(elements: Iterable[Element], notes: list[str]) -> list[Readings]:

@@ -11,9 +11,9 @@ from offloom.core.io.reading import positions, units
 from offloom.core.io.reading.columns import Column, Layout
 from offloom.core.io.reading.options import Source
 from offloom.core.io.reading.tables import Sheet, parse_sheet
-from offloom.workflow.importers import track_clock
-from offloom.workflow.importers.readings import Readings, rough_metres
-from offloom.workflow.importers.track_vehicles import Rows, rows_by_vehicle
+from offloom.workflow.importers.tracks import time_column
+from offloom.workflow.importers.tracks.readings import Readings, rough_metres
+from offloom.workflow.importers.tracks.vehicles import Rows, rows_by_vehicle
 
 _TIMES = [
     *(
@@ -22,7 +22,7 @@ _TIMES = [
         for name in ("time", "timestamp")
         for zone in ("", "utc")
     ),
-    *("t", "ts", "stamp", "epoch", "elapsed", "utc", "time boot", track_clock.SUMO_TIME),
+    *("t", "ts", "stamp", "epoch", "elapsed", "utc", "time boot", time_column.SUMO_TIME),
     *("header.stamp", "field.header.stamp"),
 ]
 _VEHICLES = ("robot", "vehicle", "agent", "drone", "uav")
@@ -42,7 +42,7 @@ LAYOUT = Layout(
         **positions.COLUMNS,
     },
 )
-_TUM_HEADINGS = ["timestamp", "x_m", "y_m", "z_m", *track_clock.TUM_QUATERNION]
+_TUM_HEADINGS = ["timestamp", "x_m", "y_m", "z_m", *time_column.TUM_QUATERNION]
 _LONGEST_FIX_S = 1.5
 _FASTEST_DEGREES_A_SECOND = 0.005
 _MISSED_READINGS = 10
@@ -63,18 +63,18 @@ def read_track_table(sheet: Sheet, notes: list[str]) -> list[Readings]:
     last_step = _last_sumo_step(sheet)
     sheet, points = _located(sheet, notes)
     rough_m = rough_metres(points.values, points.in_degrees)
-    ticks, unit_s = track_clock.read_ticks(sheet)
+    ticks, unit_s = time_column.read_ticks(sheet)
     vehicles, vehicle_column = rows_by_vehicle(sheet, ticks, rough_m)
-    time_s = ticks * (unit_s or track_clock.likely_unit_s(sheet)[0])
-    step_s, speed = track_clock.pace(time_s, rough_m, list(vehicles.values()))
+    time_s = ticks * (unit_s or time_column.likely_unit_s(sheet)[0])
+    step_s, speed = time_column.typical_motion(time_s, rough_m, list(vehicles.values()))
     # A crawl may mean degrees or a finer clock. The longer the steps, the likelier the clock.
     if not unit_s and step_s > 1:
-        track_clock.require_clear_unit(sheet, step_s, speed, notes)
+        time_column.require_clear_unit(sheet, step_s, speed, notes)
     if not points.in_degrees and (away := points.values.any(axis=1)).any():
         fixes = points._replace(values=points.values[away])  # As degrees, zeros would be no fix.
         positions.require_ground_metres(sheet, fixes, speed < _FASTEST_DEGREES_A_SECOND)
     if not unit_s and step_s <= 1:
-        track_clock.require_clear_unit(sheet, step_s, speed, notes)
+        time_column.require_clear_unit(sheet, step_s, speed, notes)
     for rows in vehicles.values():
         if points.third_m is not None:
             positions.require_level(sheet, points.values[rows], points.third_m[rows])
@@ -171,7 +171,7 @@ def _time_cell(sheet: Sheet, row: int) -> str:
 
 def _last_sumo_step(sheet: Sheet) -> str | None:
     """SUMO's table lists every vehicle at every step, so one that is missing has left."""
-    is_sumo = "time" in sheet and sheet.heading("time") == track_clock.SUMO_TIME
+    is_sumo = "time" in sheet and sheet.heading("time") == time_column.SUMO_TIME
     return _time_cell(sheet, -1) if is_sumo else None
 
 
@@ -186,9 +186,9 @@ def _note_silent_vehicles(
 
 
 def _report_unread(sheet: Sheet, points: positions.Points, vehicle_column: int | None) -> None:
-    dated = "time" not in sheet or track_clock.is_dated(sheet)
+    dated = "time" not in sheet or time_column.is_dated(sheet)
     fields = [field for field in ("time", *["date"] * dated) if field in sheet]
-    places = [p for p in (vehicle_column, track_clock.fraction_column(sheet)) if p is not None]
+    places = [p for p in (vehicle_column, time_column.fraction_column(sheet)) if p is not None]
     sheet.report_unread([*fields, *points.axes, *places])
 
 

@@ -18,7 +18,7 @@ _MOST_LISTED = 50
 
 
 @dataclass(slots=True)
-class Job:
+class RecordedTask:
     """A task as recorded. A figure may be absent or negative."""
 
     id: str
@@ -34,7 +34,7 @@ class Job:
 
 @dataclass
 class Graph:
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[RecordedTask] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     edge_bytes: dict[Edge, float] = field(default_factory=dict)
     """Sizes stated outright. Other edges carry the files that their ends share."""
@@ -89,11 +89,11 @@ def _total(sizes: Iterable[float | None]) -> float:
     return sum(filter(None, sizes))
 
 
-def _jobs_by_id(graph: Graph) -> dict[str, Job]:
+def _jobs_by_id(graph: Graph) -> dict[str, RecordedTask]:
     if not graph.jobs:
         raise InputError("has no tasks; give a workflow with at least one")
     refuse_oversize(len(graph.jobs), len(graph.edges))
-    jobs: dict[str, Job] = {}
+    jobs: dict[str, RecordedTask] = {}
     for job in graph.jobs:
         if jobs.setdefault(job.id, job) is not job:
             raise InputError(f"two tasks are called {short_repr(job.id)}; give each its own id")
@@ -144,7 +144,9 @@ def _repair_sizes(graph: Graph) -> None:
     graph.note(negative, "negative sizes are taken as 0")
 
 
-def _traffic(graph: Graph, jobs: dict[str, Job]) -> tuple[dict[Edge, float], dict[str, float]]:
+def _traffic(
+    graph: Graph, jobs: dict[str, RecordedTask]
+) -> tuple[dict[Edge, float], dict[str, float]]:
     """The bytes on each edge, at the writer's sizes, and those that each job reads from outside."""
     edge_bytes = {edge: graph.edge_bytes.get(edge, 0.0) for edge in graph.edges}
     if len(edge_bytes) < len(graph.edges):

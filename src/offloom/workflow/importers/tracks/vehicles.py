@@ -10,7 +10,7 @@ from offloom.core.errors import InputError, short_repr
 from offloom.core.io.reading.columns import either_option, heading_key
 from offloom.core.io.reading.positions import has_degrees
 from offloom.core.io.reading.tables import Sheet
-from offloom.workflow.importers.readings import step_lengths
+from offloom.workflow.importers.tracks.readings import step_lengths
 
 Rows = dict[str, np.ndarray]
 

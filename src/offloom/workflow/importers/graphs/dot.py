@@ -7,9 +7,9 @@ from collections.abc import Collection
 
 from offloom.core.errors import InputError, short_repr
 from offloom.core.io.reading.options import Source
-from offloom.workflow.importers.dot_attributes import AttributeReader, wanted_attributes
-from offloom.workflow.importers.dot_syntax import Attributes, parse_dot
-from offloom.workflow.importers.graph import Edge, Graph, Job, refuse_oversize
+from offloom.workflow.importers.graphs.dot_attributes import AttributeReader, wanted_attributes
+from offloom.workflow.importers.graphs.dot_syntax import Attributes, parse_dot
+from offloom.workflow.importers.graphs.graph import Edge, Graph, RecordedTask, refuse_oversize
 from offloom.workflow.importers.names import unused_name
 
 _NUMBERED = re.compile(r"[pv]?\d+")
@@ -55,9 +55,11 @@ def read_dot(source: Source, text: str, cycles_per_size: float, link_bps: float)
     return graph
 
 
-def _job(reader: AttributeReader, name: str, attributes: Attributes, cycles_per_size: float) -> Job:
+def _job(
+    reader: AttributeReader, name: str, attributes: Attributes, cycles_per_size: float
+) -> RecordedTask:
     place = f"node {short_repr(name)}"
-    job = Job(name, cycles=reader.value(attributes, "cycles", place))
+    job = RecordedTask(name, cycles=reader.value(attributes, "cycles", place))
     if job.cycles is None:
         job.runtime_s = reader.value(attributes, "runtime_s", place)
     if job.cycles is None and job.runtime_s is None:

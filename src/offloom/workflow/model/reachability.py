@@ -1,4 +1,4 @@
-"""Which robots the radio cannot reach, in words."""
+"""Which nodes each workflow can reach, and which robots are too far from every edge server."""
 
 from __future__ import annotations
 
@@ -12,6 +12,17 @@ from offloom.workflow.model.forecast import forecast_m
 
 if TYPE_CHECKING:
     from offloom.workflow.schema import WorkflowInstance
+
+
+def reachable_nodes(arrays: Arrays) -> np.ndarray:
+    """[workflow, node]: whether the owner has a route there. Without an owner, all are in reach."""
+    owners = arrays.workflows["owner"]
+    return np.isfinite(arrays.routes["latency_s"])[owners] | (owners == NOBODY)[:, None]
+
+
+def usable_nodes(arrays: Arrays) -> np.ndarray:
+    """[task, node]: whether the task may run there, wherever its parents ran."""
+    return np.isfinite(arrays.run_s) & reachable_nodes(arrays)[arrays.tasks["workflow"]]
 
 
 def out_of_range(instance: WorkflowInstance, arrays: Arrays) -> dict[int, str]:
