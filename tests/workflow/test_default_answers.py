@@ -8,8 +8,8 @@ import pytest
 
 import offloom
 from offloom.core.search.deadline import Deadline
+from offloom.workflow.methods.planner.branch_and_bound import lower_bound
 from offloom.workflow.methods.scheduling import budget
-from offloom.workflow.model.bounds import lower_bound
 from tests.workflow.cases import assorted, handwritten, islands, joined, layered
 from tests.workflow.reference import Reference
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import offloom
-from offloom.workflow.methods.planner.annealing import new_incumbent
 from offloom.workflow.methods.planner.branch_and_bound import lower_bound, prove
+from offloom.workflow.methods.planner.incumbent import new_incumbent
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import ranks_s
 from offloom.workflow.scenarios.example import example

@@ -6,13 +6,6 @@ import numpy as np
 
 from offloom.core.jit.records import record
 
-MAX_NODES = 1_000
-MAX_TASKS = 50_000
-MAX_DEPENDENCIES = 500_000
-MAX_TASK_NODE_PAIRS = 10_000_000
-MAX_READINGS = 1_000_000
-MAX_SAMPLES = 200
-
 KINDS = ("robot", "edge", "cloud")
 ROBOT, EDGE, CLOUD = range(3)
 NOBODY = -1
@@ -26,6 +19,8 @@ ROUTE = record("latency_s s_per_bit weighted_j_per_bit reliability", "via")
 
 
 class Goal(NamedTuple):
+    """The instance's `objective`, in a form that kernels take."""
+
     makespan: bool
     hard_deadlines: bool
     alpha: float
@@ -34,6 +29,8 @@ class Goal(NamedTuple):
 
 
 class Arrays(NamedTuple):
+    """A whole instance as read-only tables: what `instance.arrays` holds."""
+
     nodes: np.ndarray
     """`home` is a robot's home edge, or `NOBODY`."""
     workflows: np.ndarray

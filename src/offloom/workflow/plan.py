@@ -21,15 +21,23 @@ _COLUMNS = ("workflow", "task", "node", "start_s", "finish_s")
 
 
 class WorkflowPlan(Plan[WorkflowInstance]):
-    """`schedule` holds each task's node index, start and finish, in the order of `task_ids`."""
+    """A node and a start for every task, as `offloom.plan` returns them.
+
+    Attributes
+    ----------
+    schedule
+        Each task's node index, start and finish in seconds, in the order of `instance.task_ids()`.
+    totals
+        What the model makes of the schedule. `metrics` and the picture are read from it.
+    """
 
     def __init__(
         self, instance: WorkflowInstance, schedule: Schedule, misstatements: Sequence[str] = ()
     ) -> None:
         self.schedule = schedule
-        self.breakdown = measure(instance.arrays, schedule, [node.id for node in instance.nodes])
+        self.totals = measure(instance.arrays, schedule, [node.id for node in instance.nodes])
         self._misstatements = misstatements
-        super().__init__(instance, self.breakdown.metrics)
+        super().__init__(instance, self.totals.metrics)
 
     @classmethod
     def read(cls, instance: WorkflowInstance, document: Mapping[str, Any]) -> Self:
@@ -41,18 +49,18 @@ class WorkflowPlan(Plan[WorkflowInstance]):
     def violations(self) -> list[str]:
         return [
             *self._misstatements,
-            *early_starts(self.instance, self.schedule, self.breakdown),
+            *early_starts(self.instance, self.schedule, self.totals),
             *overloads(self.instance, self.schedule),
         ]
 
     def missed_deadlines(self) -> list[str]:
         if self.instance.objective.deadlines == "soft":
             return []
-        return list(late_workflows(self.instance, self.schedule, self.breakdown))
+        return list(late_workflows(self.instance, self.schedule, self.totals))
 
     def remarks(self) -> list[str]:
         soft = self.instance.objective.deadlines == "soft"
-        late = late_workflows(self.instance, self.schedule, self.breakdown) if soft else ()
+        late = late_workflows(self.instance, self.schedule, self.totals) if soft else ()
         return [*late, *unreachable_nodes(self.instance)]
 
     def migration_notices(self) -> list[str]:

@@ -20,14 +20,8 @@ from offloom.core.schema import (
     Record,
     whole,
 )
-from offloom.workflow.arrays import (
-    MAX_DEPENDENCIES,
-    MAX_NODES,
-    MAX_READINGS,
-    MAX_SAMPLES,
-    MAX_TASKS,
-    Arrays,
-)
+from offloom.workflow.arrays import Arrays
+from offloom.workflow.model import limits
 from offloom.workflow.model.packing import pack
 
 _DEFAULT_HORIZON_S = 10.0
@@ -39,7 +33,7 @@ _Time = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-1e80, le=1e
 class Track(Record):
     """Sensor readings of a moving node. The last one is taken as now."""
 
-    time_s: Annotated[list[Real], Field(min_length=1, max_length=MAX_READINGS)]
+    time_s: Annotated[list[Real], Field(min_length=1, max_length=limits.MAX_READINGS)]
     position_m: list[Point]
     velocity_mps: list[Point] | None = None
     acceleration_mps2: list[Point] | None = None
@@ -67,6 +61,8 @@ class Track(Record):
 
 
 class Node(Record):
+    """A robot, an edge server or a cloud: a machine that can run tasks."""
+
     id: Name
     kind: Literal["robot", "edge", "cloud"] = "edge"
     cpu_hz: Positive | None = None
@@ -86,7 +82,7 @@ class Node(Record):
 
     @property
     def joule_weight(self) -> float:
-        """What a joule spent here counts in the cost: mains power is free, a flat battery dear."""
+        """What a joule spent here counts in the cost: 0 on mains power, more on a low battery."""
         if self.energy_weight is not None:
             return self.energy_weight
         return 1 / self.battery if self.kind == "robot" else 0.0
@@ -103,7 +99,7 @@ class Node(Record):
 
 
 class Link(Record):
-    """Serves both directions unless the reverse is listed too."""
+    """A wired or fixed link. It serves both directions unless the reverse is listed too."""
 
     source: Name = Field(alias="from")
     target: Name = Field(alias="to")
@@ -113,6 +109,8 @@ class Link(Record):
 
 
 class Radio(Record):
+    """The channel between robots and edge servers, and how far ahead it is forecast."""
+
     bandwidth_hz: Positive = 2e6
     tx_power_w: Positive = 0.5
     noise_w: Positive = 1e-13
@@ -121,10 +119,12 @@ class Radio(Record):
     range_m: NonNegative = 120.0
     enforce_range: Flag = True
     horizon_s: Positive | None = None
-    samples: Annotated[int, *whole(1, MAX_SAMPLES)] = 20
+    samples: Annotated[int, *whole(1, limits.MAX_SAMPLES)] = 20
 
 
 class Task(Record):
+    """One unit of work, given as `cycles` or as a run time for each node or kind of node."""
+
     id: Name
     cycles: NonNegative | None = None
     runtime_s: dict[Name, NonNegative] = Field(default_factory=dict)
@@ -134,15 +134,19 @@ class Task(Record):
 
 
 class Dependency(Record):
+    """An edge of a workflow. Without `data_bits` it carries the parent's `output_bits`."""
+
     source: Name = Field(alias="from")
     target: Name = Field(alias="to")
     data_bits: NonNegative | None = None
 
 
 class Workflow(Record):
+    """A directed acyclic graph of tasks, with its owner, release time and deadline."""
+
     id: Name
-    tasks: Annotated[list[Task], Field(min_length=1, max_length=MAX_TASKS)]
-    dependencies: list[Dependency] = Field(default_factory=list, max_length=MAX_DEPENDENCIES)
+    tasks: Annotated[list[Task], Field(min_length=1, max_length=limits.MAX_TASKS)]
+    dependencies: list[Dependency] = Field(default_factory=list, max_length=limits.MAX_DEPENDENCIES)
     owner: Name | None = None
     release_s: NonNegative = 0.0
     deadline_s: Positive | None = None
@@ -150,6 +154,8 @@ class Workflow(Record):
 
 
 class Objective(Record):
+    """What a plan minimises, and the weights of the terms in the cost."""
+
     kind: Literal["fair_cost", "makespan"] = "fair_cost"
     deadlines: Literal["hard", "soft"] = "hard"
     alpha: NonNegative = 0.3
@@ -158,14 +164,16 @@ class Objective(Record):
 
 
 class WorkflowInstance(Instance[Arrays]):
+    """A whole workflow problem: nodes, links, radio, objective and the workflows to schedule."""
+
     VERSION_1_FIELDS: ClassVar = {"radio": {"enforce_range": False}}
 
     problem: Literal["workflow"] = "workflow"
-    nodes: Annotated[list[Node], Field(min_length=1, max_length=MAX_NODES)]
-    links: list[Link] = Field(default_factory=list, max_length=MAX_NODES**2)
+    nodes: Annotated[list[Node], Field(min_length=1, max_length=limits.MAX_NODES)]
+    links: list[Link] = Field(default_factory=list, max_length=limits.MAX_NODES**2)
     radio: Radio = Field(default_factory=Radio)
     objective: Objective = Field(default_factory=Objective)
-    workflows: Annotated[list[Workflow], Field(min_length=1, max_length=MAX_TASKS)]
+    workflows: Annotated[list[Workflow], Field(min_length=1, max_length=limits.MAX_TASKS)]
 
     @property
     def horizon_s(self) -> float:
@@ -184,6 +192,7 @@ class WorkflowInstance(Instance[Arrays]):
         return [(flow.id, task.id) for flow in self.workflows for task in flow.tasks]
 
     def pack(self) -> Arrays:
+        """The instance as tables for kernels."""
         return pack(self)
 
     @model_validator(mode="after")
@@ -193,6 +202,8 @@ class WorkflowInstance(Instance[Arrays]):
 
 
 class Placement(Record):
+    """One entry of a plan file: where a task runs, and optionally when."""
+
     workflow: Name
     task: Name
     node: Name
@@ -201,4 +212,6 @@ class Placement(Record):
 
 
 class WorkflowPlanFile(PlanFile):
-    schedule: Annotated[list[Placement], Field(max_length=2 * MAX_TASKS)]
+    """A workflow plan as it is stored."""
+
+    schedule: Annotated[list[Placement], Field(max_length=2 * limits.MAX_TASKS)]

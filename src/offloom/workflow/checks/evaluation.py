@@ -27,6 +27,8 @@ _TIMED, _INFEASIBLE, _BAD_NODE, _BAD_ORDER = range(4)
 
 
 class Evaluation(NamedTuple):
+    """What `evaluate` returns."""
+
     late: int
     """Hard deadlines missed. Compare `(late, loss)`, which is `evaluation[:2]`."""
     loss: float
@@ -36,10 +38,35 @@ class Evaluation(NamedTuple):
 def evaluate(
     instance: WorkflowInstance, node: ArrayLike, order: ArrayLike | None = None
 ) -> Evaluation:
-    """Time and score a node index for each task, with each node starting its tasks in `order`.
+    """Time and score a choice of a node for each task, for use in your own search.
 
-    `order` lists all task numbers, parents first; the default is `instance.arrays.order`. If some
-    task cannot run on its node or lacks a route, the loss is infinite.
+    Parameters
+    ----------
+    instance
+        A workflow instance, its dict or its path.
+    node
+        A node index for each task, in the order of `instance.task_ids()`.
+    order
+        Every task number once, parents first. Each node starts its tasks in this order, as early
+        as it can. The default is `instance.arrays.order`.
+
+    Returns
+    -------
+    Evaluation
+        `late`, the number of hard deadlines missed; `loss`, which is infinite if a task cannot run
+        on its node or lacks a route; and the `schedule`, with its times in seconds.
+
+    Raises
+    ------
+    InputError
+        If `node` or `order` has the wrong length or an unknown index, or a child precedes a parent.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> instance = offloom.load("examples/workflow/classic.json")
+    >>> offloom.workflow.evaluate(instance, [0] * 10)[:2]
+    (0, 127.0)
     """
     return _evaluate(WorkflowInstance.load(instance).arrays, node, order)
 
@@ -104,9 +131,35 @@ def _time(
 
 
 def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
-    """The plan's metrics if nodes move as their `future_m` says.
+    """Score a plan against what really happens: nodes move as their `future_m` says.
 
-    Routes, nodes and each node's order stay, and every task starts as early as they allow.
+    Routes, nodes and each node's order of tasks stay, and every task starts as early as they allow.
+
+    Parameters
+    ----------
+    instance
+        A workflow instance, its dict or its path. A node without `future_m` moves as forecast.
+    plan
+        A plan for the same tasks and nodes.
+
+    Returns
+    -------
+    dict
+        The metrics that any workflow plan has, such as `loss` and `makespan_s`.
+
+    Raises
+    ------
+    InputError
+        If the plan is for other tasks or nodes.
+    InvalidPlanError
+        If it uses a node or a route that this instance does not allow.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> instance = offloom.load("examples/workflow/classic.json")
+    >>> offloom.workflow.replay(instance, offloom.plan(instance, "heft"))["makespan_s"]
+    80.0
     """
     instance = WorkflowInstance.load(instance)
     arrays, path_m = instance.arrays, forecast_m(instance)

@@ -6,28 +6,27 @@ import numpy as np
 
 from offloom.core.errors import short_repr
 from offloom.workflow.model.bounds import earliest_ends_s
-from offloom.workflow.model.metrics import Breakdown
+from offloom.workflow.model.metrics import Totals
 from offloom.workflow.model.reachability import out_of_range, reachable_nodes
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
 from offloom.workflow.schema import WorkflowInstance
 
 
 def task_name(instance: WorkflowInstance, task: int) -> str:
+    """How a message names the task of this number."""
     flow = instance.arrays.tasks[task].workflow
     given = instance.workflows[flow]
     inner = task - instance.arrays.workflows[flow].first_task
     return f"task {short_repr(given.tasks[inner].id)} of {short_repr(given.id)}"
 
 
-def late_workflows(
-    instance: WorkflowInstance, schedule: Schedule, breakdown: Breakdown
-) -> Iterator[str]:
-    """Who is late, by how much and why."""
-    if not breakdown.accounts["late"].any():
+def late_workflows(instance: WorkflowInstance, schedule: Schedule, totals: Totals) -> Iterator[str]:
+    """A sentence for each late workflow, saying by how much and why."""
+    if not totals.accounts["late"].any():
         return
     earliest_s, too_far = earliest_ends_s(instance.arrays), out_of_range(instance, instance.arrays)
-    waits_s = schedule.start_s - breakdown.ready_s
-    for place in np.flatnonzero(breakdown.accounts["late"]).tolist():
+    waits_s = schedule.start_s - totals.ready_s
+    for place in np.flatnonzero(totals.accounts["late"]).tolist():
         flow = instance.arrays.workflows[place]
         least_s = earliest_s[place] - flow.release_s
         task = flow.first_task + waits_s[flow.first_task : flow.end_task].argmax()
@@ -44,7 +43,7 @@ def late_workflows(
             cause = "no task waits, but its runs and transfers take that long on the nodes chosen"
         if flow.owner in too_far:
             cause += f"; {too_far[flow.owner]}"
-        late_s = breakdown.accounts[place].end_s - flow.release_s - flow.deadline_s
+        late_s = totals.accounts[place].end_s - flow.release_s - flow.deadline_s
         yield (
             f"workflow {short_repr(instance.workflows[place].id)} ends {late_s:.4g} s after its "
             f"deadline of {flow.deadline_s:.4g} s: {cause}"

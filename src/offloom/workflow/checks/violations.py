@@ -1,4 +1,4 @@
-"""Reading anyone's schedule, and wording what is wrong with it."""
+"""The hard constraints on a schedule, with a sentence for each breach."""
 
 from collections.abc import Iterator
 
@@ -7,13 +7,14 @@ import numpy as np
 from offloom.core.errors import short_repr
 from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checks.explanations import task_name
-from offloom.workflow.model.metrics import Breakdown
+from offloom.workflow.model.metrics import Totals
 from offloom.workflow.model.reachability import out_of_range, usable_nodes
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
 from offloom.workflow.schema import WorkflowInstance
 
 
 def misplacements(instance: WorkflowInstance, node: np.ndarray) -> Iterator[str]:
+    """A sentence for each task on a node that it may not use, or that its data cannot reach."""
     arrays = instance.arrays
     tasks = [task for flow in instance.workflows for task in flow.tasks]
     too_far = out_of_range(instance, arrays)
@@ -39,12 +40,11 @@ def misplacements(instance: WorkflowInstance, node: np.ndarray) -> Iterator[str]
         )
 
 
-def early_starts(
-    instance: WorkflowInstance, schedule: Schedule, breakdown: Breakdown
-) -> Iterator[str]:
+def early_starts(instance: WorkflowInstance, schedule: Schedule, totals: Totals) -> Iterator[str]:
+    """A sentence for each task that starts before its release, its node or its data allow."""
     arrays = instance.arrays
-    for task in np.flatnonzero(schedule.start_s < breakdown.ready_s - TOLERANCE_S).tolist():
-        ready_s, node = breakdown.ready_s[task], schedule.node[task]
+    for task in np.flatnonzero(schedule.start_s < totals.ready_s - TOLERANCE_S).tolist():
+        ready_s, node = totals.ready_s[task], schedule.node[task]
         if ready_s == arrays.workflows[arrays.tasks[task].workflow].release_s:
             cause = "its workflow is released"
         elif ready_s == arrays.nodes[node].available_s:

@@ -1,1 +1,1 @@
-"""Workflow files and tracks from other tools."""
+"""Making an instance from other tools' files: workflows in `graphs/`, positions in `tracks/`."""

@@ -50,23 +50,12 @@ def command(
     **reading: Any,
 ) -> Any:
     """Import WfFormat, Pegasus DAX or DOT workflows, and robots' tracks."""
+    options = dict(locals())
+    del options["files"], options["track"], options["reading"]
+    options["origin"] = None if origin is None else _degrees(origin)
     from offloom.workflow.importers.files import import_files
 
-    return import_files(
-        files,
-        nodes=nodes,
-        onto=onto,
-        tracks=track or (),
-        replace=replace,
-        owner=owner,
-        deadline_s=deadline_s,
-        origin=None if origin is None else _degrees(origin),
-        reference_hz=reference_hz,
-        link_bps=link_bps,
-        cycles_per_size=cycles_per_size,
-        default_runtime_s=default_runtime_s,
-        **reading,
-    )
+    return import_files(files, tracks=track or (), **options, **reading)
 
 
 def _degrees(text: str) -> tuple[float, float]:

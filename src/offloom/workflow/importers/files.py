@@ -13,7 +13,6 @@ from offloom.core.io.reading.options import ReadOptions, Source
 from offloom.core.io.reading.text import decode
 from offloom.core.limits import MAX_FILE_BYTES
 from offloom.core.schema import Flag, Name, NonNegative, Point, Positive, Schema, whole
-from offloom.workflow.arrays import MAX_NODES
 from offloom.workflow.importers import defaults
 from offloom.workflow.importers.graphs.dax import read_dax
 from offloom.workflow.importers.graphs.dot import read_dot
@@ -24,6 +23,7 @@ from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
 from offloom.workflow.importers.site import Document, Onto, equal_machines, own_site
 from offloom.workflow.importers.tracks.robots import add_tracks
+from offloom.workflow.model.limits import MAX_NODES
 from offloom.workflow.schema import WorkflowInstance
 
 _log = logging.getLogger(__name__)
@@ -59,14 +59,55 @@ def import_files(
     default_runtime_s: float | None = None,
     **reading: Any,
 ) -> WorkflowInstance:
-    """An instance with one workflow for each WfFormat, Pegasus DAX or DOT file.
+    """Make an instance with one workflow for each WfFormat, Pegasus DAX or DOT file.
 
-    The workflows run on `nodes` equal machines, or are added to the instance `onto`. `tracks`
-    are files for `read_tracks`, each as `FILE` or `"NODE=FILE"`. The other arguments are the
-    options of `offloom import workflow`, among them `columns`, `ignore_columns`, `time_unit`,
-    `plane`, `crs`, `encoding` and `sheet`. What is assumed or repaired is logged.
+    Whatever is assumed or repaired is logged.
 
-    Raises `InputError`, naming the file, the field and the fix.
+    Parameters
+    ----------
+    paths
+        One workflow file, or several. The content tells the format.
+    nodes
+        Run on this many linked single-core machines, for the least makespan. Default 4.
+    onto
+        Or run on the nodes of this instance, dict or path.
+    tracks
+        Files for `read_tracks`, each as `FILE` or `"NODE=FILE"`.
+    replace
+        Drop the workflows that `onto` already has. Default False.
+    owner
+        The node that sends the inputs and gets the results. By default, each robot in turn.
+    deadline_s
+        A deadline for each workflow, in seconds. By default there is none.
+    origin
+        The latitude and longitude of (0, 0), for tracks in degrees.
+    reference_hz
+        The speed, in cycles a second, at which the run times were measured. Default 1e9.
+    link_bps
+        The rate between the machines of `nodes`, in bits a second. Default 1e9.
+    cycles_per_size
+        Cycles for each unit of a DOT node's `size`. Default 1.
+    default_runtime_s
+        The run time, in seconds, of tasks that have none. By default such a task is refused,
+        unless no task has a run time: then each takes 1 s.
+    **reading
+        How to read the files: `columns`, `ignore_columns`, `time_unit`, `plane`, `crs`,
+        `encoding` and `sheet`.
+
+    Returns
+    -------
+    WorkflowInstance
+
+    Raises
+    ------
+    InputError
+        If a file or an option is refused. The message names the file, the field and the fix.
+
+    Examples
+    --------
+    >>> instance = import_files("examples/workflow/import/survey.dax", nodes=2)
+    >>> [node.id for node in instance.nodes], instance.workflows[0].id
+    (['n1', 'n2'], 'survey')
     """
     settings = _Settings.parse({k: v for k, v in locals().items() if k in _Settings.model_fields})
     paths, tracks = _listed(paths, "paths"), _listed(tracks, "tracks")

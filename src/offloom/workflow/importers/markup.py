@@ -80,6 +80,7 @@ def _root_then_children(text: str) -> Iterator[Element]:
 
 
 def attribute(element: Element, name: str, place: str) -> str:
+    """The text of an attribute that must be there. `place` names the element in the error."""
     if not (text := element.get(name)):
         raise InputError(f"{place}: <{element.tag}> has no {name}; add it")
     return text

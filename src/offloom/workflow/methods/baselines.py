@@ -1,4 +1,7 @@
-"""The field's simple methods, each one pass of the list scheduler."""
+"""The field's simple methods, each one pass of the list scheduler.
+
+To add one, write a `Baseline` function and list it in `METHODS` and `BASELINES` below.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,19 +11,10 @@ import numpy as np
 from offloom.core.problem import Method, Options
 from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, Arrays
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.methods.scheduling.list_scheduler import (
-    Rule,
-    deadline_order,
-    plain_rule,
-    ranks_s,
-)
+from offloom.workflow.methods.scheduling.list_scheduler import Rule, plain_rule, ranks_s
 from offloom.workflow.methods.scheduling.routability import stranded_error
-from offloom.workflow.methods.scheduling.time_limited import (
-    append_rest,
-    cut_short_notice,
-    schedule_in_time,
-)
-from offloom.workflow.model.ordering import order_by
+from offloom.workflow.methods.scheduling.time_limited import cut_short_notice, schedule_in_time
+from offloom.workflow.model.ordering import deadline_order, order_by
 from offloom.workflow.model.schedule import empty_schedule
 from offloom.workflow.model.timeline import new_timeline
 from offloom.workflow.plan import WorkflowPlan
@@ -66,18 +60,16 @@ def random(arrays: Arrays, seed: int) -> tuple[Rule, np.ndarray]:
 
 
 def run_baseline(baseline: Baseline, instance: WorkflowInstance, options: Options) -> WorkflowPlan:
-    """The plan that a recipe gives. Raises `NoPlanError` if it strands a task."""
+    """The plan that a baseline gives. Raises `NoPlanError` if it strands a task."""
     arrays, budget = instance.arrays, Budget(None, options.time_limit_s, 1)
     rule, order = baseline(arrays, options.seed)
     schedule, timeline = empty_schedule(len(order)), new_timeline(*arrays.run_s.shape)
-    stranded, placed = schedule_in_time(arrays, rule, order, timeline, schedule, budget)
-    if stranded == NOBODY and budget.timed:
-        stranded = append_rest(arrays, rule.tier, order[placed:], schedule)
+    stranded, left = schedule_in_time(arrays, rule, order, timeline, schedule, budget)
     if stranded != NOBODY:
         raise stranded_error(instance, stranded)
     plan = WorkflowPlan(instance, schedule)
-    if placed < len(order):
-        plan.notices.append(cut_short_notice(len(order) - placed, len(order)))
+    if left:
+        plan.notices.append(cut_short_notice(left, len(order)))
     return plan
 
 

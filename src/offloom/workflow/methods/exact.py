@@ -20,6 +20,7 @@ _DEFAULT_STEPS = 2_000_000_000
 
 
 def exact(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
+    """The best plan, if the proof ends within the budget. Refuses more than 30 tasks."""
     arrays = instance.arrays
     if len(arrays.tasks) > MAX_EXACT_TASKS:
         raise InputError(

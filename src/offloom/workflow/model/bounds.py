@@ -1,4 +1,7 @@
-"""Lower bounds on the standing of any schedule that extends a partial one."""
+"""Lower bounds on the rank key of any schedule that extends a partial one.
+
+They are built from the terms in `cost.py`, and restate none of them.
+"""
 
 from typing import NamedTuple
 
@@ -19,11 +22,15 @@ from offloom.workflow.model.cost import least_time_cost_slope, transfer_time_s
 from offloom.workflow.model.reachability import usable_nodes
 from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s, return_s
 
-TASK_BOUND = record("finish_s priced")
-"""The least finish of a task, and the least of finish x time weight + spend beyond the cheapest."""
+TASK_BOUND = record("finish_s path_cost")
+"""Two bounds on an open task: its earliest finish, and the least cost of a path that ends with it.
+A path costs its finish times the least slope of the time cost, plus what its tasks' nodes cost
+beyond their cheapest."""
 
 
 class Relaxation(NamedTuple):
+    """The working tables of `relax`, in which open tasks do not compete for cores."""
+
     latency_s: np.ndarray
     """[node]: the least over routes into it."""
     s_per_bit: np.ndarray
@@ -35,11 +42,12 @@ class Relaxation(NamedTuple):
     anywhere: np.ndarray
     """[task] of `TASK_BOUND`."""
     end_cost: np.ndarray
-    """[workflow]"""
+    """[workflow]: the least cost of a path to its end."""
     accounts: np.ndarray
 
 
 def new_relaxation(arrays: Arrays) -> Relaxation:
+    """Tables for `relax`, with every core free from time 0."""
     tasks, nodes = arrays.run_s.shape
     incoming = (arrays.routes["via"] != NOBODY) & ~np.eye(nodes, dtype=bool)
     return Relaxation(
@@ -57,7 +65,10 @@ def new_relaxation(arrays: Arrays) -> Relaxation:
 def _least_start(
     arrays: Arrays, schedule: Schedule, relaxed: Relaxation, task: int, node: int, now_s: float
 ) -> tuple[float, float]:
-    """In seconds and priced. Each open parent is on this node, or has the best route into it."""
+    """The earliest start, and the least path cost up to it.
+
+    Each open parent is taken to be on this node, or to have the best route into it.
+    """
     free_s = relaxed.free_s[node] if arrays.run_s[task, node] > 0 else now_s
     start_s = max(ready_s(arrays, schedule, task, node), free_s)
     if start_s == np.inf:
@@ -79,7 +90,7 @@ def _least_start(
 def _relax_task(
     arrays: Arrays, schedule: Schedule, relaxed: Relaxation, task: int, now_s: float
 ) -> bool:
-    """Charge an open task its earliest end and its least spend. False if it has no node."""
+    """Account for an open task at its earliest end and least cost. False if it has no node."""
     flow, anywhere = arrays.tasks[task].workflow, relaxed.anywhere[task]
     weight = least_time_cost_slope(arrays.workflows[flow])
     anywhere.finish_s = anywhere.path_cost = end_s = end_cost = cheapest = np.inf
@@ -87,17 +98,13 @@ def _relax_task(
         here = relaxed.on_node[task, node]
         here.finish_s, here.path_cost = _least_start(arrays, schedule, relaxed, task, node, now_s)
         if here.finish_s < np.inf:
-            cost, back_s = (
-                placement_cost(arrays, schedule, task, node),
-                return_s(arrays, task, node),
-            )
+            cost = placement_cost(arrays, schedule, task, node)
+            back_s = return_s(arrays, task, node)
             here.finish_s += arrays.run_s[task, node]
             here.path_cost += weight * arrays.run_s[task, node] + cost
             anywhere.finish_s = min(anywhere.finish_s, here.finish_s)
-            anywhere.path_cost, cheapest = (
-                min(anywhere.path_cost, here.path_cost),
-                min(cheapest, cost),
-            )
+            anywhere.path_cost = min(anywhere.path_cost, here.path_cost)
+            cheapest = min(cheapest, cost)
             end_s = min(end_s, here.finish_s + back_s)
             end_cost = min(end_cost, here.path_cost + weight * back_s)
     if end_s == np.inf:
@@ -114,10 +121,11 @@ def _relax_task(
 def relax(
     arrays: Arrays, schedule: Schedule, relaxed: Relaxation, now_s: float, first: int, end: int
 ) -> tuple[int, float]:
-    """The standing if every open task had its earliest finish and its cheapest node at once.
+    """The rank key if every open task had its earliest finish and its cheapest node at once.
 
-    Along one path it cannot have both, and the least that this adds is charged too. A call counts
-    the tasks `first:end` of `arrays.order`, on top of those before; later ones would only add.
+    Along one path a task cannot have both, so the least that this conflict costs is added too. A
+    call counts the tasks `first:end` of `arrays.order`, on top of those that earlier calls counted.
+    Later tasks could only raise the result, so it is a valid bound after any call.
     """
     accounts = relaxed.accounts
     if first == 0:
@@ -131,8 +139,8 @@ def relax(
             return len(accounts) + 1, np.inf
     for flow in range(len(accounts)):
         add_cost(arrays, accounts, flow, -np.inf, 0.0)  # Takes back what an earlier call added.
-        path_cost = least_time_cost_slope(arrays.workflows[flow]) * accounts[flow].end_s
-        accounts[flow].cost += max(relaxed.end_cost[flow] - path_cost, 0.0)
+        counted = least_time_cost_slope(arrays.workflows[flow]) * accounts[flow].end_s
+        accounts[flow].cost += max(relaxed.end_cost[flow] - counted, 0.0)
     return rank_key(arrays, accounts)
 
 

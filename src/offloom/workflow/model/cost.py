@@ -132,7 +132,10 @@ def least_time_cost_slope(flow: np.record) -> float:
 
 @kernel(allocates=False, internal=True)
 def loss(goal: Goal, accounts: np.ndarray) -> float:
-    """The makespan, or the power mean of the costs, taken over the largest lest it overflow."""
+    """The makespan, or else the fair loss: the power mean of the workflows' costs.
+
+    Costs are divided by the largest first, so that a large `alpha` cannot overflow.
+    """
     largest = 0.0
     for account in accounts:
         largest = max(largest, account.end_s if goal.makespan else account.cost)

@@ -49,15 +49,8 @@ def kalman_filter(
 
 
 def filter_track(track: Track) -> tuple[np.ndarray, np.ndarray]:
-    return kalman_filter(
-        track.time_s,
-        track.position_m,
-        track.velocity_mps,
-        track.acceleration_mps2,
-        track.position_noise_m,
-        track.velocity_noise_mps,
-        track.acceleration_noise_mps2,
-    )
+    """The estimated position and velocity after each reading of a node's track."""
+    return kalman_filter(**{field: value for field, value in track if field != "extra"})
 
 
 def state_now(node: Node) -> tuple[np.ndarray, np.ndarray]:

@@ -12,14 +12,16 @@ from offloom.workflow.model.network import first_hop
 from offloom.workflow.model.schedule import Schedule, ready_s
 
 
-class Breakdown(NamedTuple):
+class Totals(NamedTuple):
+    """What the model makes of one schedule: each workflow's account, and the plan's metrics."""
+
     accounts: np.ndarray
     ready_s: np.ndarray
     """[task]: the earliest start that its data and its node's `available_s` allow."""
     metrics: dict[str, Any]
 
 
-def measure(arrays: Arrays, schedule: Schedule, node_ids: list[str]) -> Breakdown:
+def measure(arrays: Arrays, schedule: Schedule, node_ids: list[str]) -> Totals:
     """Everything that the model says of a schedule in which each task can run where it is."""
     flows = arrays.workflows
     accounts = np.empty(len(flows), ACCOUNT)
@@ -38,7 +40,7 @@ def measure(arrays: Arrays, schedule: Schedule, node_ids: list[str]) -> Breakdow
         "cost_std": float(accounts["cost"].std()),
         "node_energy_j": dict(zip(node_ids, energy_j.tolist(), strict=True)),
     }
-    return Breakdown(accounts, earliest_s, metrics)
+    return Totals(accounts, earliest_s, metrics)
 
 
 @kernel(allocates=False, internal=True)
@@ -56,7 +58,7 @@ def _add_sending(
 def _tally(
     arrays: Arrays, schedule: Schedule, earliest_s: np.ndarray, energy_j: np.ndarray
 ) -> float:
-    """Fill in each task's `ready_s` and each node's plain joules. Gives the mean risk."""
+    """Fill in each task's `ready_s` and each node's unweighted joules. Gives the mean risk."""
     risk, links, routes = 0.0, arrays.links, arrays.routes
     for task in range(len(arrays.tasks)):
         row, node = arrays.tasks[task], schedule.node[task]

@@ -20,24 +20,19 @@ _SAME_DELAY = 1e-12
 
 
 class _Channel(NamedTuple):
+    """The fields of `Radio` that kernels read."""
+
     bandwidth_hz: float
     tx_power_w: float
-    snr_at_1m: float
+    noise_w: float
+    gain_at_1m: float
     path_loss_exponent: float
     range_m: float
     enforce_range: bool
 
 
 def _channel(radio: Radio) -> _Channel:
-    snr = radio.tx_power_w * radio.gain_at_1m / radio.noise_w
-    return _Channel(
-        radio.bandwidth_hz,
-        radio.tx_power_w,
-        snr,
-        radio.path_loss_exponent,
-        radio.range_m,
-        radio.enforce_range,
-    )
+    return _Channel(*(getattr(radio, field) for field in _Channel._fields))
 
 
 def connect(nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray, radio: Radio) -> np.ndarray:
@@ -79,10 +74,10 @@ def _never_nearer(path_m: np.ndarray, robot: int, edge: int, rival: int) -> bool
 @kernel(allocates=False, internal=True)
 def _rate_bps(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float:
     """The mean of B log2(1 + SNR) over the samples."""
-    nats = 0.0
+    nats, snr_at_1m = 0.0, channel.tx_power_w * channel.gain_at_1m / channel.noise_w
     for sample in range(path_m.shape[1]):
         squared = max(_squared_distance(path_m, a, b, sample), 1.0)
-        nats += math.log1p(channel.snr_at_1m * squared ** (-channel.path_loss_exponent / 2))
+        nats += math.log1p(snr_at_1m * squared ** (-channel.path_loss_exponent / 2))
     return max(channel.bandwidth_hz * nats / math.log(2) / path_m.shape[1], SMALLEST)
 
 

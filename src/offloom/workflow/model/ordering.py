@@ -1,4 +1,4 @@
-"""Orders of the tasks in which parents come before their children."""
+"""Orders of the tasks in which parents come before their children, and of the workflows."""
 
 import heapq
 
@@ -81,3 +81,8 @@ def _ready_first(arrays: Arrays, wanted: np.ndarray) -> np.ndarray:
             if waiting[child] == 0:
                 heapq.heappush(ready, place[child])
     return order
+
+
+def deadline_order(arrays: Arrays) -> np.ndarray:
+    """The workflows by earliest deadline; those without come last."""
+    return (arrays.workflows["release_s"] + arrays.workflows["deadline_s"]).argsort(kind="stable")

@@ -12,9 +12,6 @@ from offloom.workflow.arrays import (
     DEPENDENCY,
     KINDS,
     LINK,
-    MAX_DEPENDENCIES,
-    MAX_TASK_NODE_PAIRS,
-    MAX_TASKS,
     NOBODY,
     NODE,
     TASK,
@@ -22,6 +19,7 @@ from offloom.workflow.arrays import (
     Arrays,
     Goal,
 )
+from offloom.workflow.model import limits
 from offloom.workflow.model.forecast import forecast_m
 from offloom.workflow.model.network import connect
 from offloom.workflow.model.ordering import index_dependencies
@@ -34,6 +32,7 @@ _MOST_CYCLE_TASKS_SHOWN = 20
 
 
 def pack(instance: WorkflowInstance) -> Arrays:
+    """The instance as arrays. Raises `InputError` for unknown ids, cycles and unrunnable tasks."""
     _refuse_oversize(instance)
     node_places = index_ids((node.id for node in instance.nodes), "nodes")
     nodes = _nodes(instance)
@@ -62,6 +61,7 @@ def pack(instance: WorkflowInstance) -> Arrays:
 
 
 def pack_goal(objective: Objective) -> Goal:
+    """The objective in the form that kernels take."""
     return Goal(
         objective.kind == "makespan",
         objective.deadlines == "hard",
@@ -75,9 +75,9 @@ def _refuse_oversize(instance: WorkflowInstance) -> None:
     tasks = sum(len(flow.tasks) for flow in instance.workflows)
     dependencies = sum(len(flow.dependencies) for flow in instance.workflows)
     for count, most, things in (
-        (tasks, MAX_TASKS, "tasks"),
-        (dependencies, MAX_DEPENDENCIES, "dependencies"),
-        (tasks * len(instance.nodes), MAX_TASK_NODE_PAIRS, "pairs of a task and a node"),
+        (tasks, limits.MAX_TASKS, "tasks"),
+        (dependencies, limits.MAX_DEPENDENCIES, "dependencies"),
+        (tasks * len(instance.nodes), limits.MAX_TASK_NODE_PAIRS, "pairs of a task and a node"),
     ):
         if count > most:
             raise InputError(

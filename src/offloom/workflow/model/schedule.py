@@ -12,7 +12,7 @@ TOLERANCE_S = 1e-6
 
 
 class Schedule(NamedTuple):
-    """One entry for each task. An open task's node is `NOBODY`."""
+    """Each task's node index, start and finish. A task not yet placed, or *open*, has `NOBODY`."""
 
     node: np.ndarray
     start_s: np.ndarray
@@ -20,6 +20,7 @@ class Schedule(NamedTuple):
 
 
 def empty_schedule(tasks: int) -> Schedule:
+    """A schedule in which no task is placed yet."""
     return Schedule(np.full(tasks, NOBODY), np.zeros(tasks), np.zeros(tasks))
 
 
@@ -51,5 +52,6 @@ def ready_s(arrays: Arrays, schedule: Schedule, task: int, node: int) -> float:
 
 @kernel(allocates=False, internal=True, inlined=True)
 def return_s(arrays: Arrays, task: int, node: int) -> float:
+    """How long the task's result takes to reach its owner; 0 if it returns nothing."""
     owner = arrays.workflows[arrays.tasks[task].workflow].owner
     return 0.0 if owner == NOBODY else transfer_s(arrays, node, owner, returned_bits(arrays, task))

@@ -18,13 +18,15 @@ _SPARSE_BYTES = 2**24
 
 
 class Timeline(NamedTuple):
+    """Each node's number of busy cores over time."""
+
     steps: np.ndarray
     """[node, step]. The first starts before time does, and the last is idle for ever."""
     size: np.ndarray
 
 
 def new_timeline(tasks: int, nodes: int) -> Timeline:
-    """Call `clear` before use."""
+    """A timeline with room for this many tasks on any node. Call `clear` before use."""
     shape = nodes, 2 * tasks + 3
     size = shape[0] * shape[1] * STEP.itemsize
     # Most rows stay nearly empty, and NumPy's own huge pages would fill megabytes for each.
@@ -34,6 +36,7 @@ def new_timeline(tasks: int, nodes: int) -> Timeline:
 
 @kernel(allocates=False, internal=True)
 def clear(timeline: Timeline, schedule: Schedule) -> None:
+    """Make every node idle and every task open."""
     for node in range(len(timeline.size)):
         timeline.size[node] = 1
         timeline.steps[node, 0].from_s, timeline.steps[node, 0].busy = -np.inf, 0
@@ -110,6 +113,7 @@ def _add_load(timeline: Timeline, schedule: Schedule, task: int, cores: int) -> 
 def occupy(
     arrays: Arrays, timeline: Timeline, schedule: Schedule, task: int, node: int, start_s: float
 ) -> None:
+    """Place a task on a node at this start, in both the schedule and the timeline."""
     schedule.node[task], schedule.start_s[task] = node, start_s
     schedule.finish_s[task] = start_s + arrays.run_s[task, node]
     _add_load(timeline, schedule, task, 1)
@@ -117,5 +121,6 @@ def occupy(
 
 @kernel(allocates=False, internal=True, inlined=True)
 def vacate(timeline: Timeline, schedule: Schedule, task: int) -> None:
+    """Take a placed task out of the schedule and the timeline."""
     _add_load(timeline, schedule, task, -1)
     schedule.node[task] = NOBODY

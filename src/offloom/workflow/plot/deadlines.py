@@ -20,10 +20,11 @@ _LATE = {"facecolor": "white", "edgecolor": "#B00020", "hatch": "//////", "linew
 
 
 def draw_deadlines(plan: WorkflowPlan, axes: Axes) -> None:
-    flows, late = plan.instance.arrays.workflows, plan.breakdown.accounts["late"]
+    """Draw a bar for each workflow, and hatch the part after its deadline."""
+    flows, late = plan.instance.arrays.workflows, plan.totals.accounts["late"]
     rows, release_s = np.arange(len(flows)), flows["release_s"]
     # Someone else's plan may lack a route, and so never end.
-    end_s = np.nan_to_num(plan.breakdown.accounts["end_s"], posinf=plan.schedule.finish_s.max())
+    end_s = np.nan_to_num(plan.totals.accounts["end_s"], posinf=plan.schedule.finish_s.max())
     due_s = release_s + flows["deadline_s"]
     bars = style.boxes(release_s, end_s, rows, _BAR)
     colours = style.workflow_colours(len(flows))

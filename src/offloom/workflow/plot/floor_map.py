@@ -20,6 +20,7 @@ _MARK_PT = 4.0
 
 
 def draw_floor(instance: WorkflowInstance, axes: Axes) -> None:
+    """Draw the nodes that have positions, with their tracks, forecasts, links and radio ranges."""
     nodes = instance.arrays.nodes
     placed = nodes["positioned"]
     now_m = np.array([state_now(node)[0] for node in instance.nodes])

@@ -30,6 +30,8 @@ _LAST_NUMBER = re.compile(r"(?:[1-9]\d*|0)$")
 
 
 class Lanes(NamedTuple):
+    """The rows of the Gantt chart, and the row of each task."""
+
     tasks: np.ndarray
     """The tasks that take time."""
     of_task: np.ndarray
@@ -65,6 +67,7 @@ def assign_lanes(plan: WorkflowPlan) -> Lanes:
 
 
 def draw_gantt(plan: WorkflowPlan, lanes: Lanes, axes: Axes) -> None:
+    """Draw each task as a bar in its lane, with the nodes' names and loads at the sides."""
     _, start_s, finish_s = plan.schedule
     arrays, tasks = plan.instance.arrays, lanes.tasks
     begin_s = min(arrays.workflows["release_s"].min(), start_s.min())

@@ -23,6 +23,7 @@ _FLOOR, _GUTTER = 4.6, 1.6
 
 
 def draw(plan: WorkflowPlan, figure: Figure) -> None:
+    """Size the figure and draw the plan's panels on it."""
     arrays = plan.instance.arrays
     lanes = assign_lanes(plan)
     has_floor = bool(arrays.nodes["positioned"].any())
@@ -60,5 +61,5 @@ def _headline(plan: WorkflowPlan) -> str:
     if not arrays.goal.makespan:
         parts += [f"loss {metrics['loss']:.4g}", f"mean energy {metrics['mean_energy_j']:.3g} J"]
     if due := np.isfinite(arrays.workflows["deadline_s"]).sum():
-        parts.append(f"{due - plan.breakdown.accounts['late'].sum():,} of {due:,} deadlines met")
+        parts.append(f"{due - plan.totals.accounts['late'].sum():,} of {due:,} deadlines met")
     return f"{shortened(plan.method, 30)}: {', '.join(parts)}"

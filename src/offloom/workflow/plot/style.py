@@ -50,7 +50,7 @@ def size_pt(axes: Axes) -> np.ndarray:
 
 
 def title(axes: Axes, text: str) -> None:
-    """Given `y`, Matplotlib does not measure every tick label to find the place."""
+    """Set the title. Its `y` is given, or Matplotlib would measure every tick label to place it."""
     axes.set_title(text, loc="left", size=9, y=1)
 
 
@@ -75,6 +75,7 @@ def boxes(left: np.ndarray, right: np.ndarray, middle: np.ndarray, height: float
 
 
 def key_below(axes: Axes, handles: list, columns: int) -> None:
+    """Put a legend under the panel's x axis."""
     below = -37 / size_pt(axes)[1]
     axes.legend(
         handles=handles,

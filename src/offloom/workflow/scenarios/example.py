@@ -27,6 +27,7 @@ def _frame(robot: str, number: int) -> dict[str, Any]:
 
 
 def example() -> WorkflowInstance:
+    """The instance that `offloom demo` plans."""
     robot = {"kind": "robot", "cpu_hz": 1.5e9, "power_w": 6}
     nodes = [
         {"id": "full", **robot, "battery": 0.9, "position_m": [30, 10], "velocity_mps": [-1, 1]},

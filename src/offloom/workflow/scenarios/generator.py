@@ -7,13 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from offloom.core.schema import Flag, NonNegative, Point, Positive, Probability, Span, whole
-from offloom.workflow.arrays import (
-    KINDS,
-    MAX_NODES,
-    MAX_SAMPLES,
-    MAX_TASK_NODE_PAIRS,
-    MAX_TASKS,
-)
+from offloom.workflow.arrays import KINDS
+from offloom.workflow.model.limits import MAX_NODES, MAX_SAMPLES, MAX_TASK_NODE_PAIRS, MAX_TASKS
 from offloom.workflow.scenarios.batch_generator import Draw, draw
 from offloom.workflow.schema import Objective, Radio, WorkflowInstance
 
@@ -78,6 +73,7 @@ class Scenario(Radio, Objective):
 
 
 def generate(seed: int, scenario: Scenario) -> WorkflowInstance:
+    """The instance that this seed draws from the scenario."""
     drawn = draw([seed], scenario)
     [arrays] = drawn.arrays
     nodes = _node_entries(scenario, drawn)

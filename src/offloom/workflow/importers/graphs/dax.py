@@ -24,6 +24,7 @@ class _Catalogs:
 
 
 def read_dax(root: Element, elements: Iterable[Element]) -> Graph:
+    """The graph in a DAX file, from its `<adag>` root and that element's children."""
     if (version := root.get("version")) and version.partition(".")[0] not in _MAJOR_VERSIONS:
         raise InputError(
             f"version: {short_repr(version)} is unknown; convert the file to DAX 2 or 3"

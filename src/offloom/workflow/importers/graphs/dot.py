@@ -1,6 +1,5 @@
 """Task graphs in DOT, as daggen, Nextflow and Snakemake write them or as people type them."""
 
-import graphlib
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -9,7 +8,13 @@ from offloom.core.errors import InputError, short_repr
 from offloom.core.io.reading.options import Source
 from offloom.workflow.importers.graphs.dot_attributes import AttributeReader, wanted_attributes
 from offloom.workflow.importers.graphs.dot_syntax import Attributes, parse_dot
-from offloom.workflow.importers.graphs.graph import Edge, Graph, RecordedTask, refuse_oversize
+from offloom.workflow.importers.graphs.graph import (
+    Edge,
+    Graph,
+    RecordedTask,
+    refuse_oversize,
+    topological_order,
+)
 from offloom.workflow.importers.names import unused_name
 
 _NUMBERED = re.compile(r"[pv]?\d+")
@@ -103,7 +108,7 @@ def _bridge(graph: Graph, drawn: Collection[str]) -> None:
     for parent, child in graph.edges:
         children[parent][child] = None
     carries_data = any(parent in idle or child in idle for parent, child in graph.edge_bytes)
-    order = _children_first({name: children[name].keys() & idle.keys() for name in idle})
+    order = topological_order({name: children[name].keys() & idle.keys() for name in idle})
     if carries_data or not order or any(j.input_bytes or j.output_bytes for j in idle.values()):
         for job in idle.values():
             job.cycles = 0.0
@@ -116,14 +121,6 @@ def _bridge(graph: Graph, drawn: Collection[str]) -> None:
         refuse_oversize(0, count := count + sum(map(len, ends)))
         children[name] = {task: None for tasks in ends for task in tasks}
     graph.edges = [(job.id, child) for job in graph.jobs for child in children[job.id]]
-
-
-def _children_first(children: dict[str, set[str]]) -> list[str]:
-    """The names with each after its children, or none if they form a cycle."""
-    try:
-        return list(graphlib.TopologicalSorter(children).static_order())
-    except graphlib.CycleError:
-        return []
 
 
 def _name_by_labels(graph: Graph) -> None:

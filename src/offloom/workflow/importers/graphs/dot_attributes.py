@@ -22,9 +22,9 @@ _OF_EDGES = {
     "transfer_s": Column(("transfer",), units.SECONDS),
 }
 _NODE_LAYOUT, _EDGE_LAYOUT = Layout("", _OF_NODES), Layout("", _OF_EDGES)
-# Names that task graphs have by custom, each with its field and its scale.
-_NODE_CONVENTIONS = {"weight": ("runtime_s", None), "expectsize": ("output_bits", 8)}
-_EDGE_CONVENTIONS = {"size": ("data_bits", 8), "weight": ("transfer_s", None)}
+# Names that task graphs conventionally use, each with its field and its scale.
+_NODE_ALIASES = {"weight": ("runtime_s", None), "expectsize": ("output_bits", 8)}
+_EDGE_ALIASES = {"size": ("data_bits", 8), "weight": ("transfer_s", None)}
 _TEXTS = ("label", "xlabel", "shape", "style")
 # Graphviz's own attributes that may be numbers: https://graphviz.org/doc/info/attrs.html.
 _DRAWING = re.compile(
@@ -45,8 +45,8 @@ def wanted_attributes(source: Source) -> Callable[[str], bool]:
     keys = {
         *_NODE_LAYOUT.spellings,
         *_EDGE_LAYOUT.spellings,
-        *_NODE_CONVENTIONS,
-        *_EDGE_CONVENTIONS,
+        *_NODE_ALIASES,
+        *_EDGE_ALIASES,
     }
     keys |= {*_TEXTS, *(heading_key(heading) for _, heading in source.options.columns)}
     return lambda name: heading_key(name) in keys
@@ -60,11 +60,11 @@ class AttributeReader:
         nodes, edges = digraph.node_samples, digraph.edge_samples
         names = [*nodes, *edges]
         self._ignored = {names[place] for place in ignored_places(source, names)}
-        self._of_nodes = self._choices(_NODE_LAYOUT, _NODE_CONVENTIONS, nodes)
+        self._of_nodes = self._choices(_NODE_LAYOUT, _NODE_ALIASES, nodes)
         weighted = any(heading_key(n) == "weight" for n, _ in self._of_nodes.get("runtime_s", ()))
         # Beside run times of another name, an edge's weight may be anything, or only for layout.
-        conventions = {k: v for k, v in _EDGE_CONVENTIONS.items() if weighted or k != "weight"}
-        self._of_edges = self._choices(_EDGE_LAYOUT, conventions, edges)
+        aliases = {k: v for k, v in _EDGE_ALIASES.items() if weighted or k != "weight"}
+        self._of_edges = self._choices(_EDGE_LAYOUT, aliases, edges)
         self._all = self._of_nodes | self._of_edges
         self._samples = {"node": nodes, "edge": edges}
         self._read: set[tuple[str, str]] = set()
@@ -104,7 +104,7 @@ class AttributeReader:
     def _choices(
         self,
         layout: Layout,
-        conventions: Mapping[str, tuple[str, float | None]],
+        aliases: Mapping[str, tuple[str, float | None]],
         samples: Attributes,
     ) -> _Choices:
         names = list(samples)
@@ -116,7 +116,7 @@ class AttributeReader:
             if name in claimed or (name != name.lower() and name.lower() in samples):
                 continue
             spelt = layout.spelt(name)
-            if meaning := spelt or conventions.get(heading_key(name)):
+            if meaning := spelt or aliases.get(heading_key(name)):
                 ranked.append((not spelt, not meaning[1], name, *meaning))
         choices: _Choices = {f: [(names[found.place], found.scale)] for f, found in told.items()}
         for *_, name, field, scale in sorted(ranked):

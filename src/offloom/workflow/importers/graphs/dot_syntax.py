@@ -35,6 +35,8 @@ _MAX_WANTED = 100
 
 @dataclass
 class Digraph:
+    """The nodes and edges of a DOT file, each with its attributes."""
+
     nodes: dict[str, Attributes] = field(default_factory=dict)
     edges: list[tuple[str, str, Attributes]] = field(default_factory=list)
     node_samples: Attributes = field(default_factory=dict)

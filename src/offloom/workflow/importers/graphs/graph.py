@@ -2,13 +2,12 @@
 
 import graphlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from offloom.core.errors import InputError, require_known, short_repr
-from offloom.workflow.arrays import MAX_DEPENDENCIES, MAX_TASKS
+from offloom.workflow.model.limits import MAX_DEPENDENCIES, MAX_TASKS
 
 Edge = tuple[str, str]
 Sizes = dict[str, float | None]
@@ -19,7 +18,7 @@ _MOST_LISTED = 50
 
 @dataclass(slots=True)
 class RecordedTask:
-    """A task as recorded. A figure may be absent or negative."""
+    """A task as a file records it. Its run time and sizes may be absent or negative."""
 
     id: str
     runtime_s: float | None = None
@@ -34,6 +33,8 @@ class RecordedTask:
 
 @dataclass
 class Graph:
+    """What a format's reader returns: the tasks and edges as the file records them."""
+
     jobs: list[RecordedTask] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     edge_bytes: dict[Edge, float] = field(default_factory=dict)
@@ -44,12 +45,14 @@ class Graph:
     """What was assumed or repaired."""
 
     def note(self, things: Collection[object], remark: str) -> None:
+        """If there are any `things`, add the remark with their count and an example."""
         if things:
             self.notes.append(
                 f"{remark}: {len(things):,}, such as {short_repr(next(iter(things)))}"
             )
 
     def note_unread(self, names: Collection[str], what: str) -> None:
+        """Add a note that lists the fields which the reader did not use."""
         if names:
             listed = ", ".join(name[:60] for name in sorted(names)[:_MOST_LISTED])
             more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
@@ -175,7 +178,9 @@ def _traffic(
                 outside_bytes[job.id] += size or 0
     graph.note(disputed, "files whose reader gives another size count at their writer's")
     arrows = [" -> ".join(edge) for edge in implied]
-    if implied and _is_acyclic([*edge_bytes, *implied]):
+    for source, reader in implied:
+        parents[reader].add(source)
+    if implied and topological_order(parents):
         graph.note(arrows, "edges are added from a file's only writer to its readers")
         return edge_bytes | implied, outside_bytes
     graph.note(arrows, "edges that only files imply would form a cycle, and are left out")
@@ -184,11 +189,9 @@ def _traffic(
     return edge_bytes, outside_bytes
 
 
-def _is_acyclic(edges: Iterable[Edge]) -> bool:
-    sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
-    for parent, child in edges:
-        sorter.add(child, parent)
-    with suppress(graphlib.CycleError):
-        sorter.prepare()
-        return True
-    return False
+def topological_order(before: Mapping[str, Iterable[str]]) -> list[str]:
+    """The names, each after those that `before` lists for it; empty if they form a cycle."""
+    try:
+        return list(graphlib.TopologicalSorter(before).static_order())
+    except graphlib.CycleError:
+        return []

@@ -7,8 +7,8 @@ from pydantic import AliasChoices, ConfigDict, Field
 
 from offloom.core.errors import InputError, index_ids, require_known, short_repr
 from offloom.core.schema import Name, Real, Schema
-from offloom.workflow.arrays import MAX_TASKS
 from offloom.workflow.importers.graphs.graph import Graph, RecordedTask
+from offloom.workflow.model.limits import MAX_TASKS
 
 _VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4", "1.5", "1.6")
 _READ = {"id", "name", "category", "parents", "children", "files", "inputFiles", "outputFiles"}

@@ -35,6 +35,8 @@ _TIME_DIGITS, _POSITION_DIGITS = 9, 6
 
 @dataclass(frozen=True, eq=False)
 class RecordedTrack:
+    """One vehicle's positions over time, as `read_tracks` returns them."""
+
     id: str
     """The vehicle's name in the file, or else the file's."""
     time_s: np.ndarray
@@ -50,13 +52,36 @@ class RecordedTrack:
 def read_tracks(
     path: PathLike, origin: Origin | None = None, **reading: Any
 ) -> list[RecordedTrack]:
-    """One track for each vehicle in a TUM, EuRoC, SUMO, GPX, CSV or `.xlsx` file.
+    """Read one track for each vehicle in a TUM, EuRoC, SUMO, GPX, CSV or `.xlsx` file.
 
-    Degrees become metres from `origin`, a latitude and longitude; by default, from amid the
-    tracks' last positions. `columns`, `ignore_columns`, `time_unit`, `plane`, `crs`, `encoding`
-    and `sheet` say how to read the file.
+    Whatever is assumed or repaired is logged.
 
-    Repairs are logged. Raises `InputError`, naming the file and the row.
+    Parameters
+    ----------
+    path
+        The file. The content tells the format.
+    origin
+        The latitude and longitude from which degrees become metres east and north. By default it
+        lies amid the tracks' last positions.
+    **reading
+        How to read the file: `columns`, `ignore_columns`, `time_unit`, `plane`, `crs`, `encoding`
+        and `sheet`.
+
+    Returns
+    -------
+    list of RecordedTrack
+        Times are in seconds from the file's first reading, and positions in metres.
+
+    Raises
+    ------
+    InputError
+        If the file is refused. The message names the file, the row and the fix.
+
+    Examples
+    --------
+    >>> [van] = read_tracks("examples/workflow/import/van.csv")
+    >>> van.id, van.position_m.shape
+    ('van', (5, 2))
     """
     options = ReadOptions(**reading)
     [tracks] = read_track_files([path], origin, options)

@@ -12,6 +12,7 @@ from offloom.workflow.importers.tracks.timestamps import written_seconds
 
 
 def read_gpx(elements: Iterable[Element], notes: list[str]) -> list[Readings]:
+    """The readings of each `<trk>`. What is left out is added to `notes`."""
     names, places, stamps, points, ends = [], [], [], [], [0]
     untimed = unfixed = 0
     for order, track in enumerate((e for e in elements if e.tag == "trk"), 1):

@@ -20,6 +20,8 @@ _DEGREES_FIX = (
 
 @dataclass(frozen=True)
 class Readings:
+    """What a format's reader returns for one vehicle, before its units and ids are settled."""
+
     id: str
     time_s: np.ndarray
     points: np.ndarray

@@ -11,11 +11,11 @@ import numpy as np
 from offloom.core.errors import InputError, short_repr
 from offloom.core.io.files import PathLike
 from offloom.core.io.reading.options import ReadOptions
-from offloom.workflow.arrays import MAX_NODES, MAX_READINGS
 from offloom.workflow.importers.names import unused_name
 from offloom.workflow.importers.site import Document
 from offloom.workflow.importers.tracks.files import Origin, RecordedTrack, read_track_files
 from offloom.workflow.importers.tracks.noise import fitted_position_noise_m
+from offloom.workflow.model.limits import MAX_NODES, MAX_READINGS
 
 _log = logging.getLogger(__name__)
 _LOCATION_KEYS = ("position_m", "velocity_mps", "track", "future_m")

@@ -16,6 +16,7 @@ _GEO_OPTION = re.compile(r"""<fcd-output\.geo\s+value=["'](true|1|yes|on)""", re
 
 
 def read_sumo(text: str, elements: Iterable[Element], notes: list[str]) -> list[Readings]:
+    """The readings of each mover in an `<fcd-export>`. What is assumed is added to `notes`."""
     rows: dict[tuple[str, str], list[tuple[float, ...]]] = defaultdict(list)
     for count, step in enumerate((e for e in elements if e.tag == "timestep"), 1):
         place = f"timestep {count}"

@@ -9,12 +9,7 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import EDGE, NOBODY, ROBOT, Arrays, Goal
-from offloom.workflow.methods.scheduling.list_scheduler import (
-    deadline_order,
-    list_schedule,
-    plain_rule,
-    ranks_s,
-)
+from offloom.workflow.methods.scheduling.list_scheduler import list_schedule, plain_rule, ranks_s
 from offloom.workflow.model.accounts import (
     ACCOUNT,
     add_task_cost,
@@ -24,7 +19,7 @@ from offloom.workflow.model.accounts import (
     score_schedule,
 )
 from offloom.workflow.model.cost import time_cost
-from offloom.workflow.model.ordering import order_by
+from offloom.workflow.model.ordering import deadline_order, order_by
 from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s, return_s
 from offloom.workflow.model.timeline import Timeline, clear, first_gap_s, new_timeline, occupy
 
@@ -65,10 +60,8 @@ class Episode:
         loss = makespan_s = 0.0
         rule = plain_rule(arrays)
         if list_schedule(arrays, rule, order, timeline, self.schedule, True) == NOBODY:
-            loss, makespan_s = (
-                score_schedule(arrays, self.schedule, accounts)[1],
-                accounts["end_s"].max(),
-            )
+            loss = score_schedule(arrays, self.schedule, accounts)[1]
+            makespan_s = accounts["end_s"].max()
         game = _Game(
             self.schedule,
             timeline,
@@ -226,11 +219,8 @@ def _observe(
                 continue
             end_s += return_s(arrays, task, node)
             spent = placement_cost(arrays, game.schedule, task, node)
-            cost = (
-                account.placed_cost
-                + spent
-                + time_cost(arrays.goal, flow, max(end_s, account.end_s))
-            )
+            cost = account.placed_cost + spent
+            cost += time_cost(arrays.goal, flow, max(end_s, account.end_s))
             features = (
                 (end_s - flow.release_s) * per_s,
                 5 * (end_s - account.end_s) * per_s,

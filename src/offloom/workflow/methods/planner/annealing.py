@@ -9,31 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
-from offloom.core.jit.records import record
 from offloom.core.search.rng import below, uniform
 from offloom.workflow.arrays import Arrays
 from offloom.workflow.methods.planner.incremental_schedule import (
-    MOST_MOVES,
-    MOVE,
     SearchState,
     apply_moves,
     sort_by_start,
     undo,
 )
+from offloom.workflow.methods.planner.incumbent import Incumbent, keep_if_better
 from offloom.workflow.methods.planner.move_estimates import (
-    ESTIMATE,
-    SLACK,
-    SLOPE,
+    Workspace,
     estimate_rise,
     fill_slacks,
     fill_slopes,
 )
 from offloom.workflow.methods.planner.moves import Choices, propose
-from offloom.workflow.model.accounts import ACCOUNT, add_cost, rank_key, score_schedule
+from offloom.workflow.model.accounts import add_cost, rank_key, score_schedule
 from offloom.workflow.model.cost import deadline_ratio, lateness
-from offloom.workflow.model.schedule import Schedule, empty_schedule, return_s
-
-RANK_KEY = record("loss", "late")
+from offloom.workflow.model.schedule import return_s
 
 # Slacks are found afresh once this share of the tasks has moved; each sweep counts for some more.
 _MOST_STALENESS, _STALENESS_A_SWEEP = 0.3, 0.04
@@ -44,61 +38,13 @@ _LARGEST_RISE = 12
 
 
 class AnnealingParams(NamedTuple):
+    """The temperature of one stage of annealing, and its penalties for missed deadlines."""
+
     temperature: float
     miss_penalty: float
     """What each deadline missed adds to the value that is annealed."""
     overrun_penalty: float
     """Up to this much more is added for a wider miss, to lead the search towards the deadline."""
-
-
-class Incumbent(NamedTuple):
-    """The best schedule seen."""
-
-    schedule: Schedule
-    rank_key: np.ndarray
-
-
-def new_incumbent(tasks: int) -> Incumbent:
-    return Incumbent(empty_schedule(tasks), np.array([(np.inf, tasks + 1)], RANK_KEY))
-
-
-class Workspace(NamedTuple):
-    accounts: np.ndarray
-    trial: np.ndarray
-    """The accounts if the move in hand is kept."""
-    slopes: np.ndarray
-    slacks: np.ndarray
-    sinks: np.ndarray
-    """The childless tasks."""
-    first_sink: np.ndarray
-    """[workflow + 1]"""
-    proposed_moves: np.ndarray
-    estimates: np.ndarray
-
-
-def new_workspace(arrays: Arrays) -> Workspace:
-    flows = len(arrays.workflows)
-    sinks = np.flatnonzero(arrays.tasks["first_out"] == arrays.tasks["end_out"])
-    return Workspace(
-        np.zeros(flows, ACCOUNT),
-        np.zeros(flows, ACCOUNT),
-        np.zeros(flows, SLOPE),
-        np.zeros(len(arrays.tasks) + 1, SLACK),
-        sinks,
-        np.searchsorted(arrays.tasks["workflow"][sinks], np.arange(flows + 1)),
-        np.zeros(MOST_MOVES, MOVE),
-        np.zeros(MOST_MOVES, ESTIMATE),
-    )
-
-
-@kernel(allocates=False)
-def keep_if_better(best: Incumbent, schedule: Schedule, late: int, loss: float) -> None:
-    if (late, loss) < (best.rank_key[0].late, best.rank_key[0].loss):
-        best.rank_key[0].late, best.rank_key[0].loss = late, loss
-        for task in range(len(best.schedule.node)):
-            best.schedule.node[task] = schedule.node[task]
-            best.schedule.start_s[task] = schedule.start_s[task]
-            best.schedule.finish_s[task] = schedule.finish_s[task]
 
 
 @kernel(allocates=False, internal=True, inlined=True)
@@ -150,30 +96,10 @@ def _refresh(arrays: Arrays, state: SearchState, work: Workspace, params: Anneal
     sort_by_start(state)
     _, loss = score_schedule(arrays, state.schedule, work.accounts)
     _copy(work.accounts, work.trial)
-    fill_slopes(
-        arrays, work.accounts, loss, params.miss_penalty + params.overrun_penalty, work.slopes
-    )
-    fill_slacks(arrays, state, work.accounts, work.slopes, work.slacks)
+    fill_slopes(arrays, work, loss, params.miss_penalty + params.overrun_penalty)
+    fill_slacks(arrays, state, work)
     state.counts[0].steps += 2 * len(state.order) + (len(arrays.dependencies) >> 1)
     return loss + _miss_penalties(arrays, work.accounts, params)
-
-
-@kernel(allocates=False, internal=True, inlined=True)
-def _try_moves(
-    arrays: Arrays,
-    state: SearchState,
-    work: Workspace,
-    best: Incumbent,
-    moves: np.ndarray,
-    params: AnnealingParams,
-) -> float:
-    """Make the moves, and give the value that results."""
-    apply_moves(arrays, state, moves)
-    _update_trial(arrays, state, work)
-    late, loss = rank_key(arrays, work.trial)
-    if loss < np.inf:
-        keep_if_better(best, state.schedule, late, loss)
-    return loss + _miss_penalties(arrays, work.trial, params)
 
 
 @kernel(allocates=False)
@@ -200,20 +126,24 @@ def anneal(
         counts.steps += 1
         if arrays.goal.makespan and work.slacks[task].gain_per_s == 0 and uniform(rng) < _SKIPPED:
             continue
-        moves = work.proposed_moves[
-            : propose(arrays, state, choices, task, rng, work.proposed_moves)
-        ]
-        counts.steps += 2 + 4 * len(moves)
-        if len(moves) == 0:
+        count = propose(arrays, state, choices, task, rng, work.proposed_moves)
+        moves = work.proposed_moves[:count]
+        counts.steps += 2 + 4 * count
+        if count == 0:
             continue
         counts.steps += _arcs(arrays, moves[0].task) + _arcs(arrays, moves[-1].task) >> 3
-        rise = estimate_rise(arrays, state, work.slopes, work.slacks, moves, work.estimates)
+        rise = estimate_rise(arrays, state, work, moves)
         if not rise <= _LARGEST_RISE * params.temperature:
             continue
         allowed = -params.temperature * math.log(1 - uniform(rng))
         if rise > allowed:
             continue
-        tried = _try_moves(arrays, state, work, best, moves, params)
+        apply_moves(arrays, state, moves)
+        _update_trial(arrays, state, work)
+        late, loss = rank_key(arrays, work.trial)
+        if loss < np.inf:
+            keep_if_better(best, state.schedule, late, loss)
+        tried = loss + _miss_penalties(arrays, work.trial, params)
         if tried <= value + allowed:
             value, staleness = tried, staleness + 1 / tasks
             _copy(work.trial, work.accounts)

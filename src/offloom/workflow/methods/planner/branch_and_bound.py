@@ -1,6 +1,7 @@
-"""Branch and bound. No finish that grows lowers the loss, so some left-shifted schedule is best.
+"""Branch and bound, and the lower bound at its root.
 
-Such schedules are built task by task in order of start, which meets each of them once.
+Finishing a task later never lowers the loss, so some best schedule starts every task as early as
+it can. Such schedules are built task by task in order of start, which visits each of them once.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.planner.annealing import Incumbent, keep_if_better
+from offloom.workflow.methods.planner.incumbent import Incumbent, keep_if_better
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.model.bounds import Relaxation, new_relaxation, relax, workload_bound_s
 from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s

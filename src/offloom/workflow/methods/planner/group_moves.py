@@ -1,4 +1,4 @@
-"""Moves of many tasks at once, which annealing cannot make where every transfer is dear."""
+"""Moves of many tasks at once. Annealing cannot make them one by one where transfers are slow."""
 
 from collections.abc import Iterator
 

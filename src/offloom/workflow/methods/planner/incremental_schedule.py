@@ -26,6 +26,8 @@ _MARKED_COST = 12
 
 
 class SearchState(NamedTuple):
+    """The schedule that annealing edits, with what it needs to re-time it and to undo a move."""
+
     schedule: Schedule
     order: np.ndarray
     slots: np.ndarray
@@ -46,6 +48,7 @@ class SearchState(NamedTuple):
 
 
 def new_search_state(arrays: Arrays, schedule: Schedule, by_start: np.ndarray) -> SearchState:
+    """A search state for a whole schedule, given its tasks in order of start, parents first."""
     tasks = len(by_start)
     first_core = np.append(0, np.minimum(arrays.nodes["cores"], tasks).cumsum())
     state = SearchState(

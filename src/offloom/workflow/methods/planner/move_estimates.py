@@ -1,12 +1,19 @@
-"""What a task's delay would cost the loss, so that most bad moves are never made."""
+"""Quick estimates of what a move would do to the loss, so that most bad moves are never made."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.methods.planner.incremental_schedule import SearchState, neighbours
-from offloom.workflow.model.accounts import placement_cost
+from offloom.workflow.methods.planner.incremental_schedule import (
+    MOST_MOVES,
+    MOVE,
+    SearchState,
+    neighbours,
+)
+from offloom.workflow.model.accounts import ACCOUNT, placement_cost
 from offloom.workflow.model.cost import loss_slope, time_cost_slope, transfer_cost, transfer_s
 from offloom.workflow.model.schedule import Schedule, ready_s, return_s
 
@@ -22,13 +29,44 @@ SLOPE = record("per_cost per_s gain_per_s due_s")
 If it is late, `gain_per_s` is its miss penalty spread over the seconds by which it is late."""
 
 
+class Workspace(NamedTuple):
+    """The tables that annealing and its estimates fill, allocated once for a search."""
+
+    accounts: np.ndarray
+    trial: np.ndarray
+    """The accounts if the move in hand is kept."""
+    slopes: np.ndarray
+    slacks: np.ndarray
+    sinks: np.ndarray
+    """The childless tasks."""
+    first_sink: np.ndarray
+    """[workflow + 1]"""
+    proposed_moves: np.ndarray
+    estimates: np.ndarray
+
+
+def new_workspace(arrays: Arrays) -> Workspace:
+    """A workspace of the right sizes for this instance."""
+    flows = len(arrays.workflows)
+    sinks = np.flatnonzero(arrays.tasks["first_out"] == arrays.tasks["end_out"])
+    return Workspace(
+        np.zeros(flows, ACCOUNT),
+        np.zeros(flows, ACCOUNT),
+        np.zeros(flows, SLOPE),
+        np.zeros(len(arrays.tasks) + 1, SLACK),
+        sinks,
+        np.searchsorted(arrays.tasks["workflow"][sinks], np.arange(flows + 1)),
+        np.zeros(MOST_MOVES, MOVE),
+        np.zeros(MOST_MOVES, ESTIMATE),
+    )
+
+
 @kernel(allocates=False, internal=True)
-def fill_slopes(
-    arrays: Arrays, accounts: np.ndarray, loss: float, miss_penalty: float, slopes: np.ndarray
-) -> None:
-    goal = arrays.goal
+def fill_slopes(arrays: Arrays, work: Workspace, loss: float, miss_penalty: float) -> None:
+    """Set each workflow's `SLOPE` from the model's derivatives at the present accounts."""
+    goal, accounts = arrays.goal, work.accounts
     for flow in range(len(accounts)):
-        row, account, slope = arrays.workflows[flow], accounts[flow], slopes[flow]
+        row, account, slope = arrays.workflows[flow], accounts[flow], work.slopes[flow]
         if goal.makespan:
             slope.per_cost, slope.per_s, slope.due_s = 0.0, 1.0, loss
         else:
@@ -50,23 +88,19 @@ def _pass_back(later: np.record, earlier: np.record, gap_s: float, binding: bool
 
 
 @kernel(allocates=False, internal=True)
-def fill_slacks(
-    arrays: Arrays, state: SearchState, accounts: np.ndarray, slopes: np.ndarray, slacks: np.ndarray
-) -> None:
-    """Pass each workflow's margin back along the waits that lead to its end."""
-    schedule = state.schedule
+def fill_slacks(arrays: Arrays, state: SearchState, work: Workspace) -> None:
+    """Set each task's `SLACK`, by passing its workflow's slope back along the waits before it."""
+    schedule, slacks = state.schedule, work.slacks
     for task in range(len(state.order)):
         row, own = arrays.tasks[task], slacks[task]
         own.slack_s, own.later_per_s, own.cost_per_s, own.gain_per_s = np.inf, 0.0, 0.0, 0.0
         own.max_advance_s = schedule.start_s[task] - state.slots[task].input_s
         if row.first_out == row.end_out:
-            slope = slopes[row.workflow]
+            slope, account = work.slopes[row.workflow], work.accounts[row.workflow]
             end_s = schedule.finish_s[task] + return_s(arrays, task, schedule.node[task])
             own.slack_s, own.later_per_s = slope.due_s - end_s, slope.per_s
             own.cost_per_s = slope.per_s * (end_s >= slope.due_s)
-            own.gain_per_s = own.cost_per_s + slope.gain_per_s * (
-                end_s >= accounts[row.workflow].end_s
-            )
+            own.gain_per_s = own.cost_per_s + slope.gain_per_s * (end_s >= account.end_s)
     for task in state.order[::-1]:
         before, held = state.slots[task].before, False
         if before != NOBODY:
@@ -91,9 +125,7 @@ def _advance_gain(slack: np.record, advance_s: float) -> float:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _unmoved_neighbours(
-    state: SearchState, moves: np.ndarray, before: int, after: int
-) -> tuple[int, int]:
+def _skip_moved(state: SearchState, moves: np.ndarray, before: int, after: int) -> tuple[int, int]:
     """The nearest tasks on a core that are not to be moved."""
     one, other = moves[0].task, moves[-1].task
     while (before == one) | (before == other):
@@ -146,21 +178,17 @@ def _cost_with_outputs(arrays: Arrays, schedule: Schedule, task: int, node: int)
 def _estimate_move(
     arrays: Arrays, state: SearchState, moves: np.ndarray, estimates: np.ndarray, entry: int
 ) -> None:
-    """Write a move's node and likely finish into the schedule, and the old ones into its trial."""
+    """Put a move's node and likely finish in the schedule, and the old ones in its estimate."""
     schedule, move, estimate = state.schedule, moves[entry], estimates[entry]
     task, slot = move.task, state.slots[move.task]
-    estimate.task, estimate.node, estimate.finish_s = (
-        task,
-        schedule.node[task],
-        schedule.finish_s[task],
-    )
-    estimate.cost_change = 0.0
+    estimate.task, estimate.node = task, schedule.node[task]
+    estimate.finish_s, estimate.cost_change = schedule.finish_s[task], 0.0
     if move.node != estimate.node and not arrays.goal.makespan:
         estimate.cost_change = _cost_with_outputs(arrays, schedule, task, move.node)
         estimate.cost_change -= _cost_with_outputs(arrays, schedule, task, estimate.node)
 
     before, after = neighbours(state, move.core, move.place + (move.place > slot.place))
-    before, estimate.after = _unmoved_neighbours(state, moves, before, after)
+    before, estimate.after = _skip_moved(state, moves, before, after)
     free_s, run_s = schedule.finish_s[before], arrays.run_s[task, move.node]
     if move.core == slot.core and state.slots[before].place > slot.place:
         free_s -= slot.run_s  # The tasks that it lets pass may start that much sooner.
@@ -178,7 +206,7 @@ def _vacated_gain(
 ) -> float:
     """The gain of the task that waited for the moved one's core."""
     schedule, slot = state.schedule, state.slots[moves[entry].task]
-    before, after = _unmoved_neighbours(state, moves, slot.before, slot.after)
+    before, after = _skip_moved(state, moves, slot.before, slot.after)
     free_s = schedule.finish_s[before]
     for other in range(len(moves)):
         if estimates[other].after == after:
@@ -188,19 +216,14 @@ def _vacated_gain(
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def estimate_rise(
-    arrays: Arrays,
-    state: SearchState,
-    slopes: np.ndarray,
-    slacks: np.ndarray,
-    moves: np.ndarray,
-    estimates: np.ndarray,
-) -> float:
-    """A hopeful guess at what moves add to the loss, from the times of their neighbours alone.
+def estimate_rise(arrays: Arrays, state: SearchState, work: Workspace, moves: np.ndarray) -> float:
+    """An optimistic estimate of what the moves add to the loss, from their neighbours' times alone.
 
-    It is the change of spend, plus the worst single delay, less all advances. Fills `estimates`.
+    It is the change of placement cost, plus the cost of the worst single delay, less the gains of
+    all tasks that could finish earlier. Fills `work.estimates`.
     """
-    schedule, rise, worst = state.schedule, 0.0, 0.0
+    schedule, slopes, slacks, estimates = state.schedule, work.slopes, work.slacks, work.estimates
+    rise, worst = 0.0, 0.0
     for entry in range(len(moves)):
         _estimate_move(arrays, state, moves, estimates, entry)
         estimate = estimates[entry]
@@ -214,9 +237,6 @@ def estimate_rise(
         rise += slopes[row.workflow].per_cost * estimate.cost_change - gain
     for entry in range(len(moves)):
         rise -= _vacated_gain(state, slacks, moves, estimates, entry)
-    for estimate in estimates[: len(moves)]:
-        schedule.node[estimate.task], schedule.finish_s[estimate.task] = (
-            estimate.node,
-            estimate.finish_s,
-        )
+    for was in estimates[: len(moves)]:
+        schedule.node[was.task], schedule.finish_s[was.task] = was.node, was.finish_s
     return rise + worst

@@ -21,6 +21,8 @@ _ALONE, _WITH_A_RELATIVE = 0.25, 0.15
 
 
 class Choices(NamedTuple):
+    """The nodes that each task can move to, in the order in which moves favour them."""
+
     nodes: np.ndarray
     """[task, rank]: its nodes, the cheapest first if it had them to itself."""
     usable: np.ndarray
@@ -28,6 +30,7 @@ class Choices(NamedTuple):
 
 
 def node_choices(arrays: Arrays) -> Choices:
+    """Rank each task's nodes by what it would cost there with no other task about."""
     costs = np.empty(arrays.run_s.shape)
     _fill_lone_costs(arrays, costs)
     return Choices(

@@ -12,14 +12,11 @@ from offloom.core.schema import whole
 from offloom.core.search.rng import new_rng
 from offloom.core.search.start import Start
 from offloom.workflow.arrays import Arrays
-from offloom.workflow.methods.planner.annealing import (
-    AnnealingParams,
-    Incumbent,
-    anneal,
-    new_workspace,
-)
+from offloom.workflow.methods.planner.annealing import AnnealingParams, anneal
 from offloom.workflow.methods.planner.branch_and_bound import lower_bound, prove
 from offloom.workflow.methods.planner.incremental_schedule import new_search_state
+from offloom.workflow.methods.planner.incumbent import Incumbent
+from offloom.workflow.methods.planner.move_estimates import new_workspace
 from offloom.workflow.methods.planner.moves import node_choices
 from offloom.workflow.methods.planner.starts import Starts
 from offloom.workflow.methods.scheduling.budget import Budget
@@ -43,6 +40,8 @@ _CLOSE = 1e-9
 
 
 class PlannerOptions(Options):
+    """The options of `planner` and `exact`: a budget of `steps`, and a plan to `start` from."""
+
     steps: Annotated[int, *whole(1, 10**15)] | None = None
     start: Start = None
 
@@ -66,6 +65,7 @@ def default_steps(arrays: Arrays) -> int:
 
 
 def planner(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
+    """The best plan found within the budget, with a lower bound on the loss of any plan."""
     budget = Budget(options.steps, options.time_limit_s, default_steps(instance.arrays))
     return bounded_plan(instance, search(instance, options, budget))
 
@@ -129,7 +129,7 @@ def _rounds(
         loss = float(best.rank_key[0].loss) or 1.0
         taken, progress = budget.taken, 0.0
         while progress < 1 and not _reaches(best, bound):
-            params = _annealing_params(arrays, loss, heating, progress)
+            params = _params_at(arrays, loss, heating, progress)
             budget.taken += anneal(arrays, state, work, choices, best, rng, params, stage)
             progress = max((budget.taken - taken) / round_steps, (budget.used - used) / (1 - used))
         starts.consider(best.schedule)  # Judged afresh, since running totals drift.
@@ -139,19 +139,13 @@ def _rounds(
         yield done
 
 
-def _annealing_params(
-    arrays: Arrays, loss: float, heating: float, progress: float
-) -> AnnealingParams:
+def _params_at(arrays: Arrays, loss: float, heating: float, progress: float) -> AnnealingParams:
     first, last = _MAKESPAN_COOLING if arrays.goal.makespan else _COOLING
     temperature = (heating * first) ** (1 - progress) * last**progress * loss / len(arrays.tasks)
     share = loss / len(arrays.workflows)
     if not arrays.goal.hard_deadlines:
         leaning = heating == 1 and not arrays.goal.makespan
-        return AnnealingParams(
-            temperature, miss_penalty=_SOFT_MISS_PENALTY * share * leaning, overrun_penalty=0.0
-        )
+        return AnnealingParams(temperature, _SOFT_MISS_PENALTY * share * leaning, 0.0)
     # As it cools, a miss comes to outweigh any loss, and its width to count for nothing.
     overrun_penalty = heating * loss * max(0.0, 1 - progress / 0.7)
-    return AnnealingParams(
-        temperature, miss_penalty=heating * share * 1e4**progress, overrun_penalty=overrun_penalty
-    )
+    return AnnealingParams(temperature, heating * share * 1e4**progress, overrun_penalty)

@@ -7,16 +7,12 @@ from offloom.core.limits import LARGEST, SMALLEST
 from offloom.core.search.start import PlanLike, read_start
 from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.methods.baselines import BASELINES, greedy
-from offloom.workflow.methods.planner.annealing import Incumbent, keep_if_better, new_incumbent
 from offloom.workflow.methods.planner.group_moves import group_moves
+from offloom.workflow.methods.planner.incumbent import Incumbent, keep_if_better, new_incumbent
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import Rule, plain_rule, ranks_s
 from offloom.workflow.methods.scheduling.routability import out_of_time_error, routable_nodes
-from offloom.workflow.methods.scheduling.time_limited import (
-    append_rest,
-    cut_short_notice,
-    schedule_in_time,
-)
+from offloom.workflow.methods.scheduling.time_limited import cut_short_notice, schedule_in_time
 from offloom.workflow.model.accounts import ACCOUNT, score_schedule
 from offloom.workflow.model.ordering import order_by
 from offloom.workflow.model.reachability import reachable_nodes
@@ -46,13 +42,13 @@ class Starts:
         return self.best.rank_key[0].loss == np.inf
 
     def consider(self, schedule: Schedule) -> tuple[float, float]:
-        """Gives the schedule's standing."""
+        """Keep the schedule if it is the best so far. Gives its rank key."""
         late, loss = score_schedule(self._arrays, schedule, self._accounts)
         keep_if_better(self.best, schedule, late, loss)
         return late, loss
 
     def attempt(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
-        """Run a list scheduler at the budget's expense. Gives its standing."""
+        """Run a list scheduler, counting its steps against the budget. Gives the rank key."""
         arrays = self._arrays
         pairs = (len(order) + len(arrays.dependencies) // 4) * len(arrays.nodes)
         self._budget.taken += _OVERHEAD_STEPS + pairs
@@ -60,15 +56,14 @@ class Starts:
 
     def _run(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
         """A schedule that the time limit cuts short is finished only if there is no other."""
-        arrays, schedule, budget = self._arrays, self._schedule, self._budget
-        stranded, placed = schedule_in_time(arrays, rule, order, self._timeline, schedule, budget)
-        if stranded == NOBODY and budget.timed and self.stranded:
-            stranded = append_rest(arrays, rule.tier, order[placed:], schedule)
-            if placed < len(order):
-                self.notices = [cut_short_notice(len(order) - placed, len(order))]
-            placed = len(order)
-        if stranded != NOBODY or placed < len(order):
+        schedule, finish = self._schedule, self._budget.timed and self.stranded
+        stranded, left = schedule_in_time(
+            self._arrays, rule, order, self._timeline, schedule, self._budget, finish
+        )
+        if stranded != NOBODY or (left and not finish):
             return np.inf, np.inf
+        if left:
+            self.notices = [cut_short_notice(left, len(order))]
         return self.consider(schedule)
 
     def try_baselines(self, seed: int) -> None:
@@ -78,7 +73,7 @@ class Starts:
                 (self.attempt if place < 2 else self._run)(*baseline(self._arrays, seed))
 
     def try_one_node(self) -> None:
-        """Each workflow whole on its quickest node: where transfers are dear, far from HEFT."""
+        """Try each workflow whole on its quickest node, which beats HEFT if transfers are slow."""
         arrays = self._arrays
         if not self.stranded and not self._budget.allows_tables(arrays):
             return

@@ -18,7 +18,7 @@ class Rule(NamedTuple):
     """How a list scheduler scores a node. The defaults of `plain_rule` give HEFT or greedy."""
 
     by_cost: bool
-    """The task's own share of x_m, or else its finish."""
+    """Whether to score by what the task adds to its workflow's cost, or else by its finish."""
     tier: np.ndarray
     """[task, node]. Only the lowest tier with a feasible node is scored."""
     delay_weight: np.ndarray
@@ -28,6 +28,7 @@ class Rule(NamedTuple):
 
 
 def plain_rule(arrays: Arrays, by_cost: bool = False) -> Rule:
+    """A rule that takes any node, by earliest finish or, if `by_cost`, by least cost."""
     tasks, nodes = arrays.run_s.shape
     tier = np.zeros((tasks, nodes), np.float32)
     return Rule(by_cost, tier, np.zeros(len(arrays.workflows)), np.zeros(tasks))
@@ -38,11 +39,6 @@ def ranks_s(arrays: Arrays) -> np.ndarray:
     rank_s = np.empty(len(arrays.tasks))
     _fill_ranks(arrays, rank_s)
     return rank_s.round(_PLACES)
-
-
-def deadline_order(arrays: Arrays) -> np.ndarray:
-    """The workflows by earliest deadline; those without come last."""
-    return (arrays.workflows["release_s"] + arrays.workflows["deadline_s"]).argsort(kind="stable")
 
 
 @kernel(allocates=False)
@@ -69,15 +65,14 @@ def _fill_ranks(arrays: Arrays, rank_s: np.ndarray) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _score(arrays: Arrays, rule: Rule, task: int, node: int, start_s: float, spent: float) -> float:
+def _score(arrays: Arrays, rule: Rule, task: int, node: int, start_s: float, cost: float) -> float:
     score = start_s + arrays.run_s[task, node]
     if rule.by_cost:
         flow = arrays.tasks[task].workflow
         end_s = score + return_s(arrays, task, node) + rule.tail_s[task]
-        score = (
-            time_cost(arrays.goal, arrays.workflows[flow], end_s) + rule.delay_weight[flow] * end_s
-        )
-    return np.rint((score + spent) * 10.0**_PLACES)
+        score = time_cost(arrays.goal, arrays.workflows[flow], end_s)
+        score += rule.delay_weight[flow] * end_s
+    return np.rint((score + cost) * 10.0**_PLACES)
 
 
 @kernel(allocates=False, internal=True)
@@ -90,11 +85,11 @@ def _best_node(
         start_s = ready_s(arrays, schedule, task, node) if tier <= best[0] else np.inf
         if start_s == np.inf:
             continue
-        spent = placement_cost(arrays, schedule, task, node) if rule.by_cost else 0.0
+        cost = placement_cost(arrays, schedule, task, node) if rule.by_cost else 0.0
         # Waiting for a gap never lowers a score, so most nodes lose before the search for one.
-        if (tier, _score(arrays, rule, task, node, start_s, spent)) < best:
+        if (tier, _score(arrays, rule, task, node, start_s, cost)) < best:
             start_s = first_gap_s(arrays, timeline, node, start_s, arrays.run_s[task, node])
-            found = tier, _score(arrays, rule, task, node, start_s, spent)
+            found = tier, _score(arrays, rule, task, node, start_s, cost)
             if found < best:
                 best, best_node, best_start_s = found, node, start_s
     return best_node, best_start_s

@@ -1,4 +1,4 @@
-"""On a cut network: nodes that give every dependency a route, or the task that is cut off."""
+"""For a network that is not fully connected: nodes that give every dependency a route."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _FREE_LOOKS = 100
 
 
 def stranded_error(instance: WorkflowInstance, task: int) -> NoPlanError:
+    """The error for a task that has no node with routes to its parents and children."""
     return NoPlanError(
         f"{task_name(instance, task)} is stranded: no node that can run it has routes to the nodes "
         "found for its parents and children; add a link, or pin those tasks within its reach"

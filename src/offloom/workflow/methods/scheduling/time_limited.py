@@ -31,13 +31,19 @@ def schedule_in_time(
     timeline: Timeline,
     schedule: Schedule,
     budget: Budget,
+    finish: bool = True,
 ) -> tuple[int, int]:
-    """Run the list scheduler while time remains. Gives a stranded task, and how many are placed."""
+    """Run the list scheduler while time remains, and then `append_rest` if told to `finish`.
+
+    Gives a stranded task or `NOBODY`, and the number of tasks that the list scheduler left.
+    """
     for first, end in budget.portions(arrays, order):
         stranded = list_schedule(arrays, rule, order[first:end], timeline, schedule, first == 0)
         if stranded != NOBODY:
             break
-    return stranded, end
+    if finish and budget.timed and stranded == NOBODY:
+        stranded = append_rest(arrays, rule.tier, order[end:], schedule)
+    return stranded, len(order) - end
 
 
 def append_rest(arrays: Arrays, tier: np.ndarray, rest: np.ndarray, schedule: Schedule) -> int:

@@ -1,0 +1,8 @@
+"""The largest instance that offloom takes."""
+
+MAX_NODES = 1_000
+MAX_TASKS = 50_000
+MAX_DEPENDENCIES = 500_000
+MAX_TASK_NODE_PAIRS = 10_000_000
+MAX_READINGS = 1_000_000
+MAX_SAMPLES = 200
