@@ -4,4 +4,4 @@ from .checks.evaluation import replay as replay
 from .env.batch import Batch as Batch
 from .env.multi_agent import parallel_env as parallel_env
 from .importers.files import import_files as import_files
-from .importers.tracks import read_tracks as read_tracks
+from .importers.tracks.files import read_tracks as read_tracks
