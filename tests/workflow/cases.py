@@ -1,6 +1,8 @@
 """Instances that the tests and the benchmark share."""
 
+import functools
 import itertools
+import operator
 from pathlib import Path
 
 import numpy as np
@@ -209,3 +211,10 @@ def drifting_robot():
         "links": [{"from": "e", "to": "c", "rate_bps": 2e7, "latency_s": 0.05}],
         "workflows": [flow | {"tasks": tasks}],
     }
+
+
+def changed(document, changes):
+    for path, value in changes.items():
+        *steps, last = (int(step) if step.isdigit() else step for step in path.split("."))
+        functools.reduce(operator.getitem, steps, document)[last] = value
+    return document

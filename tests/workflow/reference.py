@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pytest
 
 RADIO = {
     "bandwidth_hz": 2e6,
@@ -240,3 +241,8 @@ def placements(plan):
         (row["workflow"], row["task"]): (row["node"], row["start_s"], row["finish_s"])
         for row in plan["schedule"]
     }
+
+
+def assert_same_metrics(ours, theirs):
+    for name, value in theirs.items():
+        assert ours[name] == pytest.approx(value, rel=1e-7, abs=1e-9), name

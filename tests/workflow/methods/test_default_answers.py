@@ -13,7 +13,7 @@ from offloom.workflow.methods.scheduling import budget
 from tests.workflow.cases import assorted, handwritten, islands, joined, layered
 from tests.workflow.reference import Reference
 
-PLANS = Path(__file__).parents[1] / "cases" / "plans"
+PLANS = Path(__file__).parents[2] / "cases" / "plans"
 BASELINES = ("heft", "greedy", "local", "edge", "cloud", "random")
 LEARNED = ("rmappo", "mappo", "maddpg")
 

@@ -10,7 +10,7 @@ from offloom import InputError
 from offloom.workflow import import_files
 from offloom.workflow.model.forecast import state_now
 
-SAMPLES = Path(__file__).parents[2] / "examples" / "workflow" / "import"
+SAMPLES = Path(__file__).parents[3] / "examples" / "workflow" / "import"
 SURVEY, SITE, ROBOTS = SAMPLES / "survey.json", SAMPLES / "site.json", SAMPLES / "robots.csv"
 
 

@@ -14,7 +14,7 @@ from offloom.workflow import read_tracks
 from offloom.workflow.importers.tracks.files import read_track_files
 from offloom.workflow.importers.tracks.noise import fitted_position_noise_m
 
-SAMPLES = Path(__file__).parents[2] / "examples" / "workflow" / "import"
+SAMPLES = Path(__file__).parents[3] / "examples" / "workflow" / "import"
 BOMB = '<!DOCTYPE gpx [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><gpx><trk>&b;</trk></gpx>'
 
 
