@@ -8,7 +8,7 @@ import pytest
 
 import offloom
 from offloom.core.search import deadline
-from offloom.dispatch.methods.planner import planner, rivals
+from offloom.dispatch.methods.planner import baseline_plans, planner
 from offloom.dispatch.methods.solvers import assignment
 from offloom.dispatch.methods.solvers.flow import best_assignment
 from tests.dispatch import oracle
@@ -54,11 +54,11 @@ def test_it_does_not_lose_even_if_its_search_finds_nothing(seed, monkeypatch):
 def test_a_strategy_is_skipped_only_if_it_cannot_win():
     for seed in range(60):
         instance, no_limit = offloom.load(unusual_round(seed)), deadline.Deadline(None)
-        _, price, market = planner.priced_market(instance, planner.PricedOptions(), no_limit)
+        _, price, costs = planner.priced_costs(instance, planner.PricedOptions(), no_limit)
         for method in ("co", "mo", "maxo"):
             chains = offloom.plan(instance, method).chains
             if (value := planner.objective(instance.arrays, chains, price)) > 0:
-                tried = rivals.rival_plans(instance, market, value * (1 - 1e-6), no_limit)
+                tried = baseline_plans.baseline_plans(instance, costs, value * (1 - 1e-6), no_limit)
                 assert any(np.array_equal(chains, other) for other in tried)
 
 
@@ -104,7 +104,7 @@ def test_nor_does_it_in_a_search(heavy):
 
 @pytest.mark.parametrize("seed", range(200))
 def test_prices_from_a_sample_leave_the_flow_exact(seed, monkeypatch):
-    monkeypatch.setattr(assignment, "_MOST_COLD_WORK", 200)
+    monkeypatch.setattr(assignment, "_MOST_UNSAMPLED_WORK", 200)
     rng = np.random.default_rng(seed)
     rows, columns = rng.integers(2, 120), rng.integers(16, 120)
     gain = np.outer(rng.random(rows), rng.random(columns)) * rng.choice([0, 1])
@@ -120,7 +120,7 @@ def test_prices_from_a_sample_leave_the_flow_exact(seed, monkeypatch):
 
 @pytest.mark.parametrize("method", ["planner", "exact", "mo", "maxo", "greedy"])
 def test_a_method_stopped_at_any_point_gives_a_valid_plan(method, monkeypatch):
-    monkeypatch.setattr(assignment, "_MOST_COLD_WORK", 2_000)
+    monkeypatch.setattr(assignment, "_MOST_UNSAMPLED_WORK", 2_000)
     instance = offloom.generate("dispatch", executors=90, tasks=70, rounds=1, scenario="BL")
     whole, stopped = offloom.plan(instance, "mo").metrics["net_weight"], 0
     for work in np.geomspace(3e4, 3e6, 40):

@@ -27,14 +27,24 @@ _PAPER_NU_PER_M, _PAPER_FIELD_M = 0.005, 100.0
 
 
 class Round(NamedTuple):
-    """I executors, J tasks, S sensors, C classes and K levels, in the order of the file."""
+    """A round as read-only arrays: `instance.arrays`.
+
+    There are I executors, J tasks, S sensors, C classes and K levels, in the order of the file.
+    The comment beside each field gives its shape, and its name ends in its unit.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> offloom.load("examples/dispatch/round.json").arrays.weight.tolist()
+    [0.9, 0.5]
+    """
 
     executor_m: np.ndarray  # (I, 2)
     speed_mps: np.ndarray  # (I,)
     stock: np.ndarray  # (I,)
     capacity: np.ndarray  # (I,)
     range_m: np.ndarray  # (I,), infinite where absent
-    costs: np.ndarray  # (I, 4), the rates of `model.chain_cost`
+    costs: np.ndarray  # (I, 4), the rates of `model.cost.chain_cost`
     success: np.ndarray  # (I, C)
     executor_type: np.ndarray  # (I,), an index into EXECUTOR_TYPES, or -1
     task_m: np.ndarray  # (J, 2)
@@ -69,6 +79,7 @@ def class_numbers(instance: DispatchInstance) -> dict[str | None, int]:
 
 
 def pack(instance: DispatchInstance) -> Round:
+    """Turn an instance into arrays, filling in the defaults that depend on the whole site."""
     executors, tasks, params = instance.executors, instance.tasks, instance.params
     classes = class_numbers(instance)
     capacity = [e.capacity or max(1.0, e.stock or 0.0) for e in executors]
@@ -124,7 +135,7 @@ def default_decays(
 def executor_costs(
     executors: Sequence[Executor], params: Params, executor_m: np.ndarray, task_m: np.ndarray
 ) -> np.ndarray:
-    """Each cost is the executor's own, or else the fleet's, or else the default share."""
+    """The rows of `Round.costs`. Each is the executor's own, else the fleet's, else the default."""
     crossing_m = max(_LEAST_CROSSING_M, math.hypot(*_extent_m(executor_m, task_m)))
     rows = []
     for executor in executors:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,10 +13,9 @@ from offloom.core.errors import InputError, require_known
 from offloom.core.plan import Plan, Table
 from offloom.core.problem import Options
 from offloom.core.schema import Flag
-from offloom.dispatch.checks import explanations as diagnosis
-from offloom.dispatch.checks import migration
-from offloom.dispatch.checks import violations as checking
-from offloom.dispatch.model import cost as model
+from offloom.dispatch.checks import explanations, migration, violations
+from offloom.dispatch.model import cost
+from offloom.dispatch.model.stock import with_reserve
 from offloom.dispatch.schema import Assignment, DispatchInstance, DispatchPlanFile
 
 if TYPE_CHECKING:
@@ -24,15 +24,34 @@ if TYPE_CHECKING:
 
 
 class DispatchOptions(Options):
+    """The options that every method of `dispatch` takes."""
+
     reserve: Flag = False
+    """Drop the weakest chain if the plan spends the last unit of stock before the last round."""
 
 
 class DispatchPlan(Plan[DispatchInstance]):
-    """`chains` has a row of (executor, task, sensor, level) for each assignment.
+    """Who goes where in one round, as `offloom.plan` returns it.
 
-    `strategy` is the (budget, p_min, λ) that the plan was made under, if any. `stock_prices` is
-    what the method charged each executor for its unit, if it weighed costs at all. `cut_short` says
-    that the time limit stopped the method before it had a whole first plan.
+    Attributes
+    ----------
+    chains
+        Integers of shape (n, 4): a row of (executor, task, sensor, level) for each assignment.
+    metrics
+        `net_weight`, `expected_weight`, `coverage`, `assigned`, `travel_m` and `cost`; under a
+        strategy, `surrogate` too.
+    strategy
+        The (budget, p_min, λ) that the plan was made under, if any.
+    stock_prices
+        What the method charged each executor for a unit of stock, if it weighed costs at all.
+    cut_short
+        Whether the time limit stopped the method before it had a whole first plan.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> offloom.plan("examples/dispatch/round.json").chains.tolist()
+    [[0, 0, 0, 1], [1, 1, 0, 0]]
     """
 
     def __init__(
@@ -47,25 +66,30 @@ class DispatchPlan(Plan[DispatchInstance]):
         self.chains, self.strategy = chains, strategy
         self.stock_prices, self.cut_short = stock_prices, cut_short
         self.reserved = False
-        self.outcome = model.outcome(instance.arrays, chains)
+        net, expected, coverage, travel_m, paid, surrogate = cost.totals(
+            instance.arrays, chains, strategy[2] if strategy else 0.0
+        )
         metrics = {
-            "net_weight": self.outcome.net_weight,
-            "expected_weight": self.outcome.expected_weight,
-            "coverage": self.outcome.coverage,
+            "net_weight": net,
+            "expected_weight": expected,
+            "coverage": coverage,
             "assigned": len(chains),
-            "travel_m": self.outcome.travel_m,
-            "cost": self.outcome.cost,
+            "travel_m": travel_m,
+            "cost": paid,
         }
         if strategy:
-            metrics["surrogate"] = model.surrogate(
-                instance.arrays, chains, self.outcome.success, self.outcome.arrival_s, strategy[2]
-            )
+            metrics["surrogate"] = surrogate
         super().__init__(instance, metrics)
         if cut_short:
             self.notices.append(
                 "The time limit cut the method short, so the plan was finished in haste; "
                 "raise time_limit_s for a better one."
             )
+
+    @cached_property
+    def outcome(self) -> cost.Outcome:
+        """The figures of each task and each chain."""
+        return cost.outcome(self.instance.arrays, self.chains)
 
     @classmethod
     def read(cls, instance: DispatchInstance, document: Mapping[str, Any]) -> Self:
@@ -107,11 +131,24 @@ class DispatchPlan(Plan[DispatchInstance]):
         return Table(columns, rows)
 
     def violations(self) -> list[str]:
-        return checking.violations(self)
+        return violations.violations(self)
 
     def unserved(self) -> dict[str, str]:
-        """The reason why each task without a chain has none, by the task's id."""
-        return diagnosis.unserved(self)
+        """Say why each task without a chain has none.
+
+        Returns
+        -------
+        dict
+            The reason in words, by the task's id. Served tasks are left out.
+
+        Examples
+        --------
+        >>> import offloom
+        >>> tasks = [{"id": "gate", "position_m": [0, 0]}]
+        >>> offloom.plan({"problem": "dispatch", "executors": [], "tasks": tasks}).unserved()
+        {'gate': 'no executor has stock'}
+        """
+        return explanations.unserved(self)
 
     def remarks(self) -> list[str]:
         counts = Counter(self.unserved().values())
@@ -126,20 +163,48 @@ class DispatchPlan(Plan[DispatchInstance]):
         draw(self, figure)
 
 
-def evaluate(instance: DispatchInstance, chains: ArrayLike) -> model.Outcome:
-    """Score rows of (executor, task, sensor, level). `offloom.check` tests the constraints."""
+def evaluate(instance: DispatchInstance, chains: ArrayLike) -> cost.Outcome:
+    """Score a plan given as rows of indices, in microseconds.
+
+    It does not test the constraints; `offloom.check` does.
+
+    Parameters
+    ----------
+    instance
+        A round: an instance, its dict or its path. Pass a loaded instance for speed.
+    chains
+        A row of (executor, task, sensor, level) for each assignment. Each is an index from 0, in
+        the order of the file. Without sensors, the sensor is 0.
+
+    Returns
+    -------
+    Outcome
+        The totals, such as `net_weight`, and the figures of each task and each chain.
+
+    Raises
+    ------
+    InputError
+        If the instance is refused, or a row is not four indices that exist in it.
+
+    Examples
+    --------
+    >>> outcome = evaluate("examples/dispatch/round.json", [[0, 0, 0, 1], [1, 1, 0, 0]])
+    >>> round(outcome.coverage, 2)
+    0.58
+    """
     round_, rows = DispatchInstance.load(instance).arrays, np.asarray(chains)
     if not rows.size or (rows.shape[1:] == (4,) and rows.dtype.kind in "iu"):
         rows = rows.astype(np.int64, order="C").reshape(-1, 4)
-        if model.in_range(round_, rows):
-            return model.outcome(round_, rows)
+        if cost.indices_in_range(round_, rows):
+            return cost.outcome(round_, rows)
     raise InputError("chains: give rows of (executor, task, sensor, level), each an index from 0")
 
 
 def apply_reserve(plan: DispatchPlan, options: DispatchOptions) -> DispatchPlan:
+    """Apply the `reserve` option to any method's plan."""
     if not options.reserve:
         return plan
-    chains = model.with_reserve(plan.instance.arrays, plan.chains)
+    chains = with_reserve(plan.instance.arrays, plan.chains)
     if len(chains) == len(plan.chains):
         return plan
     kept = DispatchPlan(plan.instance, chains, plan.strategy, stock_prices=plan.stock_prices)

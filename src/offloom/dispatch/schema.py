@@ -43,7 +43,7 @@ MAX_PAIRS = 10_000_000
 MAX_CHAINS = 10_000_000_000
 """Links times tasks times levels."""
 
-PAPER_ECONOMY = {"launch_cost": 0.0, "cost_per_m": 0.0, "price_factor": 0.8}
+PAPER_COSTS = {"launch_cost": 0.0, "cost_per_m": 0.0, "price_factor": 0.8}
 """The `params` of generated episodes: flying is free, and stock is priced by its scarcity."""
 
 _MOST_PACKED_LATE = 100_000
@@ -86,6 +86,8 @@ class Params(Record):
 
 
 class Executor(Record):
+    """A drone or other vehicle. Each task that it is sent to takes one unit of its `stock`."""
+
     id: Name
     position_m: Point
     speed_mps: Positive = 30.0
@@ -108,6 +110,8 @@ class Executor(Record):
 
 
 class Task(Record):
+    """A job at a fixed place, which earns its `weight` if it is completed."""
+
     id: Name
     position_m: Point
     weight: Positive = 1.0
@@ -118,12 +122,16 @@ class Task(Record):
 
 
 class Sensor(Record):
+    """A fixed sensor, which tells the executors linked to it about the tasks."""
+
     id: Name
     position_m: Point
     coordinator: Name | None = None
 
 
 class Link(Record):
+    """The link from a sensor to an executor. `quality` is the chance that it delivers."""
+
     sensor: Name
     executor: Name
     quality: Annotated[Probability, Field(gt=0)] = 1.0
@@ -131,6 +139,7 @@ class Link(Record):
 
 
 def check_pairs(executors: int, tasks: int, sensors: int = 0) -> None:
+    """Raise `InputError` if any two of these counts make more than `MAX_PAIRS` pairs."""
     counts = {"sensors": sensors, "executors": executors, "tasks": tasks}
     for one, other in itertools.combinations(counts, 2):
         if counts[one] * counts[other] > MAX_PAIRS:
@@ -141,15 +150,16 @@ def check_pairs(executors: int, tasks: int, sensors: int = 0) -> None:
 
 
 def check_classes(count: int) -> None:
+    """Raise `InputError` if there are more than `MAX_CLASSES` classes of task."""
     if count > MAX_CLASSES:
         raise InputError(f"tasks: there are more than {MAX_CLASSES:,} classes; merge some")
 
 
 class DispatchInstance(Instance[Round]):
-    """One round."""
+    """One round: a fleet, and the tasks that wait for it. `docs/dispatch.md` lists the fields."""
 
     VERSION_1_FIELDS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "params": {"mu_per_m": 0.1, "nu_per_m": 0.005, **PAPER_ECONOMY}
+        "params": {"mu_per_m": 0.1, "nu_per_m": 0.005, **PAPER_COSTS}
     }
 
     problem: Literal["dispatch"] = "dispatch"
@@ -205,6 +215,8 @@ class DispatchInstance(Instance[Round]):
 
 
 class Assignment(Record):
+    """One chain of a stored plan, by ids. `level` is an index into `params.levels_m`."""
+
     executor: Name
     task: Name
     sensor: Name | None = None
@@ -214,11 +226,15 @@ class Assignment(Record):
 
 
 class Strategy(Schema):
+    """The strategy that a stored plan was made under."""
+
     budget: Index
     p_min: Probability
     lambda_: NonNegative = Field(alias="lambda")
 
 
 class DispatchPlanFile(PlanFile):
+    """A plan for one round, as it is stored."""
+
     strategy: Strategy | None = None
     assignments: tuple[Assignment, ...] = Field(max_length=MAX_TASKS)

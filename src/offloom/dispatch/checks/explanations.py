@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
+from offloom.core.schema import read_only
 from offloom.dispatch.arrays import LAUNCH, PER_M, Round
-from offloom.dispatch.model import cost as model
-from offloom.dispatch.model.cost import EXECUTOR, TASK
+from offloom.dispatch.model import cost
 from offloom.dispatch.model.pairs import best_pairs, feasible_pairs, likeliest_pairs
 
 if TYPE_CHECKING:
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def unserved(plan: DispatchPlan) -> dict[str, str]:
-    """Each unserved task gets the first requirement that leaves it without any executor."""
+    """Each unserved task's reason, by its id: the first requirement that no executor meets."""
     tasks, round_ = plan.instance.tasks, plan.instance.arrays
-    left = np.flatnonzero(np.bincount(plan.chains[:, TASK], minlength=len(tasks)) == 0)
+    left = np.flatnonzero(np.bincount(plan.chains[:, cost.TASK], minlength=len(tasks)) == 0)
     if not len(left):
         return {}
     rest = round_.of_tasks(left)
@@ -35,7 +35,7 @@ def unserved(plan: DispatchPlan) -> dict[str, str]:
 
 
 def _last_reason(plan: DispatchPlan) -> str:
-    """For a task that an idle executor could serve."""
+    """The reason for a task that an idle executor could have served."""
     if plan.cut_short:
         return "the time limit cut the method short"
     if plan.reserved:
@@ -51,10 +51,10 @@ def _requirements(plan: DispatchPlan, round_: Round) -> Iterator[tuple[str, np.n
     yield "no executor with stock has a link", round_.link_quality.max(axis=1)[:, None] > 0
     yield "no available executor serves its class", (round_.success > 0)[:, round_.task_class]
     if np.isfinite(round_.range_m).any():
-        offsets_m = (round_.executor_m[:, None, a] - round_.task_m[:, a] for a in (0, 1))
-        yield "out of range", np.hypot(*offsets_m) <= round_.range_m[:, None]
+        no_deadlines = round_._replace(deadline_s=np.full(len(round_.weight), np.inf))
+        yield "out of range", feasible_pairs(read_only(no_deadlines))
     yield "no executor can arrive by the deadline", feasible_pairs(round_)
-    idle = np.bincount(plan.chains[:, EXECUTOR], minlength=len(round_.stock))[:, None] == 0
+    idle = np.bincount(plan.chains[:, cost.EXECUTOR], minlength=len(round_.stock))[:, None] == 0
     busy = "every executor that could serve it is busy"
     if plan.cut_short:  # Weighing every chain now would take the time that the limit denied.
         yield busy, idle
@@ -67,12 +67,10 @@ def _requirements(plan: DispatchPlan, round_: Round) -> Iterator[tuple[str, np.n
     if plan.stock_prices is None:
         yield busy, idle
         return
-    _subtract_costs(round_, earning, model.mean(plan.instance.arrays.weight))
+    _subtract_costs(round_, earning, cost.mean(plan.instance.arrays.weight))
     yield "it would earn less than the flight costs", earning > 0
-    yield (
-        "every executor worth sending is busy" if round_.costs[:, [LAUNCH, PER_M]].any() else busy,
-        idle,
-    )
+    priced = round_.costs[:, [LAUNCH, PER_M]].any()
+    yield "every executor worth sending is busy" if priced else busy, idle
     yield "stock is kept for later rounds", earning > plan.stock_prices[:, None]
 
 
@@ -80,7 +78,6 @@ def _requirements(plan: DispatchPlan, round_: Round) -> Iterator[tuple[str, np.n
 def _subtract_costs(round_: Round, earning: np.ndarray, mean_weight: float) -> None:
     for i in range(earning.shape[0]):
         for j in range(earning.shape[1]):
-            distance_m = model.distance(round_.executor_m, i, round_.task_m, j)
-            earning[i, j] -= model.chain_cost(
-                round_.costs, i, distance_m, earning[i, j], mean_weight
-            )
+            distance_m = cost.distance(round_.executor_m, i, round_.task_m, j)
+            paid = cost.chain_cost(round_.costs, i, distance_m, earning[i, j], mean_weight)
+            earning[i, j] -= paid

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offloom.dispatch.arrays import default_decays, executor_costs
-from offloom.dispatch.model import cost as model
-from offloom.dispatch.model import stock_prices as stock
-from offloom.dispatch.model.cost import EXECUTOR, TASK
+from offloom.dispatch.model import cost, stock
 from offloom.dispatch.model.pairs import likeliest_pairs
 
 if TYPE_CHECKING:
@@ -32,8 +30,8 @@ def _about_costs(plan: DispatchPlan) -> Iterator[str]:
     params = instance.params.model_copy(update={"launch_cost": None, "cost_per_m": None})
     costs = executor_costs(instance.executors, params, round_.executor_m, round_.task_m)
     costs.setflags(write=False)
-    cost = model.outcome(round_._replace(costs=costs), plan.chains).chain_cost
-    if wasteful := np.count_nonzero(_gains(plan) < cost):
+    paid = cost.outcome(round_._replace(costs=costs), plan.chains).chain_cost
+    if wasteful := np.count_nonzero(_gains(plan) < paid):
         yield (
             "params.launch_cost and params.cost_per_m are 0; at their defaults, "
             f"{wasteful:,} of the plan's flights would cost more than they add"
@@ -42,26 +40,24 @@ def _about_costs(plan: DispatchPlan) -> Iterator[str]:
 
 def _gains(plan: DispatchPlan) -> np.ndarray:
     """The expected weight that the plan would lose without each chain."""
-    weight, tasks = plan.instance.arrays.weight, plan.chains[:, TASK]
-    failure = np.log(np.maximum(1 - plan.outcome.chance, 1e-300))
-    others_fail = np.exp(np.bincount(tasks, failure)[tasks] - failure)
-    return weight[tasks] * plan.outcome.chance * others_fail
+    return cost.marginal_weights(plan.instance.arrays.weight, plan.chains, plan.outcome.chance)
 
 
 def _about_stock(plan: DispatchPlan) -> Iterator[str]:
     params, round_, price = plan.instance.params, plan.instance.arrays, plan.stock_prices
     if price is None or not price.any():
         return
-    sent = plan.chains[:, EXECUTOR]
+    sent = plan.chains[:, cost.EXECUTOR]
     idle = np.bincount(sent, minlength=len(price)) == 0
     if round_.link_quality.size * len(round_.weight) * len(round_.levels_m) > _MOST_CHAINS:
         differs = (idle & (round_.stock >= 1)).any() and not plan.outcome.completion.all()
     else:
         earning = likeliest_pairs(round_).score
         newer = stock.expected_prices(round_, earning, params)
-        room = np.bincount(plan.chains[:, TASK], minlength=len(round_.weight))
-        at_stake = (1 - plan.outcome.completion) * (room < round_.max_executors)
-        best = (earning * at_stake).max(axis=1)
+        room = np.bincount(plan.chains[:, cost.TASK], minlength=len(round_.weight))
+        # What a further chain adds is in proportion to what it would earn alone.
+        share = [cost.residual_after(1.0, chance) for chance in plan.outcome.completion.tolist()]
+        best = (earning * (share * (room < round_.max_executors))).max(axis=1)
         differs = (idle & (best > newer)).any() or (_gains(plan) < newer[sent]).any()
     if differs:
         yield (

@@ -17,22 +17,21 @@ _SLACK = 1 + 1e-9
 
 
 def violations(plan: DispatchPlan) -> list[str]:
+    """One sentence for each hard constraint that the plan breaks."""
     return [*_broken_chains(plan), *_overuse(plan)]
 
 
 def _broken_chains(plan: DispatchPlan) -> Iterator[str]:
-    instance, round_, arrival_s = plan.instance, plan.instance.arrays, plan.outcome.arrival_s
+    instance, round_ = plan.instance, plan.instance.arrays
+    arrival_s, distance_m = plan.outcome.arrival_s, plan.outcome.distance_m
     executors, tasks, sensors, _ = plan.chains.T
-    distance_m = np.hypot(*(round_.executor_m[executors] - round_.task_m[tasks]).T)
     unlinked, empty = round_.link_quality[executors, sensors] == 0, round_.stock[executors] < 1
     far = distance_m > round_.range_m[executors] * _SLACK
     late = arrival_s > round_.deadline_s[tasks] * _SLACK
     for n in np.flatnonzero(unlinked | empty | far | late):
         i, j, s, _ = plan.chains[n]
-        executor, task = (
-            f"executor {short_repr(instance.executors[i].id)}",
-            short_repr(instance.tasks[j].id),
-        )
+        executor = f"executor {short_repr(instance.executors[i].id)}"
+        task = short_repr(instance.tasks[j].id)
         if unlinked[n]:
             yield f"{executor} has no link to sensor {short_repr(instance.sensors[s].id)}"
         if empty[n]:
@@ -51,10 +50,10 @@ def _broken_chains(plan: DispatchPlan) -> Iterator[str]:
 
 def _overuse(plan: DispatchPlan) -> Iterator[str]:
     instance, most = plan.instance, plan.instance.arrays.max_executors
-    jobs = np.bincount(plan.chains[:, EXECUTOR])
-    for i in np.flatnonzero(jobs > 1):
+    assigned = np.bincount(plan.chains[:, EXECUTOR])
+    for i in np.flatnonzero(assigned > 1):
         executor = short_repr(instance.executors[i].id)
-        yield f"executor {executor} has {jobs[i]} assignments, and may have 1"
+        yield f"executor {executor} has {assigned[i]} assignments, and may have 1"
     team = np.bincount(plan.chains[:, TASK], minlength=len(most))
     for j in np.flatnonzero(team > most):
         name = short_repr(instance.tasks[j].id)

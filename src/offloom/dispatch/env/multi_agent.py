@@ -23,8 +23,8 @@ from offloom.dispatch.methods.learned.observations import (
     AgentView,
     blank_view,
 )
-from offloom.dispatch.model.cost import with_reserve
 from offloom.dispatch.model.pairs import likeliest_pairs
+from offloom.dispatch.model.stock import with_reserve
 from offloom.dispatch.scenarios.episodes import Episodes, current_round, mean_metrics, play_round
 
 

@@ -26,7 +26,7 @@ from offloom.dispatch.methods.strategies import (
     scaled_budget,
     strategy_chains,
 )
-from offloom.dispatch.model.cost import with_reserve
+from offloom.dispatch.model.stock import with_reserve
 from offloom.dispatch.scenarios.episodes import (
     Episodes,
     current_round,

@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 def class_columns(sheet: Sheet) -> dict[str, int]:
-    """The places of those columns, by the key of their class."""
+    """The position of each column `success_CLASS`, by the key of its class."""
     places: dict[str, int] = {}
     for place in sheet.unclaimed():
         key = heading_key(heading := sheet.headings[place])
@@ -24,9 +24,9 @@ def class_columns(sheet: Sheet) -> dict[str, int]:
             continue
         if (first := places.setdefault(key.removeprefix(_SUCCESS), place)) != place:
             raise InputError(
-                f"{sheet.path}: the columns {short_repr(sheet.headings[first])} "
-                f"and {short_repr(heading)} "
-                "name the same class, since only letters and digits count; rename or remove one"
+                f"{sheet.path}: the columns {short_repr(sheet.headings[first])} and "
+                f"{short_repr(heading)} name the same class, since only letters and digits count; "
+                "rename or remove one"
             )
     if len(places) > MAX_CLASSES:
         raise InputError(

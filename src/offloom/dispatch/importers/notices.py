@@ -1,12 +1,12 @@
 """What a user should hear about an imported instance."""
 
 import logging
-import math
 from collections.abc import Collection
 
 import numpy as np
 
 from offloom.dispatch.arrays import Round
+from offloom.dispatch.model.cost import decay
 from offloom.dispatch.schema import DispatchInstance
 
 _POOR_SENSING = 0.05
@@ -36,7 +36,7 @@ def _warn_about_sensors(round_: Round) -> None:
     nearest_m = np.full(len(round_.task_m), np.inf)
     for sensor_m in round_.sensor_m:
         nearest_m = np.minimum(nearest_m, np.hypot(*(round_.task_m - sensor_m).T))
-    if math.exp(-round_.nu_per_m * (typical_m := np.median(nearest_m))) < _POOR_SENSING:
+    if decay(round_.nu_per_m, typical_m := float(np.median(nearest_m))) < _POOR_SENSING:
         _log.warning(
             "A typical task is %.0f m from the nearest sensor, where nu_per_m = %g leaves "
             "under %d%% of its chance; lower it to suit your sensors.",

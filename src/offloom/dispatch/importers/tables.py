@@ -128,11 +128,44 @@ def import_tables(
     links: PathLike | None = None,
     **options: Any,
 ) -> schema.DispatchInstance:
-    """Build an instance from CSV or `.xlsx` files, in metres or in latitude and longitude.
+    """Build a dispatch instance from CSV or `.xlsx` tables.
 
-    `options` are the instance's `params`, `rounds_left`, and values for empty cells and absent
-    columns, such as `speed_mps=15` or `deadline_s=60`. `columns`, `ignore_columns`, `time_unit`,
-    `plane`, `crs`, `encoding` and `sheet` say how to read the files.
+    Positions are x and y in metres, or latitude and longitude. Further columns carry the instance's
+    fields. What was assumed or left unread is logged as a warning.
+
+    Parameters
+    ----------
+    tasks, executors
+        The paths of the tables, with a header and a row for each.
+    sensors, links
+        Likewise. Without sensors, executors sense for themselves. Without links, a sensor feeds the
+        executors that have its `coordinator`.
+    **options
+        Any field of the instance's `params`, and `rounds_left` (1).
+
+        Values for empty cells and absent columns: `speed_mps` (30), `stock` (the capacity),
+        `capacity` (1), `success` (0.9), `range_m` (unlimited), `weight` (1), `deadline_s` (none)
+        and `max_executors` (3).
+
+        How to read the files: `columns`, `ignore_columns`, `time_unit`, `plane`, `crs`, `encoding`
+        and `sheet`. See `docs/importing.md`.
+
+    Returns
+    -------
+    DispatchInstance
+        The round, with positions in metres.
+
+    Raises
+    ------
+    InputError
+        If a table or an option is refused or ambiguous. The message names the file and the fix.
+
+    Examples
+    --------
+    >>> folder = "examples/dispatch"
+    >>> instance = import_tables(f"{folder}/tasks.csv", f"{folder}/executors.csv", rounds_left=4)
+    >>> instance.rounds_left
+    4
     """
     if links is not None and sensors is None:
         raise InputError(f"{links}: links join sensors to executors; give a table of sensors too")

@@ -1,20 +1,18 @@
-"""The paper's strategies: its MILP, solved exactly as a min-cost flow."""
+"""The paper's strategies: its MILP, solved exactly as a min-cost flow.
+
+A strategy is a (budget, p_min, λ). It maximises the sum of `surrogate_term` over at most `budget`
+chains, each with a P of at least `p_min`.
+"""
 
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.core.search.deadline import Deadline
 from offloom.dispatch.arrays import Round
-from offloom.dispatch.methods.solvers.assignment import assign, is_plain
+from offloom.dispatch.methods.solvers.assignment import assign, one_call_suffices
 from offloom.dispatch.methods.solvers.flow import best_assignment
-from offloom.dispatch.model.pairs import (
-    Pairs,
-    best_pairs,
-    chains_of,
-    pairs_in_time,
-    travel_charge,
-    travel_rates,
-)
+from offloom.dispatch.model import pairs
+from offloom.dispatch.model.cost import HIGH_PRIORITY_WEIGHT
 
 # Table 2: the budget for 12 executors, p_min and λ.
 STRATEGIES = {
@@ -24,8 +22,10 @@ STRATEGIES = {
     "ao": (8, 0.5, 0.05),
     "maxo": (12, 0.3, 0.10),
 }
-HIGH_PRIORITY_WEIGHT = 0.65
 DYNAMIC_CAP = 0
+"""In place of a fixed cap on a task's chains: the cap of eq. 4, which follows the stock."""
+LARGEST_TEAM = 3
+"""The most chains that the dynamic cap allows a task."""
 
 _PAPER_FLEET = 12
 _IMMINENT_S = 3.0
@@ -54,7 +54,7 @@ def task_places(round_: Round, fixed_cap: int) -> np.ndarray:
     places = np.empty(len(round_.weight), np.int64)
     for j in range(len(places)):
         urgent = round_.weight[j] >= HIGH_PRIORITY_WEIGHT or round_.deadline_s[j] <= _IMMINENT_S
-        own_cap = min(cap + urgent, 3) if fixed_cap == DYNAMIC_CAP else fixed_cap
+        own_cap = min(cap + urgent, LARGEST_TEAM) if fixed_cap == DYNAMIC_CAP else fixed_cap
         places[j] = min(round_.max_executors[j], own_cap)
     return places
 
@@ -64,32 +64,31 @@ def strategy_chains(
     round_: Round, budget: int, p_min: float, lambda_: float, fixed_cap: int
 ) -> np.ndarray:
     """The chains that maximise the surrogate. `budget` is already scaled to the fleet."""
-    pairs = best_pairs(round_, True, p_min, lambda_)
-    gain = _gains(round_, pairs)
-    return chains_of(pairs, best_assignment(gain, task_places(round_, fixed_cap), budget))
+    best = pairs.best_pairs(round_, True, p_min, lambda_)
+    gain = _gains(round_, best)
+    return pairs.chains_of(best, best_assignment(gain, task_places(round_, fixed_cap), budget))
 
 
 def solve_strategy(
-    round_: Round, budget: int, p_min: float, lambda_: float, fixed_cap: int, deadline: Deadline
+    round_: Round, strategy: tuple[int, float, float], deadline: Deadline, cap: int = DYNAMIC_CAP
 ) -> np.ndarray:
-    """As `strategy_chains`, but also for large rounds, lopsided weights and time limits."""
-    if is_plain(len(round_.stock), round_.weight, deadline):
-        return strategy_chains(round_, budget, p_min, lambda_, fixed_cap)
-    pairs, places = (
-        pairs_in_time(round_, True, p_min, lambda_, deadline),
-        task_places(round_, fixed_cap),
-    )
-    return chains_of(pairs, assign(_gains(round_, pairs), places, budget, round_.weight, deadline))
+    """As `strategy_chains`, but also for large rounds, widely spread weights and time limits."""
+    budget, p_min, lambda_ = strategy
+    if one_call_suffices(len(round_.stock), round_.weight, deadline):
+        return strategy_chains(round_, budget, p_min, lambda_, cap)
+    best = pairs.pairs_in_time(round_, True, p_min, lambda_, deadline)
+    gain, places = _gains(round_, best), task_places(round_, cap)
+    return pairs.chains_of(best, assign(gain, places, budget, round_.weight, deadline))
 
 
 @kernel
-def _gains(round_: Round, pairs: Pairs) -> np.ndarray:
-    """The scores, with ties broken by travel. To spare memory, they replace `pairs.score`."""
-    rate, per_m = travel_rates(round_, pairs)
-    gain, flight_m = pairs.score, pairs.flight_m
+def _gains(round_: Round, best: pairs.Pairs) -> np.ndarray:
+    """The scores, with ties broken by travel. To spare memory, they replace `best.score`."""
+    rate, per_m = pairs.tie_break_rates(round_, best)
+    gain, flight_m = best.score, best.flight_m
     for i in range(gain.shape[0]):
         for j in range(gain.shape[1]):
             score = gain[i, j]
-            charge = travel_charge(rate, per_m, score, flight_m[i, j])
+            charge = pairs.tie_break_cost(rate, per_m, score, flight_m[i, j])
             gain[i, j] = score - charge if score > 0 else -np.inf
     return gain

@@ -1,6 +1,17 @@
-"""The physics of one round. Methods, environments and `check` all call these kernels.
+"""The physics and the cost of one round. Every formula stands here once, and all code calls it.
 
-A plan is an integer array `chains` of shape (n, 4), with the columns below.
+A *chain* sends an executor to a task, fed by a sensor, to within the radius of a level. A plan is
+an integer array `chains` of shape (n, 4), with the columns `EXECUTOR`, `TASK`, `SENSOR`, `LEVEL`.
+Equation numbers are those of the SAGE paper.
+
+The methods follow an edit to any formula, as long as these properties hold:
+
+- `decay` and `flight` never rise as the radius grows, and `surrogate_term` never rises with the
+  time. The search for a pair's best chain stops early on that ground.
+- `added_weight` and `residual_after` agree with `joint_chance` and `expected_weight`, and
+  `chain_earning` with `chain_chance`. Each stands beside its partner, so edit them together.
+
+`tests/dispatch/model/test_cost.py` fails if one of them is broken.
 """
 
 import math
@@ -13,30 +24,72 @@ from offloom.dispatch.arrays import LAUNCH, LAUNCH_SHARE, PER_M, SHARE_PER_M, Ro
 
 EXECUTOR, TASK, SENSOR, LEVEL = range(4)
 
+HIGH_PRIORITY_WEIGHT = 0.65
+"""The paper calls a task of at least this weight high-priority."""
+
 
 class Outcome(NamedTuple):
-    """What a plan earns, and each chain's part in it."""
+    """What a plan of n chains earns in a round of J tasks, and each chain's part in it.
+
+    Attributes
+    ----------
+    expected_weight
+        The sum over tasks of the weight times the chance of completion.
+    coverage
+        `expected_weight` over the weight of all tasks; 0 without tasks.
+    travel_m
+        The sum of `flight_m`.
+    completion
+        (J,) Each task's chance of completion.
+    success, chance
+        (n,) Each chain's P, and its q, which allows for a lossy link.
+    flight_m, arrival_s
+        (n,) How far each executor flies, and when it arrives.
+    cost
+        The sum of `chain_cost`, in units of weight.
+    net_weight
+        `expected_weight` less `cost`.
+    chain_cost
+        (n,) What each launch and flight costs.
+    distance_m
+        (n,) From each executor to its task, whatever the radius.
+    """
 
     expected_weight: float
     coverage: float
     travel_m: float
-    completion: np.ndarray  # (J,), each task's chance of success
-    success: np.ndarray  # (n,), P
-    chance: np.ndarray  # (n,), q
-    flight_m: np.ndarray  # (n,)
-    arrival_s: np.ndarray  # (n,), T
-    cost: float  # Of launching and flying, in units of weight.
-    net_weight: float  # `expected_weight` less `cost`.
-    chain_cost: np.ndarray  # (n,)
+    completion: np.ndarray
+    success: np.ndarray
+    chance: np.ndarray
+    flight_m: np.ndarray
+    arrival_s: np.ndarray
+    cost: float
+    net_weight: float
+    chain_cost: np.ndarray
+    distance_m: np.ndarray
 
 
 @kernel
 def distance(points: np.ndarray, a: int, others: np.ndarray, b: int) -> float:
+    """The distance in metres from `points[a]` to `others[b]`."""
     return math.sqrt((points[a, 0] - others[b, 0]) ** 2 + (points[a, 1] - others[b, 1]) ** 2)
 
 
 @kernel
+def flight(distance_m: float, radius_m: float) -> float:
+    """The metres that an executor flies to come within `radius_m` of its task."""
+    return max(0.0, distance_m - radius_m)
+
+
+@kernel
+def response_time(flight_m: float, speed_mps: float, delay_s: float) -> float:
+    """T, the seconds until an executor arrives: its flight, plus its link's delay."""
+    return flight_m / speed_mps + delay_s
+
+
+@kernel
 def decay(rate_per_m: float, distance_m: float) -> float:
+    """The factor by which success fades over a distance: a radius, or a sensor's distance."""
     return math.exp(-rate_per_m * distance_m)
 
 
@@ -48,26 +101,54 @@ def sensing(sensor_m: np.ndarray, s: int, task_m: np.ndarray, j: int, nu_per_m: 
 
 @kernel
 def chain_success(base: float, level_decay: float, sensed: float) -> float:
-    """P, by eq. 1."""
+    """P (eq. 1), from the executor's success at the task's class and the two decays."""
     return base * level_decay * sensed
 
 
 @kernel
-def flight(distance_m: float, radius_m: float) -> float:
-    return max(0.0, distance_m - radius_m)
+def link_factor(quality: float, lossy: bool) -> float:
+    """The chance that a link of quality R delivers. A link that is not lossy always does."""
+    return quality if lossy else 1.0
 
 
 @kernel
-def response_time(flight_m: float, speed_mps: float, delay_s: float) -> float:
-    return flight_m / speed_mps + delay_s
+def chain_chance(success: float, link: float) -> float:
+    """q, the chance that a chain completes its task alone. `link` is a `link_factor`."""
+    return success * link
 
 
 @kernel
-def chain_score(
-    weight: float, success: float, quality: float, lambda_: float, time_s: float, deadline_s: float
-) -> float:
-    """A chain's term in the paper's surrogate, eq. 16."""
-    return weight * quality * success - lambda_ * time_s / deadline_s
+def chain_earning(weight: float, success: float, link: float) -> float:
+    """`w·q`, the expected weight of a chain that is alone at its task."""
+    return added_weight(weight * link, success)
+
+
+@kernel
+def joint_chance(completion: float, chance: float) -> float:
+    """A task's chance of completion once a further chain joins it (eq. 2)."""
+    return completion + (1 - completion) * chance
+
+
+@kernel
+def expected_weight(weight: float, completion: float) -> float:
+    """What a task earns, given its chance of completion."""
+    return weight * completion
+
+
+@kernel
+def added_weight(residual: float, chance: float) -> float:
+    """By how much a further chain raises a task's `expected_weight`.
+
+    A task's *residual* is the part of its weight that its chains are not yet expected to earn. It
+    starts as the whole weight.
+    """
+    return residual * chance
+
+
+@kernel
+def residual_after(residual: float, chance: float) -> float:
+    """A task's residual once a further chain joins it."""
+    return residual * (1 - chance)
 
 
 @kernel
@@ -84,9 +165,9 @@ def chain_cost(
 
 
 @kernel
-def mean(values: np.ndarray) -> float:
-    """The mean, or 0 if there are no values."""
-    return total(values) / max(1, len(values))
+def surrogate_term(earning: float, lambda_: float, time_s: float, deadline_s: float) -> float:
+    """A chain's term in the strategies' objective (eq. 16). With λ = 0 it is the earning."""
+    return earning - lambda_ * time_s / deadline_s
 
 
 @kernel
@@ -99,13 +180,41 @@ def total(values: np.ndarray) -> float:
 
 
 @kernel
+def mean(values: np.ndarray) -> float:
+    """The mean, or 0 if there are no values."""
+    return total(values) / max(1, len(values))
+
+
+@kernel
 def outcome(round_: Round, chains: np.ndarray) -> Outcome:
-    """Score chains whose indices are in range, whether or not they keep the constraints."""
+    """Score a plan, whether or not it keeps the constraints. Numba code can call this.
+
+    It does not test its arguments: an index out of range gives nonsense or a crash. From Python,
+    `offloom.dispatch.evaluate` tests them first.
+
+    Parameters
+    ----------
+    round_
+        An instance's `arrays`.
+    chains
+        Integers of shape (n, 4): a row of (executor, task, sensor, level) for each assignment.
+
+    Returns
+    -------
+    Outcome
+        The totals, and the figures of each task and each chain.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> instance = offloom.load("examples/dispatch/round.json")
+    >>> round(outcome(instance.arrays, np.array([[0, 0, 0, 1]])).travel_m, 1)
+    48.0
+    """
     count = len(chains)
-    success, chance = np.empty(count), np.empty(count)
-    flight_m, arrival_s = np.empty(count), np.empty(count)
-    completion, cost = np.zeros(len(round_.weight)), np.empty(count)
-    mean_weight = mean(round_.weight)
+    success, chance, cost = np.empty(count), np.empty(count), np.empty(count)
+    distance_m, flight_m, arrival_s = np.empty(count), np.empty(count), np.empty(count)
+    completion, mean_weight = np.zeros(len(round_.weight)), mean(round_.weight)
     for n in range(count):
         i, j, s = chains[n, EXECUTOR], chains[n, TASK], chains[n, SENSOR]
         radius_m = round_.levels_m[chains[n, LEVEL]]
@@ -114,48 +223,75 @@ def outcome(round_: Round, chains: np.ndarray) -> Outcome:
             decay(round_.mu_per_m, radius_m),
             sensing(round_.sensor_m, s, round_.task_m, j, round_.nu_per_m),
         )
-        chance[n] = success[n] * (round_.link_quality[i, s] if round_.lossy_links else 1.0)
-        distance_m = distance(round_.executor_m, i, round_.task_m, j)
-        flight_m[n] = flight(distance_m, radius_m)
-        cost[n] = chain_cost(round_.costs, i, distance_m, round_.weight[j] * chance[n], mean_weight)
+        link = link_factor(round_.link_quality[i, s], round_.lossy_links)
+        chance[n] = chain_chance(success[n], link)
+        distance_m[n] = distance(round_.executor_m, i, round_.task_m, j)
+        flight_m[n] = flight(distance_m[n], radius_m)
+        earning = added_weight(round_.weight[j], chance[n])
+        cost[n] = chain_cost(round_.costs, i, distance_m[n], earning, mean_weight)
         arrival_s[n] = response_time(flight_m[n], round_.speed_mps[i], round_.link_delay_s[i, s])
-        completion[j] += (1 - completion[j]) * chance[n]  # Eq. 2, one factor at a time.
+        completion[j] = joint_chance(completion[j], chance[n])
     expected = 0.0
     for j in range(len(completion)):
-        expected += round_.weight[j] * completion[j]
+        expected += expected_weight(round_.weight[j], completion[j])
     coverage = expected / total(round_.weight) if len(completion) else 0.0
-    travel_m, paid = total(flight_m), total(cost)
     return Outcome(
         expected,
         coverage,
-        travel_m,
+        total(flight_m),
         completion,
         success,
         chance,
         flight_m,
         arrival_s,
-        paid,
-        expected - paid,
+        total(cost),
+        expected - total(cost),
         cost,
+        distance_m,
     )
 
 
 @kernel
-def surrogate(
-    round_: Round, chains: np.ndarray, success: np.ndarray, arrival_s: np.ndarray, lambda_: float
-) -> float:
-    """The objective of the paper's MILP."""
-    result = 0.0
+def surrogate_terms(
+    round_: Round, chains: np.ndarray, scored: Outcome, lambda_: float
+) -> np.ndarray:
+    """Each chain's `surrogate_term`, given the chains' outcome. Links always count as lossy."""
+    terms = np.empty(len(chains))
     for n in range(len(chains)):
-        j, quality = chains[n, TASK], round_.link_quality[chains[n, EXECUTOR], chains[n, SENSOR]]
-        result += chain_score(
-            round_.weight[j], success[n], quality, lambda_, arrival_s[n], round_.deadline_s[j]
-        )
-    return result
+        i, j, s = chains[n, EXECUTOR], chains[n, TASK], chains[n, SENSOR]
+        link = link_factor(round_.link_quality[i, s], True)
+        earning = chain_earning(round_.weight[j], scored.success[n], link)
+        terms[n] = surrogate_term(earning, lambda_, scored.arrival_s[n], round_.deadline_s[j])
+    return terms
 
 
 @kernel
-def in_range(round_: Round, chains: np.ndarray) -> bool:
+def totals(round_: Round, chains: np.ndarray, lambda_: float) -> tuple[float, ...]:
+    """A plan's net weight, expected weight, coverage, travel, cost and surrogate.
+
+    Handing an `Outcome`'s arrays to Python takes longer than scoring a small plan.
+    """
+    x = outcome(round_, chains)
+    surrogate = total(surrogate_terms(round_, chains, x, lambda_))
+    return x.net_weight, x.expected_weight, x.coverage, x.travel_m, x.cost, surrogate
+
+
+@kernel
+def marginal_weights(weight: np.ndarray, chains: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """The expected weight that a plan would lose without each of its chains."""
+    lost, by_earlier, by_later = np.empty(len(chains)), weight.copy(), np.ones(len(weight))
+    for n, j in enumerate(chains[:, TASK]):
+        lost[n], by_earlier[j] = by_earlier[j], residual_after(by_earlier[j], chance[n])
+    for n in range(len(chains) - 1, -1, -1):
+        j = chains[n, TASK]
+        lost[n] = added_weight(lost[n] * by_later[j], chance[n])
+        by_later[j] = residual_after(by_later[j], chance[n])
+    return lost
+
+
+@kernel
+def indices_in_range(round_: Round, chains: np.ndarray) -> bool:
+    """Whether every index in `chains` exists in the round, as `outcome` requires."""
     executors, sensors = round_.link_quality.shape
     sizes = (executors, len(round_.weight), sensors, len(round_.levels_m))
     for n in range(len(chains)):
@@ -163,24 +299,3 @@ def in_range(round_: Round, chains: np.ndarray) -> bool:
             if not 0 <= chains[n, column] < sizes[column]:
                 return False
     return True
-
-
-@kernel
-def with_reserve(round_: Round, chains: np.ndarray) -> np.ndarray:
-    """Drop the weakest chain if the plan spends the fleet's last unit before the last round."""
-    units = 0.0
-    for stock in round_.stock:
-        units += np.floor(stock)
-    if round_.rounds_left == 1 or not 0 < units <= len(chains):
-        return chains
-    chance = outcome(round_, chains).chance
-    weakest, least = 0, np.inf
-    for n in range(len(chains)):
-        worth = round_.weight[chains[n, TASK]] * chance[n]
-        if worth < least:
-            weakest, least = n, worth
-    kept = np.empty((len(chains) - 1, 4), np.int64)
-    for n in range(len(kept)):
-        for column in range(4):
-            kept[n, column] = chains[n + (n >= weakest), column]
-    return kept

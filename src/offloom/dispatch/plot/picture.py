@@ -1,8 +1,10 @@
 """A map of a plan: who goes where, and which tasks stay unserved and why."""
 
+from __future__ import annotations
+
 import itertools
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +14,9 @@ from matplotlib.patheffects import withStroke
 
 from offloom.core.io import figures
 from offloom.dispatch.model.cost import EXECUTOR, SENSOR, TASK
-from offloom.dispatch.plan import DispatchPlan
+
+if TYPE_CHECKING:
+    from offloom.dispatch.plan import DispatchPlan
 
 _MOST_LABELS = 45
 _LONGEST_LABEL = 28
@@ -26,6 +30,7 @@ _UNSERVED_STYLES = (
 
 
 def draw(plan: DispatchPlan, figure: Figure) -> None:
+    """Size an empty figure, and draw the plan's map on it."""
     round_ = plan.instance.arrays
     figure.set_size_inches(9, 7.5)
     axes = figure.subplots()
@@ -56,9 +61,7 @@ def _draw_chains(axes: Axes, plan: DispatchPlan, size: float) -> None:
     if not len(chains):
         return
     start, goal = round_.executor_m[chains[:, EXECUTOR]], round_.task_m[chains[:, TASK]]
-    routes = LineCollection(
-        list(np.stack([start, goal], axis=1)), color=figures.BLUE, label="route"
-    )
+    routes = LineCollection(list(np.stack([start, goal], 1)), color=figures.BLUE, label="route")
     routes.set(linewidth=1.4, zorder=2)
     axes.add_collection(routes)
     if len(round_.sensor_m):

@@ -9,13 +9,13 @@ import numpy as np
 from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
 from offloom.dispatch.scenarios.episodes import Episodes, current_round, mean_metrics, play_round
 from offloom.dispatch.scenarios.generator import Scenario, draw_episodes
-from offloom.dispatch.schema import PAPER_ECONOMY, DispatchInstance, Task
+from offloom.dispatch.schema import PAPER_COSTS, DispatchInstance, Task
 
 _CLASS_NAMES = tuple(f"class{number}" for number in range(5))
 
 
 class EpisodeCase:
-    """One episode. Seeds take the scenarios in turn."""
+    """One generated episode, as a case of a comparison. Seeds take the scenarios in turn."""
 
     def __init__(self, seed: int, scenario: Scenario) -> None:
         kind = seed % len(scenario.scenario)
@@ -24,6 +24,7 @@ class EpisodeCase:
         self.first_round = _instance(_frozen_round(self._start))
 
     def play(self, decide: Callable[[Any], Any]) -> dict[str, float]:
+        """The episode's metrics when `decide(instance)` makes the plan of each round."""
         episodes, instance = copy.deepcopy(self._start), self.first_round
         while True:
             play_round(episodes, 0, instance.arrays, decide(instance).chains)
@@ -67,7 +68,7 @@ def _instance(round_: Round) -> DispatchInstance:
     ]
     params = {name: getattr(round_, name) for name in ("mu_per_m", "nu_per_m", "lossy_links")}
     document = {
-        "params": params | {"levels_m": round_.levels_m.tolist()} | PAPER_ECONOMY,
+        "params": params | {"levels_m": round_.levels_m.tolist()} | PAPER_COSTS,
         "sensors": sensors,
         "executors": executors,
         "links": links,

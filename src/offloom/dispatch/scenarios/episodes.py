@@ -6,8 +6,8 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.dispatch.arrays import Round
-from offloom.dispatch.methods.strategies import HIGH_PRIORITY_WEIGHT
 from offloom.dispatch.model import cost as model
+from offloom.dispatch.model.cost import HIGH_PRIORITY_WEIGHT
 
 ABSENT, WAITING, ACTIVE, COMPLETED, EXPIRED = range(5)
 _REWARD, _CHAINS, _QUALITY, _DEPLETED = range(4)

@@ -31,6 +31,7 @@ _JOBS = (
 
 
 def example() -> DispatchInstance:
+    """Eight drones at railway stations, and ten video and survey jobs with deadlines."""
     from offloom.core.io.reading import geo
 
     latitude, longitude = np.array([place[1:3] for place in (*_BASES, *_JOBS)], float).T

@@ -35,9 +35,9 @@ _Names = Annotated[
 ]
 _TaskCount = Annotated[int, *whole(1, schema.MAX_TASKS)]
 _Scale = Annotated[Probability, Field(gt=0)]
-_SpanT = TypeVar("_SpanT")
-_ByType = Annotated[tuple[_SpanT, _SpanT, _SpanT], BeforeValidator(_for_each_type)]
-_ByClass = tuple[Probability, Probability, Probability, Probability, Probability]
+_ItemT = TypeVar("_ItemT")
+_ByType = Annotated[tuple[_ItemT, _ItemT, _ItemT], BeforeValidator(_for_each_type)]
+_ByClass = tuple[_ItemT, _ItemT, _ItemT, _ItemT, _ItemT]
 
 
 class Scenario(Schema):
@@ -61,25 +61,15 @@ class Scenario(Schema):
     round_s: Positive = 1.25
 
     # By executor type: heavy, light, intercept.
-    speed_mps: _ByType[Span[Positive]] = (
-        (15, 25),
-        (25, 40),
-        (40, 60),
-    )
+    speed_mps: _ByType[Span[Positive]] = ((15, 25), (25, 40), (40, 60))
     capacity: _ByType[Span[Count]] = ((6, 12), (6, 9), (3, 6))
-    success: tuple[_ByClass, _ByClass, _ByClass] = (
+    success: tuple[_ByClass[Probability], _ByClass[Probability], _ByClass[Probability]] = (
         (0.72, 0.35, 0.65, 0.88, 0.50),
         (0.95, 0.65, 0.72, 0.94, 0.77),
         (0.93, 0.91, 0.49, 0.75, 0.44),
     )
 
-    class_weight: tuple[Positive, Positive, Positive, Positive, Positive] = (
-        0.7,
-        0.65,
-        0.45,
-        0.45,
-        0.45,
-    )
+    class_weight: _ByClass[Positive] = (0.7, 0.65, 0.45, 0.45, 0.45)
     tolerance_s: Span[Positive] = (3, 6)
     max_executors: Span[Count] = (1, 3)
     lifetime_s: Span[Positive] = (12, 30)
@@ -115,7 +105,7 @@ class Scenario(Schema):
 def draw_episodes(
     rng: np.random.Generator, kinds: np.ndarray, scenario: Scenario, fleet: Round | None = None
 ) -> Episodes:
-    """One episode for each of `kinds`, an index into `scenario.scenario`, with all of its luck.
+    """One episode for each of `kinds`, an index into `scenario.scenario`, with all random draws.
 
     `fleet` is a user's round, whose executors, sensors, links and tasks replace generated ones.
     """
@@ -149,6 +139,7 @@ def draw_episodes(
 
 
 def rules_of(scenario: Scenario, fleet: Round | None) -> Rules:
+    """The constants that a batch of episodes shares. A user's `fleet` brings its own physics."""
     physics = scenario if fleet is None else fleet
     if fleet is None:
         field_m = np.array([[0.0, 0.0], [scenario.field_m] * 2])

@@ -6,8 +6,8 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
-from offloom.dispatch.methods.strategies import HIGH_PRIORITY_WEIGHT, stock_ratio
-from offloom.dispatch.model import cost as model
+from offloom.dispatch.methods.strategies import stock_ratio
+from offloom.dispatch.model import cost
 from offloom.dispatch.model.pairs import IDLE, Pairs, all_idle, chains_of, feasible_pairs
 
 SITUATION_SIZE, NODE_SIZE, EDGE_SIZE = 7, 9, 3
@@ -31,6 +31,8 @@ class Graph(NamedTuple):
 
 
 class AgentView(NamedTuple):
+    """MAPPO's input for E rounds: each executor's observation and mask, and the critic's state."""
+
     observation: np.ndarray  # (E, I, 6 + 5·slots)
     mask: np.ndarray  # (E, I, 1 + slots)
     state: np.ndarray  # (E, 7 + 6·I)
@@ -44,6 +46,7 @@ class _Scale(NamedTuple):
 
 
 def blank_graph(count: int, executors: int, tasks: int) -> Graph:
+    """Zeros for `count` rounds, which `fill_graph` fills."""
     return Graph(
         np.zeros((count, SITUATION_SIZE), np.float32),
         np.zeros((count, executors, NODE_SIZE), np.float32),
@@ -55,6 +58,7 @@ def blank_graph(count: int, executors: int, tasks: int) -> Graph:
 
 
 def blank_view(count: int, executors: int, slots: int) -> AgentView:
+    """Zeros for `count` rounds, which `fill_agents` fills."""
     return AgentView(
         np.zeros((count, executors, OWN_SIZE + SLOT_SIZE * slots), np.float32),
         np.zeros((count, executors, 1 + slots), bool),
@@ -86,7 +90,7 @@ def _scale(round_: Round) -> _Scale:
 
 
 @kernel
-def _urgency(deadline_s: float) -> float:
+def _scaled_deadline(deadline_s: float) -> float:
     return min(1.0, deadline_s / _DEADLINE_S)
 
 
@@ -96,7 +100,7 @@ def _progress(rounds_left: int) -> float:
 
 
 @kernel
-def _nearness(distance_m: float, scale: _Scale) -> float:
+def _scaled_distance(distance_m: float, scale: _Scale) -> float:
     return min(1.0, distance_m * _FIELD_M / scale.field_m / _DIAGONAL_M)
 
 
@@ -110,14 +114,14 @@ def _describe_executor(round_: Round, i: int, scale: _Scale, out: np.ndarray) ->
 
 @kernel
 def fill_situation(round_: Round, out: np.ndarray) -> None:
-    """The vector z of eq. 13."""
+    """Write the seven figures that sum up a round: the vector z of eq. 13."""
     quality, links = 0.0, 0
     for value in round_.link_quality.flat:
         quality, links = quality + value, links + (value > 0)
     tasks, urgency, high, heaviest = len(round_.weight), 0.0, 0, _scale(round_).weight
     for j in range(tasks):
-        urgency += _urgency(round_.deadline_s[j])
-        high += round_.weight[j] / heaviest >= HIGH_PRIORITY_WEIGHT
+        urgency += _scaled_deadline(round_.deadline_s[j])
+        high += round_.weight[j] / heaviest >= cost.HIGH_PRIORITY_WEIGHT
     out[0], out[1] = quality / max(1, links), urgency / max(1, tasks)
     out[2], out[3] = min(1.0, tasks / _TASKS), stock_ratio(round_)
     out[4], out[5], out[6] = high / max(1, tasks), _progress(round_.rounds_left), round_.pool_used
@@ -131,7 +135,7 @@ def fill_graph(round_: Round, graph: Graph, e: int) -> None:
     scale, feasible = _scale(round_), feasible_pairs(round_)
     for j in range(len(round_.weight)):
         tasks[e, j, 0] = round_.weight[j] / scale.weight
-        tasks[e, j, 1] = _urgency(round_.deadline_s[j])
+        tasks[e, j, 1] = _scaled_deadline(round_.deadline_s[j])
         tasks[e, j, 2] = (round_.task_m[j, 0] - scale.west_m) / scale.field_m
         tasks[e, j, 3] = (round_.task_m[j, 1] - scale.south_m) / scale.field_m
         tasks[e, j, 4 + round_.task_class[j] % _CLASSES] = task_mask[e, j] = 1
@@ -144,10 +148,10 @@ def fill_graph(round_: Round, graph: Graph, e: int) -> None:
             best_link = max(best_link, quality)
         for j in range(len(round_.weight)):
             if feasible[i, j]:
-                distance_m = model.distance(round_.executor_m, i, round_.task_m, j)
+                distance_m = cost.distance(round_.executor_m, i, round_.task_m, j)
                 edges[e, i, j, 0] = round_.success[i, round_.task_class[j]]
-                edges[e, i, j, 1], edges[e, i, j, 2] = _nearness(distance_m, scale), best_link
-                adjacency[e, i, j] = 1
+                edges[e, i, j, 1] = _scaled_distance(distance_m, scale)
+                edges[e, i, j, 2], adjacency[e, i, j] = best_link, 1
 
 
 @kernel
@@ -161,8 +165,9 @@ def fill_agents(round_: Round, pairs: Pairs, observation: np.ndarray, mask: np.n
         for j, slot in enumerate(round_.slot):
             at = OWN_SIZE + SLOT_SIZE * slot
             row[at], row[at + 1] = 1, round_.weight[j] / scale.weight
-            row[at + 2] = _urgency(round_.deadline_s[j])
-            row[at + 3] = _nearness(model.distance(round_.executor_m, i, round_.task_m, j), scale)
+            row[at + 2] = _scaled_deadline(round_.deadline_s[j])
+            distance_m = cost.distance(round_.executor_m, i, round_.task_m, j)
+            row[at + 3] = _scaled_distance(distance_m, scale)
             row[at + 4] = pairs.score[i, j] / round_.weight[j]
             mask[i, 1 + slot] = has_unit
 

@@ -49,7 +49,7 @@ def _details(policy: Policy, schema: type[DetailsT]) -> DetailsT:
 
 
 def sage(policy: Policy, instance: DispatchInstance, options: Options) -> DispatchPlan:
-    """The strategy of highest Q, solved by the flow."""
+    """Run a SAGE policy: its network picks the strategy of highest Q, and the flow solves it."""
     details = _details(policy, _SageDetails)
     round_ = instance.arrays
     executors, tasks = len(round_.stock), len(round_.weight)
@@ -68,9 +68,9 @@ def sage(policy: Policy, instance: DispatchInstance, options: Options) -> Dispat
         choice = _best_action(policy, round_, places) if in_time else len(details.strategies) // 2
         budget, p_min, lambda_ = details.strategies[choice]
         strategy = scaled_budget(budget, executors), float(p_min), float(lambda_)
-        chains = solve_strategy(round_, *strategy, details.fixed_cap or DYNAMIC_CAP, deadline)
+        chains = solve_strategy(round_, strategy, deadline, details.fixed_cap or DYNAMIC_CAP)
         plan = DispatchPlan(instance, chains, strategy, cut_short=deadline.stopped)
-    return _noting_idleness(policy, plan) if in_time else _replaced(plan, "a fixed strategy")
+    return _note_idleness(policy, plan) if in_time else _note_fallback(plan, "a fixed strategy")
 
 
 def _best_action(policy: Policy, round_: Round, places: int) -> int:
@@ -83,7 +83,7 @@ def _best_action(policy: Policy, round_: Round, places: int) -> int:
 
 
 def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> DispatchPlan:
-    """Each executor's likeliest pick."""
+    """Run a MAPPO policy: each executor asks for the task that its actor rates highest."""
     round_, slots = instance.arrays, _details(policy, _MappoDetails).slots
     if not len(round_.stock) or not len(round_.weight):
         return DispatchPlan(instance, np.empty((0, 4), np.int64))
@@ -98,7 +98,8 @@ def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> Dispa
     with Deadline(options.time_limit_s) as deadline:
         if not _has_time(deadline, len(round_.stock) * slots):
             chains = greedy_chains(round_, deadline)
-            return _replaced(DispatchPlan(instance, chains, cut_short=deadline.stopped), "greedy")
+            plan = DispatchPlan(instance, chains, cut_short=deadline.stopped)
+            return _note_fallback(plan, "greedy")
         pairs = pairs_in_time(round_, round_.lossy_links, 0.0, 0.0, deadline)
         cut_short = deadline.stopped
     view = observations.blank_view(1, len(round_.stock), slots)
@@ -107,7 +108,7 @@ def mappo(policy: Policy, instance: DispatchInstance, options: Options) -> Dispa
     [logits] = policy.run(observation=typed, mask=view.mask)
     picks = logits[0].argmax(axis=1).astype(np.int64)
     chains = observations.picked_chains(round_, pairs, picks)
-    return _noting_idleness(policy, DispatchPlan(instance, chains, cut_short=cut_short))
+    return _note_idleness(policy, DispatchPlan(instance, chains, cut_short=cut_short))
 
 
 def _has_time(deadline: Deadline, pairs: int) -> bool:
@@ -115,7 +116,7 @@ def _has_time(deadline: Deadline, pairs: int) -> bool:
     return pairs * _NETWORK_S_A_PAIR < max(deadline.left_s, _GRACE_S)
 
 
-def _replaced(plan: DispatchPlan, rule: str) -> DispatchPlan:
+def _note_fallback(plan: DispatchPlan, rule: str) -> DispatchPlan:
     plan.notices.append(
         f"The time limit is too short for the policy's network at this size, so {rule} made the "
         "plan; raise time_limit_s."
@@ -124,9 +125,9 @@ def _replaced(plan: DispatchPlan, rule: str) -> DispatchPlan:
 
 
 def _types(policy: Policy, round_: Round) -> np.ndarray:
-    """Each executor's actor. Without a type, it is that of its third of the fleet by speed.
+    """Each executor's type, which picks its actor. An untyped one goes by its speed's rank.
 
-    Actors that grew up in mixed fleets share out the work, and the heavy one mostly waits for the
+    Actors trained in mixed fleets share out the work, and the heavy one mostly waits for the
     others. So a fleet must not count as all heavy for being slower than the paper's. A policy
     that was trained on executors without types keeps the speeds by which it told them apart.
     """
@@ -138,14 +139,17 @@ def _types(policy: Policy, round_: Round) -> np.ndarray:
     return np.where(kind < 0, places * len(EXECUTOR_TYPES) // (2 * len(speeds)), kind)
 
 
-def _noting_idleness(policy: Policy, plan: DispatchPlan) -> DispatchPlan:
-    """Waiting is part of a policy's play only within an episode like those of its training."""
+def _note_idleness(policy: Policy, plan: DispatchPlan) -> DispatchPlan:
+    """Add a notice if the policy sends nobody although it could.
+
+    Waiting can be deliberate in an episode like those of its training, so that gets no notice.
+    """
     instance = plan.instance
     if len(plan.chains) or plan.cut_short:
         return plan
-    at_home = policy.trained_on and not outside(measure(instance), policy.trained_on)
+    in_scope = policy.trained_on and not outside(measure(instance), policy.trained_on)
     in_episode = instance.tasks[0].slot is not None
-    if not (at_home and in_episode) and feasible_pairs(instance.arrays).any():
+    if not (in_scope and in_episode) and feasible_pairs(instance.arrays).any():
         plan.notices.append(
             f"The {policy.method} policy sends nobody, although some tasks can be served; "
             "use the planner."

@@ -32,7 +32,10 @@ def measure(instance: DispatchInstance) -> Ranges:
 
 
 def trained_on(settings: Mapping[str, Any], instances: Sequence[DispatchInstance]) -> Ranges:
-    """All that any round of an episode can hold. Tasks dwindle, and their deadlines near."""
+    """The range of each quantity over all rounds of training.
+
+    Within an episode the tasks dwindle and their deadlines draw near, so those ranges start low.
+    """
     s = Scenario.parse(settings.get("scenario", {}))
     drawn = {
         "executors": (s.executors,) * 2,
@@ -45,7 +48,7 @@ def trained_on(settings: Mapping[str, Any], instances: Sequence[DispatchInstance
         "deadline_s": (0.0, s.tolerance_s[1]),
         _FIELD: (0.0, s.field_m),
     }
-    return hull(drawn | _replaced(fleet, s) for fleet in instances) or drawn
+    return hull(drawn | _overridden(fleet, s) for fleet in instances) or drawn
 
 
 def _fleet(instance: DispatchInstance) -> dict[str, tuple[Any, ...]]:
@@ -58,7 +61,7 @@ def _fleet(instance: DispatchInstance) -> dict[str, tuple[Any, ...]]:
     }
 
 
-def _replaced(fleet: DispatchInstance, s: Scenario) -> dict[str, tuple[Any, ...]]:
+def _overridden(fleet: DispatchInstance, s: Scenario) -> dict[str, tuple[Any, ...]]:
     """What a user's fleet, and its tasks if it has any, put in the generator's place."""
     if not fleet.tasks:
         width_m = max(s.field_m, *(float(x.max() - x.min()) for x in fleet.arrays.executor_m.T))

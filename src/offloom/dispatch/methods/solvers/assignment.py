@@ -14,15 +14,15 @@ from offloom.core.search.deadline import Deadline, spend
 from offloom.dispatch.methods.solvers import flow
 from offloom.dispatch.model.pairs import IDLE
 
-TIER = 1e-8
+WEIGHT_RESOLUTION = 1e-8
 """Beside a task's weight, rounding hides the choices among tasks this much lighter."""
 
 _MOST_PLAIN_PAIRS = 10_000
-_MOST_COLD_WORK = 20_000_000
+_MOST_UNSAMPLED_WORK = 20_000_000
 _LEAST_SAMPLED_COLUMNS = 16
 
 
-def is_plain(executors: int, weight: np.ndarray, deadline: Deadline) -> bool:
+def one_call_suffices(executors: int, weight: np.ndarray, deadline: Deadline) -> bool:
     """Whether one call of the flow's kernel will do, which spares a small round some overhead."""
     small = executors * len(weight) <= _MOST_PLAIN_PAIRS
     return small and not deadline.limit_s and not has_light_tasks(weight)
@@ -34,11 +34,11 @@ def assign(
     """As `flow.best_assignment`, for columns of these weights. Out of time, it ends greedily."""
     column_of = _solve(gain, places, budget, deadline)[0]
 
-    def again(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def solve_part(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         left = budget - (len(gain) - len(rows))
         return _solve(gain[np.ix_(rows, columns)], places[columns], left, deadline)[0]
 
-    settle_light_tasks(column_of, weight, again, deadline)
+    reassign_light_tasks(column_of, weight, solve_part, deadline)
     if deadline.stopped:
         _place_greedily(gain, places, budget, column_of)
     return column_of
@@ -46,23 +46,26 @@ def assign(
 
 @kernel
 def has_light_tasks(weight: np.ndarray) -> bool:
-    """Whether the weights span more than one `TIER`."""
+    """Whether some task is lighter than `WEIGHT_RESOLUTION` times the heaviest."""
     least, most = np.inf, 0.0
     for value in weight:
         least, most = min(least, value), max(most, value)
-    return least < most * TIER
+    return least < most * WEIGHT_RESOLUTION
 
 
-def settle_light_tasks(
+def reassign_light_tasks(
     task_of: np.ndarray,
     weight: np.ndarray,
     solve: Callable[[np.ndarray, np.ndarray], np.ndarray],
     deadline: Deadline,
 ) -> None:
-    """Keep the teams of the heaviest tier, and let `solve(executors, tasks)` redo the rest."""
+    """Keep the heavy tasks' teams, and let `solve(executors, tasks)` plan the light ones again.
+
+    Rounding hides their share of a sum with the heavy ones. This repeats among the light tasks.
+    """
     tasks = np.arange(len(weight))
     while has_light_tasks(weight[tasks]) and not deadline.stopped:
-        light = weight < weight[tasks].max() * TIER
+        light = weight < weight[tasks].max() * WEIGHT_RESOLUTION
         executors, tasks = np.flatnonzero((task_of == IDLE) | light[task_of]), np.flatnonzero(light)
         found = solve(executors, tasks)
         if not deadline.stopped:
@@ -74,8 +77,8 @@ def _solve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's column and its dual value. The values mean nothing once time has run out."""
     rows, columns = gain.shape
-    cold_work = gain.size * min(rows, budget, int(places.sum()))
-    if cold_work <= _MOST_COLD_WORK or columns < _LEAST_SAMPLED_COLUMNS:
+    work = gain.size * min(rows, budget, int(places.sum()))
+    if work <= _MOST_UNSAMPLED_WORK or columns < _LEAST_SAMPLED_COLUMNS:
         return flow.add_rows(gain, np.arange(rows), places, budget, deadline.alarm)[:2]
     unfinished = np.full(rows, IDLE, np.int64), np.zeros(rows)
     if deadline.stopped:
@@ -88,15 +91,15 @@ def _solve(
     if deadline.stopped:
         return unfinished
     lines -= value[:, None]
-    toll = lines.max(axis=0, initial=0.0)
+    start_price = lines.max(axis=0, initial=0.0)
     del lines, sample
-    charged = gain - toll
+    charged = gain - start_price
     order = np.argsort(-charged.max(axis=1), kind="stable")
     column_of, value, hub_price = flow.add_rows(charged, order, places, budget, deadline.alarm)
     by_column = charged.reshape(columns, rows)
     if _transpose(gain, by_column, deadline.alarm):
         flow.fill_vacancies(
-            by_column, places, toll, budget, column_of, value, hub_price, deadline.alarm
+            by_column, places, start_price, budget, column_of, value, hub_price, deadline.alarm
         )
     return column_of, value
 

@@ -28,7 +28,7 @@ class _Flow(NamedTuple):
 
 class _Search(NamedTuple):
     frontier: np.ndarray  # Tentative distances; infinite once a column is settled.
-    barrier: np.ndarray  # A column's price; infinite once it is settled.
+    open_price: np.ndarray  # A column's price; infinite once it is settled.
     via: np.ndarray  # The row, or the hub, from which a column is reached.
     settled: np.ndarray
     settled_at: np.ndarray
@@ -70,17 +70,17 @@ def add_rows(
 def fill_vacancies(
     by_column: np.ndarray,
     places: np.ndarray,
-    toll: np.ndarray,
+    start_price: np.ndarray,
     budget: int,
     column_of: np.ndarray,
     value: np.ndarray,
     hub_price: float,
     alarm: np.ndarray,
 ) -> None:
-    """Make the result of `add_rows` on gains less a `toll` optimal for the gains themselves.
+    """Make the result of `add_rows` on gains less `start_price` optimal for the true gains.
 
-    Only the empty places that charged a toll stand in the way. With the table transposed, places
-    are rows and `value` is the columns' price, so each such place joins as a row does.
+    Only the empty places that had a start price stand in the way. With the table transposed,
+    places are rows and `value` is the columns' price, so each such place joins as a row does.
     """
     flow, search = _empty_flow(all_idle(len(column_of) + 1), value)
     vacant, one_each = places.copy(), np.full(len(column_of), 1, np.int64)
@@ -93,7 +93,7 @@ def fill_vacancies(
             taken += 1
     spare = taken
     for j in range(len(places)):
-        for _ in range(vacant[j] if toll[j] > 0 else 0):
+        for _ in range(vacant[j] if start_price[j] > 0 else 0):
             if spend(alarm, 0):
                 break
             flow.line[spare] = j
@@ -112,13 +112,9 @@ def fill_vacancies(
 def _empty_flow(line: np.ndarray, price: np.ndarray) -> tuple[_Flow, _Search]:
     rows, columns = len(line), len(price)
     load = np.zeros(columns, np.int64)
-    return _Flow(all_idle(rows), load, price, all_idle(columns), all_idle(rows), line), _Search(
-        np.empty(columns),
-        np.empty(columns),
-        all_idle(columns),
-        all_idle(columns),
-        np.empty(columns),
-    )
+    flow = _Flow(all_idle(rows), load, price, all_idle(columns), all_idle(rows), line)
+    frontier, open_price, settled_at = np.empty(columns), np.empty(columns), np.empty(columns)
+    return flow, _Search(frontier, open_price, all_idle(columns), all_idle(columns), settled_at)
 
 
 @kernel(inline="always")
@@ -135,9 +131,9 @@ def _add_row(
     """The row that is left idle (`IDLE` if one more row is placed), and the hub's new price."""
     _, load, price, first_row, next_row, line = flow
     own, scans = line[new_row], 2
-    frontier, barrier, via, settled, settled_at = search
+    frontier, open_price, via, settled, settled_at = search
     for j in range(len(price)):
-        frontier[j], barrier[j], via[j] = price[j] - gain[own, j], price[j], new_row
+        frontier[j], open_price[j], via[j] = price[j] - gain[own, j], price[j], new_row
     # The path ends with a row going idle, which at first is the new row, or at the open hub.
     end_at, idle_row = 0.0, new_row
     hub_at, hub_entry, count = np.inf, IDLE, 0
@@ -150,17 +146,17 @@ def _add_row(
             if hub_open:
                 end_at, idle_row = reached, IDLE
                 break
-        frontier[j] = barrier[j] = np.inf
+        frontier[j] = open_price[j] = np.inf
         settled[count], settled_at[count] = j, reached
         count += 1
         if j == hub_entry:
-            _leave_hub(frontier, barrier, via, load, hub_at - hub_price)
+            _leave_hub(frontier, open_price, via, load, hub_at - hub_price)
         row = first_row[j]
         while row != IDLE:
             idle_at = reached + gain[line[row], j] - price[j]
             if idle_at < end_at:
                 end_at, idle_row = idle_at, row
-            _leave_row(frontier, barrier, via, gain, line[row], row, idle_at)
+            _leave_row(frontier, open_price, via, gain, line[row], row, idle_at)
             row, scans = next_row[row], scans + 1
     for n in range(count):
         price[settled[n]] += end_at - settled_at[n]
@@ -173,8 +169,9 @@ def _add_row(
     return idle_row, hub_price
 
 
-@kernel
+@kernel(allocates=False, internal=True)
 def _nearest(frontier: np.ndarray, bound: float) -> tuple[int, float]:
+    """The nearest unsettled column and its distance, or `IDLE` if none is within `bound`."""
     nearest = IDLE
     for j in range(len(frontier)):
         if frontier[j] < bound:
@@ -182,32 +179,33 @@ def _nearest(frontier: np.ndarray, bound: float) -> tuple[int, float]:
     return nearest, bound
 
 
-@kernel
+@kernel(allocates=False, internal=True)
 def _leave_row(
     frontier: np.ndarray,
-    barrier: np.ndarray,
+    open_price: np.ndarray,
     via: np.ndarray,
     gain: np.ndarray,
     line: int,
     row: int,
     idle_at: float,
 ) -> None:
+    """Relax the edges from `row`, which the path has reached at `idle_at`, to every column."""
     for j in range(len(frontier)):
-        reached, known = idle_at + barrier[j] - gain[line, j], frontier[j]
+        reached, known = idle_at + open_price[j] - gain[line, j], frontier[j]
         via[j] = row if reached < known else via[j]
         frontier[j] = reached if reached < known else known
 
 
-@kernel
+@kernel(allocates=False, internal=True)
 def _leave_hub(
-    frontier: np.ndarray, barrier: np.ndarray, via: np.ndarray, load: np.ndarray, offset: float
+    frontier: np.ndarray, open_price: np.ndarray, via: np.ndarray, load: np.ndarray, offset: float
 ) -> None:
     """With the budget spent, a column can take a row only if another gives one up."""
     for j in range(len(frontier)):
         if load[j] == 0:
-            frontier[j] = barrier[j] = np.inf  # It leads only back to the hub.
-        elif offset + barrier[j] < frontier[j]:
-            frontier[j], via[j] = offset + barrier[j], _HUB
+            frontier[j] = open_price[j] = np.inf  # It leads only back to the hub.
+        elif offset + open_price[j] < frontier[j]:
+            frontier[j], via[j] = offset + open_price[j], _HUB
 
 
 @kernel(inline="always")
@@ -218,7 +216,7 @@ def _shift_rows(flow: _Flow, via: np.ndarray, idle_row: int, hub_entry: int) -> 
         j = hub_entry if via[j] == _HUB else _move(flow, via[j], j)
 
 
-@kernel
+@kernel(allocates=False, internal=True)
 def _move(flow: _Flow, row: int, target: int) -> int:
     """Move a row to `target`, and return the column that it left."""
     column_of, load, _, first_row, next_row, _ = flow

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offloom.core.errors import import_extra
+from offloom.core.errors import InputError, import_extra
 from offloom.core.search.deadline import Deadline
-from offloom.dispatch.methods.solvers.assignment import TIER
+from offloom.dispatch.methods.solvers.assignment import WEIGHT_RESOLUTION
+
+MAX_VARIABLES = 300_000
 
 # SCIP cannot be stopped while it copies, presolves or frees a model. Together these take up to this
 # many times as long as building the model did, so that much time is kept in hand.
-_RESERVE = 1.5
+_OVERHEAD_FACTOR = 1.5
 
 
 class Items(NamedTuple):
@@ -22,6 +24,14 @@ class Items(NamedTuple):
     values: np.ndarray
     weights: np.ndarray
     uses: Callable[[int], Sequence[Hashable]]
+
+
+def check_variables(count: int, fix: str) -> None:
+    """Refuse a model that is too large for SCIP, and tell the user the `fix`."""
+    if count > MAX_VARIABLES:
+        raise InputError(
+            f"method: this round needs more than {MAX_VARIABLES:,} variables in SCIP; {fix}"
+        )
 
 
 def best_packing(
@@ -39,7 +49,7 @@ def best_packing(
         chosen, proven = _solve(items, rest, left, deadline, tight)
         if not proven:
             return kept + chosen, False
-        light = items.weights < items.weights[rest].max() * TIER
+        light = items.weights < items.weights[rest].max() * WEIGHT_RESOLUTION
         heavy = [n for n in chosen if not light[n]]
         for resource, count in Counter(use for n in heavy for use in items.uses(n)).items():
             left[resource] -= count
@@ -61,7 +71,7 @@ def _solve(
     began_s = time.perf_counter()
 
     def spare_s() -> float:
-        return deadline.left_s - _RESERVE * (time.perf_counter() - began_s)
+        return deadline.left_s - _OVERHEAD_FACTOR * (time.perf_counter() - began_s)
 
     program = scip.Model()
     program.hideOutput()
@@ -70,7 +80,8 @@ def _solve(
             switch(scip.SCIP_PARAMSETTING.OFF)
         program.setHeuristics(scip.SCIP_PARAMSETTING.FAST)
     # SCIP's tolerances are absolute, so the lightest task, and not the heaviest, is brought to 1.
-    scaled = np.maximum(values / values.max(), -1) * min(weights.max() / weights.min(), 1 / TIER)
+    scale = min(weights.max() / weights.min(), 1 / WEIGHT_RESOLUTION)
+    scaled = np.maximum(values / values.max(), -1) * scale
     variables, users = [], defaultdict(list)
     for n, value in zip(rest.tolist(), scaled.tolist(), strict=True):
         variables.append(variable := program.addVar(vtype="B", obj=value))
