@@ -17,9 +17,9 @@ from benchmarks.harness import (
     timed,
 )
 from offloom.dispatch.methods import strategies
-from offloom.dispatch.methods.planner import planner
 from offloom.dispatch.methods.solvers import flow
 from offloom.dispatch.model import pairs
+from offloom.dispatch.model.assignment_costs import objective
 from offloom.dispatch.scenarios import warmup
 
 SEED = 500_000  # Nothing was tuned on seeds from here up.
@@ -157,7 +157,7 @@ def time_limits():
     }
     methods = {name: (name, {}) for name in ("planner", "mo", "maxo", "greedy", "sage", "mappo")}
     methods |= {"exact": ("exact", {}), "mo in SCIP": ("mo", {"solver": "scip"})}
-    for instance, method, options in warmup.rehearsals():
+    for instance, method, options in warmup.warm_up_plans(offloom.methods("dispatch")):
         offloom.plan(instance, method, **options)
     logging.getLogger("offloom").setLevel(logging.ERROR)
 
@@ -253,7 +253,7 @@ def environments():
 
 def optimality():
     def value(plan):
-        return planner.objective(plan.instance.arrays, plan.chains, plan.stock_prices)
+        return objective(plan.instance.arrays, plan.chains, plan.stock_prices)
 
     rows = []
     for size, count in (((8, 12, 8), 150), ((16, 24, 16), 45)):

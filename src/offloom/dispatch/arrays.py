@@ -83,10 +83,9 @@ def pack(instance: DispatchInstance) -> Round:
     executors, tasks, params = instance.executors, instance.tasks, instance.params
     classes = class_numbers(instance)
     capacity = [e.capacity or max(1.0, e.stock or 0.0) for e in executors]
-    stock = [
-        full if e.stock is None else e.stock for e, full in zip(executors, capacity, strict=True)
-    ]
-    types = {name: number for number, name in enumerate(EXECUTOR_TYPES)}
+    stock = [c if e.stock is None else e.stock for e, c in zip(executors, capacity, strict=True)]
+    numbers = {name: number for number, name in enumerate(EXECUTOR_TYPES)}
+    types = [numbers.get((e.type or "").lower(), -1) for e in executors]
     link_quality, link_delay_s = _links(instance)
     executor_m, task_m = _positions(executors), _positions(tasks)
     sensor_m = _positions(instance.sensors)
@@ -100,9 +99,7 @@ def pack(instance: DispatchInstance) -> Round:
         range_m=np.array([math.inf if e.range_m is None else e.range_m for e in executors], float),
         costs=executor_costs(executors, params, executor_m, task_m),
         success=_success(executors, classes),
-        executor_type=np.array(
-            [types.get((e.type or "").lower(), -1) for e in executors], np.int64
-        ),
+        executor_type=np.array(types, np.int64),
         task_m=task_m,
         weight=np.array([t.weight for t in tasks], float),
         task_class=np.array([classes[t.class_] for t in tasks], np.int64),

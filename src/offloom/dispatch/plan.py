@@ -66,20 +66,9 @@ class DispatchPlan(Plan[DispatchInstance]):
         self.chains, self.strategy = chains, strategy
         self.stock_prices, self.cut_short = stock_prices, cut_short
         self.reserved = False
-        net, expected, coverage, travel_m, paid, surrogate = cost.totals(
-            instance.arrays, chains, strategy[2] if strategy else 0.0
-        )
-        metrics = {
-            "net_weight": net,
-            "expected_weight": expected,
-            "coverage": coverage,
-            "assigned": len(chains),
-            "travel_m": travel_m,
-            "cost": paid,
-        }
-        if strategy:
-            metrics["surrogate"] = surrogate
-        super().__init__(instance, metrics)
+        values = cost.totals(instance.arrays, chains, strategy[2] if strategy else 0.0)
+        names = cost.METRICS if strategy else cost.METRICS[:-1]
+        super().__init__(instance, dict(zip(names, values, strict=False)))
         if cut_short:
             self.notices.append(
                 "The time limit cut the method short, so the plan was finished in haste; "
@@ -195,7 +184,9 @@ def evaluate(instance: DispatchInstance, chains: ArrayLike) -> cost.Outcome:
     round_, rows = DispatchInstance.load(instance).arrays, np.asarray(chains)
     if not rows.size or (rows.shape[1:] == (4,) and rows.dtype.kind in "iu"):
         rows = rows.astype(np.int64, order="C").reshape(-1, 4)
-        if cost.indices_in_range(round_, rows):
+        executors, sensors = round_.link_quality.shape
+        sizes = executors, len(round_.weight), sensors, len(round_.levels_m)
+        if not np.count_nonzero(rows.view(np.uint64) >= sizes):  # A negative index becomes huge.
             return cost.outcome(round_, rows)
     raise InputError("chains: give rows of (executor, task, sensor, level), each an index from 0")
 

@@ -21,29 +21,25 @@ _FIX = 'Write "version": 2 for the newer defaults, or set the field to keep it.'
 
 def notices(plan: DispatchPlan) -> list[str]:
     """One sentence for each migrated field that matters to this plan."""
-    found = (*_about_costs(plan), *_about_stock(plan), *_about_decays(plan))
+    gains = cost.marginal_weights(plan.instance.arrays.weight, plan.chains, plan.outcome.chance)
+    found = (*_about_costs(plan, gains), *_about_stock(plan, gains), *_about_decays(plan))
     return [f"{_CHANGED} {notice}. {_FIX}" for notice in found]
 
 
-def _about_costs(plan: DispatchPlan) -> Iterator[str]:
+def _about_costs(plan: DispatchPlan, gains: np.ndarray) -> Iterator[str]:
     instance, round_ = plan.instance, plan.instance.arrays
     params = instance.params.model_copy(update={"launch_cost": None, "cost_per_m": None})
     costs = executor_costs(instance.executors, params, round_.executor_m, round_.task_m)
     costs.setflags(write=False)
     paid = cost.outcome(round_._replace(costs=costs), plan.chains).chain_cost
-    if wasteful := np.count_nonzero(_gains(plan) < paid):
+    if wasteful := np.count_nonzero(gains < paid):
         yield (
             "params.launch_cost and params.cost_per_m are 0; at their defaults, "
             f"{wasteful:,} of the plan's flights would cost more than they add"
         )
 
 
-def _gains(plan: DispatchPlan) -> np.ndarray:
-    """The expected weight that the plan would lose without each chain."""
-    return cost.marginal_weights(plan.instance.arrays.weight, plan.chains, plan.outcome.chance)
-
-
-def _about_stock(plan: DispatchPlan) -> Iterator[str]:
+def _about_stock(plan: DispatchPlan, gains: np.ndarray) -> Iterator[str]:
     params, round_, price = plan.instance.params, plan.instance.arrays, plan.stock_prices
     if price is None or not price.any():
         return
@@ -58,7 +54,7 @@ def _about_stock(plan: DispatchPlan) -> Iterator[str]:
         # What a further chain adds is in proportion to what it would earn alone.
         share = [cost.residual_after(1.0, chance) for chance in plan.outcome.completion.tolist()]
         best = (earning * (share * (room < round_.max_executors))).max(axis=1)
-        differs = (idle & (best > newer)).any() or (_gains(plan) < newer[sent]).any()
+        differs = (idle & (best > newer)).any() or (gains < newer[sent]).any()
     if differs:
         yield (
             f"params.price_factor is {params.price_factor:g}; the default, which keeps stock only "

@@ -265,11 +265,8 @@ def _links(sheet: Sheet, document: Mapping[str, Any]) -> list[schema.Link]:
     seen: dict[tuple[str, str], int] = {}
     for number, link in zip(sheet.row_numbers, links, strict=True):
         first = seen.setdefault((link.sensor, link.executor), number)
-        if (
-            link.sensor in known["sensor"]
-            and link.executor in known["executor"]
-            and first == number
-        ):
+        exists = link.sensor in known["sensor"] and link.executor in known["executor"]
+        if exists and first == number:
             continue
         with prefix_errors(f"{sheet.path}: row {number}"):
             for end, ids in known.items():

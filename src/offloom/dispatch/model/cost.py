@@ -24,6 +24,8 @@ from offloom.dispatch.arrays import LAUNCH, LAUNCH_SHARE, PER_M, SHARE_PER_M, Ro
 
 EXECUTOR, TASK, SENSOR, LEVEL = range(4)
 
+METRICS = "net_weight", "expected_weight", "coverage", "assigned", "travel_m", "cost", "surrogate"
+
 HIGH_PRIORITY_WEIGHT = 0.65
 """The paper calls a task of at least this weight high-priority."""
 
@@ -235,20 +237,9 @@ def outcome(round_: Round, chains: np.ndarray) -> Outcome:
     for j in range(len(completion)):
         expected += expected_weight(round_.weight[j], completion[j])
     coverage = expected / total(round_.weight) if len(completion) else 0.0
-    return Outcome(
-        expected,
-        coverage,
-        total(flight_m),
-        completion,
-        success,
-        chance,
-        flight_m,
-        arrival_s,
-        total(cost),
-        expected - total(cost),
-        cost,
-        distance_m,
-    )
+    sums, paid = (expected, coverage, total(flight_m)), total(cost)
+    figures = completion, success, chance, flight_m, arrival_s
+    return Outcome(*sums, *figures, paid, expected - paid, cost, distance_m)
 
 
 @kernel
@@ -267,16 +258,15 @@ def surrogate_terms(
 
 @kernel
 def totals(round_: Round, chains: np.ndarray, lambda_: float) -> tuple[float, ...]:
-    """A plan's net weight, expected weight, coverage, travel, cost and surrogate.
+    """The values of a plan's `METRICS`.
 
     Handing an `Outcome`'s arrays to Python takes longer than scoring a small plan.
     """
     x = outcome(round_, chains)
     surrogate = total(surrogate_terms(round_, chains, x, lambda_))
-    return x.net_weight, x.expected_weight, x.coverage, x.travel_m, x.cost, surrogate
+    return x.net_weight, x.expected_weight, x.coverage, len(chains), x.travel_m, x.cost, surrogate
 
 
-@kernel
 def marginal_weights(weight: np.ndarray, chains: np.ndarray, chance: np.ndarray) -> np.ndarray:
     """The expected weight that a plan would lose without each of its chains."""
     lost, by_earlier, by_later = np.empty(len(chains)), weight.copy(), np.ones(len(weight))
@@ -287,15 +277,3 @@ def marginal_weights(weight: np.ndarray, chains: np.ndarray, chance: np.ndarray)
         lost[n] = added_weight(lost[n] * by_later[j], chance[n])
         by_later[j] = residual_after(by_later[j], chance[n])
     return lost
-
-
-@kernel
-def indices_in_range(round_: Round, chains: np.ndarray) -> bool:
-    """Whether every index in `chains` exists in the round, as `outcome` requires."""
-    executors, sensors = round_.link_quality.shape
-    sizes = (executors, len(round_.weight), sensors, len(round_.levels_m))
-    for n in range(len(chains)):
-        for column in range(4):
-            if not 0 <= chains[n, column] < sizes[column]:
-                return False
-    return True

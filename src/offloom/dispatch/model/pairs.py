@@ -128,13 +128,12 @@ def feasible_pairs(round_: Round) -> np.ndarray:
             flown_m = cost.flight(distance_m, round_.levels_m[-1])
             time_s = cost.response_time(flown_m, round_.speed_mps[i], least_delay_s)
             able = round_.success[i, round_.task_class[j]] > 0
-            feasible[i, j] = (
-                able & (distance_m <= round_.range_m[i]) & (time_s <= round_.deadline_s[j])
-            )
+            in_range = distance_m <= round_.range_m[i]
+            feasible[i, j] = able & in_range & (time_s <= round_.deadline_s[j])
     return feasible
 
 
-@kernel
+@kernel(internal=True)
 def _decay_tables(round_: Round) -> tuple[np.ndarray, np.ndarray]:
     """How well each task is seen by each sensor, and the decay of each level."""
     sensed = np.empty((len(round_.weight), round_.link_quality.shape[1]))
@@ -147,7 +146,7 @@ def _decay_tables(round_: Round) -> tuple[np.ndarray, np.ndarray]:
     return sensed, level_decay
 
 
-@kernel
+@kernel(internal=True)
 def _find_links(quality: np.ndarray, i: int, linked: np.ndarray) -> int:
     """Write the sensors that executor i is linked to into `linked`, and return how many."""
     count = 0

@@ -35,9 +35,8 @@ def example() -> DispatchInstance:
     from offloom.core.io.reading import geo
 
     latitude, longitude = np.array([place[1:3] for place in (*_BASES, *_JOBS)], float).T
-    points = iter(
-        geo.to_metres(latitude, longitude, geo.centre(latitude, longitude)).round().tolist()
-    )
+    centre = geo.centre(latitude, longitude)
+    points = iter(geo.to_metres(latitude, longitude, centre).round().tolist())
     executors = [
         {
             "id": name,

@@ -109,14 +109,9 @@ def draw_episodes(
 
     `fleet` is a user's round, whose executors, sensors, links and tasks replace generated ones.
     """
-    count = len(kinds)
-    spans = np.array(
-        [
-            [getattr(scenario, k) or v[name] for k, v in _TABLE_4.items()]
-            for name in scenario.scenario
-        ],
-        float,
-    )[kinds]
+    count, names = len(kinds), scenario.scenario
+    table = [[getattr(scenario, k) or v[name] for k, v in _TABLE_4.items()] for name in names]
+    spans = np.array(table, float)[kinds]
     link_scale, density, stock_ratio, share = _uniform(rng, spans[:, :4], (count, 4)).T
     sizes = _integers(rng, scenario.tasks, (count, scenario.rounds))
     pool_size = _integers(rng, spans[:, 4], (count,))
@@ -125,9 +120,8 @@ def draw_episodes(
     if fleet is None:
         fleets = _draw_fleets(rng, scenario, link_scale, density, stock_ratio)
     else:
-        fleets = Fleets(
-            *(np.repeat(getattr(fleet, k)[None], count, axis=0) for k in Fleets._fields)
-        )
+        arrays = (getattr(fleet, name) for name in Fleets._fields)
+        fleets = Fleets(*(np.repeat(array[None], count, axis=0) for array in arrays))
     rules = rules_of(scenario, fleet)
     if fleet is not None and len(fleet.weight):
         pools = _sample_pools(rng, fleet, count, scenario.slots)

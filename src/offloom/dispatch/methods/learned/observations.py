@@ -73,7 +73,7 @@ def with_types(observation: np.ndarray, kind: np.ndarray, speed_mps: np.ndarray)
     return np.concatenate([observation, one_hot], axis=-1)
 
 
-@kernel
+@kernel(internal=True)
 def _scale(round_: Round) -> _Scale:
     """The paper's field if all fits in it, and otherwise the bounding square."""
     west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
@@ -104,7 +104,7 @@ def _scaled_distance(distance_m: float, scale: _Scale) -> float:
     return min(1.0, distance_m * _FIELD_M / scale.field_m / _DIAGONAL_M)
 
 
-@kernel
+@kernel(internal=True)
 def _describe_executor(round_: Round, i: int, scale: _Scale, out: np.ndarray) -> None:
     out[0] = round_.stock[i] / round_.capacity[i]
     out[1] = (round_.executor_m[i, 0] - scale.west_m) / scale.field_m

@@ -55,10 +55,28 @@ def exchange(
 def open_places(
     costs: AssignmentCosts, task_of: np.ndarray, width: int, freeing_chance: float, rng: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Begin a step. Returns its executors, its tasks, and the residual at every task."""
+    """Begin a step: pick up to `width` tasks, and make room at each by freeing one of its team.
+
+    Returns the executors to place (those freed, and up to `width` idle ones), the tasks picked, and
+    the residual at every task.
+    """
     tasks = _sample(np.arange(len(costs.weight)), width, rng)
-    rows = _free_executors(costs, task_of, tasks, width, freeing_chance, rng)
-    return rows, tasks, value_and_residuals(costs, task_of)[1]
+    load, member = np.zeros(len(costs.weight), np.int64), all_idle(len(costs.weight))
+    rows, idle = all_idle(len(task_of)), 0
+    for i, j in enumerate(task_of):
+        if j == IDLE:
+            rows[idle] = i
+            idle += 1
+        else:
+            load[j] += 1
+            if load[j] == 1 or below(rng, load[j]) == 0:  # Each member is as likely.
+                member[j] = i
+    count = len(_sample(rows[:idle], width, rng))
+    for j in tasks:
+        if load[j] == costs.places[j] or (load[j] and uniform(rng) < freeing_chance):
+            task_of[member[j]], rows[count] = IDLE, member[j]
+            count += 1
+    return rows[:count], tasks, value_and_residuals(costs, task_of)[1]
 
 
 @kernel(allocates=False)
@@ -102,35 +120,7 @@ def place_idle(costs: AssignmentCosts, task_of: np.ndarray) -> None:
                 residual[best] = residual_after(residual[best], chance[i, best])
 
 
-@kernel
-def _free_executors(
-    costs: AssignmentCosts,
-    task_of: np.ndarray,
-    tasks: np.ndarray,
-    most_idle: int,
-    freeing_chance: float,
-    rng: np.ndarray,
-) -> np.ndarray:
-    """Make room at each of `tasks`, and return those freed with some that were idle."""
-    load, member = np.zeros(len(costs.weight), np.int64), all_idle(len(costs.weight))
-    rows, idle = all_idle(len(task_of)), 0
-    for i, j in enumerate(task_of):
-        if j == IDLE:
-            rows[idle] = i
-            idle += 1
-        else:
-            load[j] += 1
-            if load[j] == 1 or below(rng, load[j]) == 0:  # Each member is as likely.
-                member[j] = i
-    count = len(_sample(rows[:idle], most_idle, rng))
-    for j in tasks:
-        if load[j] == costs.places[j] or (load[j] and uniform(rng) < freeing_chance):
-            task_of[member[j]], rows[count] = IDLE, member[j]
-            count += 1
-    return rows[:count]
-
-
-@kernel
+@kernel(internal=True)
 def _sample(items: np.ndarray, most: int, rng: np.ndarray) -> np.ndarray:
     """Move a random `most` of the items to the front, and return them."""
     for place in range(most if most < len(items) else 0):

@@ -66,7 +66,7 @@ def _best_by_subsets(costs: AssignmentCosts, fleet: np.ndarray) -> np.ndarray:
     return task_of
 
 
-@kernel
+@kernel(internal=True)
 def _candidates(costs: AssignmentCosts, fleet: np.ndarray) -> np.ndarray:
     """For each task, as bits, the executors that have it among their n best, in a fleet of n.
 
@@ -86,7 +86,7 @@ def _candidates(costs: AssignmentCosts, fleet: np.ndarray) -> np.ndarray:
     return candidates
 
 
-@kernel
+@kernel(internal=True)
 def _list_teams(
     costs: AssignmentCosts,
     fleet: np.ndarray,
@@ -111,7 +111,7 @@ def _list_teams(
     return count
 
 
-@kernel
+@kernel(internal=True)
 def _add_task(before: np.ndarray, after: np.ndarray, teams: np.ndarray, values: np.ndarray) -> None:
     """For every subset, the most that it earns if one of `teams` in it serves a further task."""
     for n in range(len(teams)):
@@ -126,7 +126,7 @@ def _add_task(before: np.ndarray, after: np.ndarray, teams: np.ndarray, values: 
             rest = (rest - np.uint64(1)) & others
 
 
-@kernel
+@kernel(internal=True)
 def _best_team(before: np.ndarray, free: int, teams: np.ndarray, values: np.ndarray) -> int:
     """The team that the best plan for the executors in `free` sends to the last task."""
     team, most = 0, -np.inf

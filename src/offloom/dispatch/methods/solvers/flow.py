@@ -108,7 +108,7 @@ def fill_vacancies(
         column_of[i] = IDLE if place == IDLE else flow.line[place]
 
 
-@kernel
+@kernel(internal=True)
 def _empty_flow(line: np.ndarray, price: np.ndarray) -> tuple[_Flow, _Search]:
     rows, columns = len(line), len(price)
     load = np.zeros(columns, np.int64)

@@ -8,7 +8,9 @@ import pytest
 
 import offloom
 from offloom.core.search import deadline
-from offloom.dispatch.methods.planner import baseline_plans, planner
+from offloom.dispatch.methods.planner import planner
+from offloom.dispatch.methods.planner.baseline_plans import baseline_plans
+from offloom.dispatch.methods.planner.search import Search
 from offloom.dispatch.methods.solvers import assignment
 from offloom.dispatch.methods.solvers.flow import best_assignment
 from tests.dispatch import oracle
@@ -45,9 +47,10 @@ def test_the_planner_never_loses_to_a_quick_method(seed):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_it_does_not_lose_even_if_its_search_finds_nothing(seed, monkeypatch):
-    monkeypatch.setattr(planner, "first_plan", lambda m, *_: (np.full(len(m.cost), -1), False))
-    monkeypatch.setattr(planner, "_search", lambda _, task_of, *__: task_of)
-    monkeypatch.setattr(planner, "_polish", lambda *_: None)
+    monkeypatch.setattr(planner, "optimal_plan", lambda *_: None)
+    monkeypatch.setattr(Search, "first_plan", lambda self: np.full(len(self.costs.cost), -1))
+    monkeypatch.setattr(Search, "improve", lambda _, task_of: task_of)
+    monkeypatch.setattr(Search, "polish", lambda *_: None)
     assert_never_loses(unusual_round(seed))
 
 
@@ -58,7 +61,7 @@ def test_a_strategy_is_skipped_only_if_it_cannot_win():
         for method in ("co", "mo", "maxo"):
             chains = offloom.plan(instance, method).chains
             if (value := planner.objective(instance.arrays, chains, price)) > 0:
-                tried = baseline_plans.baseline_plans(instance, costs, value * (1 - 1e-6), no_limit)
+                tried = baseline_plans(instance, costs, value * (1 - 1e-6), no_limit)
                 assert any(np.array_equal(chains, other) for other in tried)
 
 

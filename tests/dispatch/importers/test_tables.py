@@ -8,7 +8,7 @@ import pytest
 import offloom
 from offloom.dispatch import import_tables
 
-EXAMPLES = Path(__file__).parents[2] / "examples/dispatch"
+EXAMPLES = Path(__file__).parents[3] / "examples/dispatch"
 TASKS, EXECUTORS = EXAMPLES / "tasks.csv", EXAMPLES / "executors.csv"
 FLEET = "id,x,y\na,0,0\nb,50,0\n"
 
