@@ -20,7 +20,7 @@ from offloom.core.schema import (
     Record,
     whole,
 )
-from offloom.workflow.arrays import Arrays
+from offloom.workflow.arrays import Arrays, Goal
 from offloom.workflow.model import limits
 from offloom.workflow.model.packing import pack
 
@@ -161,6 +161,12 @@ class Objective(Record):
     alpha: NonNegative = 0.3
     late_weight: NonNegative = 20.0
     risk_weight: NonNegative = 5.0
+
+    @property
+    def goal(self) -> Goal:
+        """The objective in the form that kernels take."""
+        makespan, hard = self.kind == "makespan", self.deadlines == "hard"
+        return Goal(makespan, hard, self.alpha, self.late_weight, self.risk_weight)
 
 
 class WorkflowInstance(Instance[Arrays]):

@@ -7,7 +7,7 @@ import numpy as np
 from offloom.core.errors import short_repr
 from offloom.workflow.model.bounds import earliest_ends_s
 from offloom.workflow.model.metrics import Totals
-from offloom.workflow.model.reachability import out_of_range, reachable_nodes
+from offloom.workflow.model.network import out_of_range, reachable_nodes
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
 from offloom.workflow.schema import WorkflowInstance
 

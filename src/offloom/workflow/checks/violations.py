@@ -8,7 +8,7 @@ from offloom.core.errors import short_repr
 from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checks.explanations import task_name
 from offloom.workflow.model.metrics import Totals
-from offloom.workflow.model.reachability import out_of_range, usable_nodes
+from offloom.workflow.model.network import out_of_range, usable_nodes
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
 from offloom.workflow.schema import WorkflowInstance
 

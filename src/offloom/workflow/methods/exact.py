@@ -3,13 +3,8 @@
 import math
 
 from offloom.core.errors import InputError
+from offloom.workflow.methods.planner import planner
 from offloom.workflow.methods.planner.branch_and_bound import prove
-from offloom.workflow.methods.planner.planner import (
-    PlannerOptions,
-    bounded_plan,
-    default_steps,
-    search,
-)
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance
@@ -19,7 +14,7 @@ MAX_EXACT_TASKS = 30
 _DEFAULT_STEPS = 2_000_000_000
 
 
-def exact(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
+def exact(instance: WorkflowInstance, options: planner.PlannerOptions) -> WorkflowPlan:
     """The best plan, if the proof ends within the budget. Refuses more than 30 tasks."""
     arrays = instance.arrays
     if len(arrays.tasks) > MAX_EXACT_TASKS:
@@ -28,7 +23,8 @@ def exact(instance: WorkflowInstance, options: PlannerOptions) -> WorkflowPlan:
             f"{len(arrays.tasks):,}; use planner"
         )
     budget = Budget(options.steps, options.time_limit_s, _DEFAULT_STEPS)
-    found = search(instance, options, Budget(default_steps(arrays), options.time_limit_s, 0))
+    first = Budget(planner.default_steps(arrays), options.time_limit_s, 0)
+    found = planner.search(instance, options, first)
     if found.optimal or prove(arrays, found.best, budget):
         found = found._replace(least_loss=math.inf, optimal=True)
-    return bounded_plan(instance, found)
+    return planner.bounded_plan(instance, found)

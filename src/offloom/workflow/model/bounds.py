@@ -19,7 +19,7 @@ from offloom.workflow.model.accounts import (
     rank_key,
 )
 from offloom.workflow.model.cost import least_time_cost_slope, transfer_time_s
-from offloom.workflow.model.reachability import usable_nodes
+from offloom.workflow.model.network import usable_nodes
 from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s, return_s
 
 TASK_BOUND = record("finish_s path_cost")

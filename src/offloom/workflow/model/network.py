@@ -1,4 +1,4 @@
-"""Radio links from positions (Eq. 1-4, 8), and the routes over all links."""
+"""Radio links from positions (Eq. 1-4, 8), the routes over all links, and who can reach whom."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from offloom.core.errors import short_repr
 from offloom.core.jit.kernel import kernel
 from offloom.core.limits import SMALLEST
-from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, ROBOT, ROUTE
+from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, ROBOT, ROUTE, Arrays
 from offloom.workflow.model.cost import sending_energy_j
+from offloom.workflow.model.forecast import forecast_m
 
 if TYPE_CHECKING:
-    from offloom.workflow.schema import Radio
+    from offloom.workflow.schema import Radio, WorkflowInstance
 
 _PROBE_BITS = 1e6
 _SAME_DELAY = 1e-12
@@ -194,3 +196,33 @@ def _sum_routes(nodes: np.ndarray, links: np.ndarray, routes: np.ndarray) -> Non
                 route.weighted_j_per_bit += sending_energy_j(link, nodes[here].energy_weight)
                 route.reliability *= link.reliability
                 here, there = there, routes[there, receiver].via
+
+
+def reachable_nodes(arrays: Arrays) -> np.ndarray:
+    """[workflow, node]: whether the owner has a route there. Without an owner, all are in reach."""
+    owners = arrays.workflows["owner"]
+    return np.isfinite(arrays.routes["latency_s"])[owners] | (owners == NOBODY)[:, None]
+
+
+def usable_nodes(arrays: Arrays) -> np.ndarray:
+    """[task, node]: whether the task may run there, wherever its parents ran."""
+    return np.isfinite(arrays.run_s) & reachable_nodes(arrays)[arrays.tasks["workflow"]]
+
+
+def out_of_range(instance: WorkflowInstance, arrays: Arrays) -> dict[int, str]:
+    """A sentence for each robot that has no route to an edge server because all are too far."""
+    nodes = arrays.nodes
+    edges = np.flatnonzero(nodes["positioned"] & (nodes["kind"] == EDGE))
+    cut_off = (arrays.routes["via"][:, edges] == NOBODY).all(axis=1)
+    robots = np.flatnonzero(nodes["positioned"] & (nodes["kind"] == ROBOT) & cut_off)
+    if not len(edges) or not len(robots):
+        return {}
+    path_m, sentences = forecast_m(instance), {}
+    for robot in robots.tolist():
+        apart_m = np.linalg.norm(path_m[edges] - path_m[robot], axis=-1).min(axis=1)
+        sentences[robot] = (
+            f"{short_repr(instance.nodes[robot].id)} is out of radio range: the "
+            f"nearest edge server, {short_repr(instance.nodes[edges[apart_m.argmin()]].id)}, stays "
+            f"{apart_m.min():,.0f} m or more away, and radio.range_m is {instance.radio.range_m:g}"
+        )
+    return sentences

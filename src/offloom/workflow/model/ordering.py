@@ -18,7 +18,6 @@ def index_dependencies(
     dependencies = listed.take(listed["child"].argsort(kind="stable"))
     outgoing = dependencies["parent"].argsort(kind="stable")
     order = np.empty(len(tasks), np.int64)
-    _fill_ranges(tasks, dependencies)
     count = _parents_first(tasks, dependencies, outgoing, np.empty_like(order), order)
     return dependencies, outgoing, order[:count]
 
@@ -29,7 +28,14 @@ def order_by(arrays: Arrays, *keys: np.ndarray) -> np.ndarray:
 
 
 @kernel(allocates=False)
-def _fill_ranges(tasks: np.ndarray, dependencies: np.ndarray) -> None:
+def _parents_first(
+    tasks: np.ndarray,
+    dependencies: np.ndarray,
+    outgoing: np.ndarray,
+    waiting: np.ndarray,
+    order: np.ndarray,
+) -> int:
+    """Fill in the tasks' ranges and the `order`. Gives how many tasks the order holds."""
     for dependency in dependencies:
         tasks[dependency.child].end_in += 1
         tasks[dependency.parent].end_out += 1
@@ -38,16 +44,6 @@ def _fill_ranges(tasks: np.ndarray, dependencies: np.ndarray) -> None:
         row.first_in, row.first_out = before.end_in, before.end_out
         row.end_in += row.first_in
         row.end_out += row.first_out
-
-
-@kernel(allocates=False)
-def _parents_first(
-    tasks: np.ndarray,
-    dependencies: np.ndarray,
-    outgoing: np.ndarray,
-    waiting: np.ndarray,
-    order: np.ndarray,
-) -> int:
     count = 0
     for task in range(len(tasks)):
         waiting[task] = tasks[task].end_in - tasks[task].first_in

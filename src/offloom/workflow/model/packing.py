@@ -8,25 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offloom.core.errors import InputError, index_ids, require_known, short_repr
-from offloom.workflow.arrays import (
-    DEPENDENCY,
-    KINDS,
-    LINK,
-    NOBODY,
-    NODE,
-    TASK,
-    WORKFLOW,
-    Arrays,
-    Goal,
-)
+from offloom.workflow.arrays import DEPENDENCY, KINDS, LINK, NOBODY, NODE, TASK, WORKFLOW, Arrays
 from offloom.workflow.model import limits
 from offloom.workflow.model.forecast import forecast_m
-from offloom.workflow.model.network import connect
+from offloom.workflow.model.network import connect, out_of_range, usable_nodes
 from offloom.workflow.model.ordering import index_dependencies
-from offloom.workflow.model.reachability import out_of_range, usable_nodes
 
 if TYPE_CHECKING:
-    from offloom.workflow.schema import Dependency, Link, Objective, Task, WorkflowInstance
+    from offloom.workflow.schema import Dependency, Link, Task, WorkflowInstance
 
 _MOST_CYCLE_TASKS_SHOWN = 20
 
@@ -51,24 +40,13 @@ def pack(instance: WorkflowInstance) -> Arrays:
     run_s = _run_times(instance, node_places)
     links = _listed_links(instance, node_places)
     routes = connect(nodes, links, _finite_forecast_m(instance), instance.radio)
-    goal = pack_goal(instance.objective)
+    goal = instance.objective.goal
     arrays = Arrays(
         nodes, workflows, tasks, run_s, dependencies, outgoing, order, links, routes, goal
     )
     for task in np.flatnonzero(~usable_nodes(arrays).any(axis=1))[:1]:
         raise _no_node_error(instance, arrays, task)
     return arrays
-
-
-def pack_goal(objective: Objective) -> Goal:
-    """The objective in the form that kernels take."""
-    return Goal(
-        objective.kind == "makespan",
-        objective.deadlines == "hard",
-        objective.alpha,
-        objective.late_weight,
-        objective.risk_weight,
-    )
 
 
 def _refuse_oversize(instance: WorkflowInstance) -> None:

@@ -23,7 +23,6 @@ from offloom.workflow.arrays import (
 from offloom.workflow.model.forecast import extrapolate_m, kalman_filter
 from offloom.workflow.model.network import connect
 from offloom.workflow.model.ordering import index_dependencies
-from offloom.workflow.model.packing import pack_goal
 
 if TYPE_CHECKING:
     from offloom.workflow.scenarios.generator import Scenario
@@ -83,7 +82,7 @@ def draw(seeds: Sequence[int], scenario: Scenario) -> Draw:
     tasks["output_bits"] = _within(scenario.output_bits, outputs)
     listed = _dependencies(scenario, tasks, *parents)
     links, path_m = _wires(scenario, *nodes.shape), _forecast_m(scenario, motion, *nodes.shape)
-    run_s, goal = cycles[..., None] / cpu_hz[:, None], pack_goal(scenario)
+    run_s, goal = cycles[..., None] / cpu_hz[:, None], scenario.goal
 
     def pack(case: int) -> Arrays:
         tables = nodes[case], workflows[case], tasks[case], run_s[case]

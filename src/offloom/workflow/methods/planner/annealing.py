@@ -18,12 +18,7 @@ from offloom.workflow.methods.planner.incremental_schedule import (
     undo,
 )
 from offloom.workflow.methods.planner.incumbent import Incumbent, keep_if_better
-from offloom.workflow.methods.planner.move_estimates import (
-    Workspace,
-    estimate_rise,
-    fill_slacks,
-    fill_slopes,
-)
+from offloom.workflow.methods.planner.move_estimates import Workspace, estimate_rise, fill_slacks
 from offloom.workflow.methods.planner.moves import Choices, propose
 from offloom.workflow.model.accounts import add_cost, rank_key, score_schedule
 from offloom.workflow.model.cost import deadline_ratio, lateness
@@ -96,8 +91,7 @@ def _refresh(arrays: Arrays, state: SearchState, work: Workspace, params: Anneal
     sort_by_start(state)
     _, loss = score_schedule(arrays, state.schedule, work.accounts)
     _copy(work.accounts, work.trial)
-    fill_slopes(arrays, work, loss, params.miss_penalty + params.overrun_penalty)
-    fill_slacks(arrays, state, work)
+    fill_slacks(arrays, state, work, loss, params.miss_penalty + params.overrun_penalty)
     state.counts[0].steps += 2 * len(state.order) + (len(arrays.dependencies) >> 1)
     return loss + _miss_penalties(arrays, work.accounts, params)
 

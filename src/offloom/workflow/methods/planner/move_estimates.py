@@ -88,8 +88,11 @@ def _pass_back(later: np.record, earlier: np.record, gap_s: float, binding: bool
 
 
 @kernel(allocates=False, internal=True)
-def fill_slacks(arrays: Arrays, state: SearchState, work: Workspace) -> None:
-    """Set each task's `SLACK`, by passing its workflow's slope back along the waits before it."""
+def fill_slacks(
+    arrays: Arrays, state: SearchState, work: Workspace, loss: float, miss_penalty: float
+) -> None:
+    """Set each workflow's slope, and pass it back along the waits to give each task's `SLACK`."""
+    fill_slopes(arrays, work, loss, miss_penalty)
     schedule, slacks = state.schedule, work.slacks
     for task in range(len(state.order)):
         row, own = arrays.tasks[task], slacks[task]

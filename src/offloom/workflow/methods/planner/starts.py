@@ -14,8 +14,8 @@ from offloom.workflow.methods.scheduling.list_scheduler import Rule, plain_rule,
 from offloom.workflow.methods.scheduling.routability import out_of_time_error, routable_nodes
 from offloom.workflow.methods.scheduling.time_limited import cut_short_notice, schedule_in_time
 from offloom.workflow.model.accounts import ACCOUNT, score_schedule
+from offloom.workflow.model.network import reachable_nodes
 from offloom.workflow.model.ordering import order_by
-from offloom.workflow.model.reachability import reachable_nodes
 from offloom.workflow.model.schedule import Schedule, empty_schedule
 from offloom.workflow.model.timeline import new_timeline
 from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile

@@ -1,7 +1,5 @@
 """For a network that is not fully connected: nodes that give every dependency a route."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +8,7 @@ from offloom.core.errors import NoPlanError
 from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.checks.explanations import task_name
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.model.reachability import usable_nodes
+from offloom.workflow.model.network import usable_nodes
 from offloom.workflow.schema import WorkflowInstance
 
 _ATTEMPTS = 20
@@ -58,6 +56,19 @@ def routable_nodes(
     return choice.possible
 
 
+class _Groups(NamedTuple):
+    members: np.ndarray
+    first: np.ndarray
+
+    def of(self, task: int) -> np.ndarray:
+        return self.members[self.first[task] : self.first[task + 1]]
+
+
+def _grouped(task: np.ndarray, other: np.ndarray, tasks: int) -> _Groups:
+    first = np.append(0, np.bincount(task, minlength=tasks).cumsum())
+    return _Groups(other[task.argsort(kind="stable")], first)
+
+
 class _Choice:
     """The nodes that each task may still take, narrowed until all dependencies have routes."""
 
@@ -98,16 +109,3 @@ class _Choice:
         self._looks += 1
         if self._looks > _FREE_LOOKS and self._budget and not self._budget.allows(0):
             raise out_of_time_error()
-
-
-class _Groups(NamedTuple):
-    members: np.ndarray
-    first: np.ndarray
-
-    def of(self, task: int) -> np.ndarray:
-        return self.members[self.first[task] : self.first[task + 1]]
-
-
-def _grouped(task: np.ndarray, other: np.ndarray, tasks: int) -> _Groups:
-    first = np.append(0, np.bincount(task, minlength=tasks).cumsum())
-    return _Groups(other[task.argsort(kind="stable")], first)
