@@ -10,6 +10,7 @@ from offloom.dispatch.model.cost import residual_after
 from offloom.dispatch.model.pairs import all_idle
 
 MOST_EXECUTORS = 12
+_BLOCK = np.uint64(8)
 
 
 def optimal_plan(costs: AssignmentCosts, deadline: Deadline) -> np.ndarray | None:
@@ -116,11 +117,16 @@ def _add_task(before: np.ndarray, after: np.ndarray, teams: np.ndarray, values: 
     """For every subset, the most that it earns if one of `teams` in it serves a further task."""
     for n in range(len(teams)):
         team, value = np.uint64(teams[n]), values[n]
-        others = np.uint64(len(before) - 1) ^ team
-        rest = others
+        # A team without the first three executors leaves 8 subsets side by side, which vectorises.
+        size = _BLOCK if team % _BLOCK == 0 and len(before) >= _BLOCK else np.uint64(1)
+        rest = others = (np.uint64(len(before)) - size) ^ team
         while True:  # Unsigned, so that indexing needs no test for negatives.
-            earned, known = before[rest] + value, after[rest | team]
-            after[rest | team] = earned if earned > known else known
+            joined = rest | team
+            if size == 1:
+                after[joined] = max(after[joined], before[rest] + value)
+            else:
+                for k in range(_BLOCK):
+                    after[joined + k] = max(after[joined + k], before[rest + k] + value)
             if not rest:
                 break
             rest = (rest - np.uint64(1)) & others

@@ -117,7 +117,7 @@ def _empty_flow(line: np.ndarray, price: np.ndarray) -> tuple[_Flow, _Search]:
     return flow, _Search(frontier, open_price, all_idle(columns), all_idle(columns), settled_at)
 
 
-@kernel(inline="always")
+@kernel(allocates=False, internal=True, inlined=True)
 def _add_row(
     gain: np.ndarray,
     places: np.ndarray,
@@ -208,7 +208,7 @@ def _leave_hub(
             frontier[j], via[j] = offset + open_price[j], _HUB
 
 
-@kernel(inline="always")
+@kernel(allocates=False, internal=True, inlined=True)
 def _shift_rows(flow: _Flow, via: np.ndarray, idle_row: int, hub_entry: int) -> None:
     """Walk the path backwards, moving each row into the place that the last one left."""
     j = hub_entry if idle_row == IDLE else _move(flow, idle_row, IDLE)
