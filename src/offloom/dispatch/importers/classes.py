@@ -43,9 +43,8 @@ def add_success_by_class(sheet: Sheet, rows: list[dict[str, Any]], tasks: Sequen
     if any(task.class_ is None for task in tasks) or not places.keys() & set(classes.values()):
         heading = sheet.headings[next(iter(places.values()))]
         raise InputError(
-            f"{sheet.path}: the column {short_repr(heading)} gives the success "
-            "for one class of tasks; "
-            f"give every task a class with such a name, {either_option(_SUCCESS, heading)}"
+            f"{sheet.path}: the column {short_repr(heading)} gives the success for one class of "
+            f"tasks; give every task a class with such a name, {either_option(_SUCCESS, heading)}"
         )
     _refuse_shared_columns(sheet, places, classes)
     _review_spare_columns(sheet, places, classes)
@@ -76,9 +75,8 @@ def _refuse_shared_columns(
         first = first_of.setdefault(key, name)
         if key in places and first.casefold() != name.casefold():
             raise InputError(
-                f"{sheet.path}: the column "
-                f"{short_repr(sheet.headings[places[key]])} fits the classes "
-                f"{short_repr(first)} and {short_repr(name)}; spell them alike, "
+                f"{sheet.path}: the column {short_repr(sheet.headings[places[key]])} fits the "
+                f"classes {short_repr(first)} and {short_repr(name)}; spell them alike, "
                 "or with different letters"
             )
 

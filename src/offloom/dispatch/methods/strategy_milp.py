@@ -9,7 +9,7 @@ from offloom.core.search.deadline import Deadline
 from offloom.dispatch.arrays import Round
 from offloom.dispatch.methods.solvers.set_packing import Items, best_packing, check_variables
 from offloom.dispatch.methods.strategies import DYNAMIC_CAP, solve_strategy, task_places
-from offloom.dispatch.model.cost import TASK, outcome, surrogate_terms
+from offloom.dispatch.model.cost import outcome, surrogate_terms
 from offloom.dispatch.plan import DispatchPlan
 from offloom.dispatch.schema import DispatchInstance
 
@@ -27,14 +27,13 @@ def paper_milp(
     limits: dict[Hashable, float] = {"budget": strategy[0]}
     limits |= {("task", n): int(most) for n, most in enumerate(task_places(round_, DYNAMIC_CAP))}
     limits |= {("stock", n): float(np.floor(stock)) for n, stock in enumerate(round_.stock)}
-    weights = round_.weight[chains[:, TASK]]
     executors, tasks = chains[:, :2].T.tolist()
 
     def uses(n: int) -> list[Hashable]:
         i, j = executors[n], tasks[n]
         return [("pair", i, j), ("executor", i), ("task", j), ("stock", i), "budget"]
 
-    chosen, proven = best_packing(Items(values, weights, uses), limits, deadline)
+    chosen, proven = best_packing(Items(values, round_.weight[tasks], uses), limits, deadline)
     if proven or fallback is None:
         return DispatchPlan(instance, chains[sorted(chosen)], strategy)
     plan = DispatchPlan(instance, fallback, strategy, cut_short=cut_short)

@@ -25,10 +25,9 @@ def baseline_plans(
 
     SAGE picks one of the strategies, so they stand for it.
     """
-    round_ = instance.arrays
     if deadline.stopped:
         return
-    bounds = value_bounds(costs, strategies.LARGEST_TEAM)
+    round_, bounds = instance.arrays, value_bounds(costs, strategies.LARGEST_TEAM)
     yield greedy_chains(round_, deadline)
     for budget, p_min, lambda_ in reversed(strategies.STRATEGIES.values()):
         most = strategies.scaled_budget(budget, len(round_.stock))
