@@ -27,7 +27,8 @@ class AssignmentCosts(NamedTuple):
         """The tables for these executors and tasks alone."""
         weight, places = self.weight[tasks], self.places[tasks]
         weight.flags.writeable = places.flags.writeable = False  # As kernels were compiled for.
-        return AssignmentCosts(*(x[np.ix_(executors, tasks)] for x in self[:2]), weight, places)
+        block = np.ix_(executors, tasks)
+        return AssignmentCosts(self.chance[block], self.cost[block], weight, places)
 
 
 def objective(round_: Round, chains: np.ndarray, price: np.ndarray) -> float:

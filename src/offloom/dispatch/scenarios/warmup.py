@@ -16,8 +16,8 @@ def warm_up_plans(methods: Iterable[str]) -> Iterator[WarmUpPlan]:
     searched = generate(0, Scenario.parse({"executors": 36}))  # Too many to plan by subsets.
     yield searched, "planner", {"price_factor": 0}
     yield searched, "planner", {"price_factor": 0, "time_limit_s": 1e-3}
-    stocked = {"params": Params(), "rounds_left": 100}
-    yield paper_round.model_copy(update=stocked), "planner", {}
+    yield paper_round.model_copy(update={"params": Params(), "rounds_left": 100}), "planner", {}
+    yield generate(0, Scenario.parse({"executors": 1, "stock_ratio": 0})), "mappo", {}  # Idles.
     yield _large_round(300, 0), "maxo", {}  # Large enough to take prices from a sample.
     for method in ("planner", "maxo"):  # So many chains that the time limit cuts them short.
         yield _large_round(100, 500), method, {"time_limit_s": 1e-9}
