@@ -20,7 +20,8 @@ from offloom.learn.recipe import Job
 from offloom.ris.env.single_agent import RisVectorEnv
 from offloom.ris.interfaces import Interface
 from offloom.ris.schema import RisInstance
-from offloom.ris.training.recipes import RECIPES, SharedActor
+from offloom.ris.training.networks import SharedActor
+from offloom.ris.training.recipes import RECIPES
 
 CASES = 1_000
 FEATURES = 7

@@ -126,7 +126,8 @@ def speed():
 def tuning():
     """Five tries for each learner, on a seed and on instances that nothing else reports."""
     from offloom.learn.recipe import Job
-    from offloom.workflow.training.recipes import RECIPES, BatchTeams
+    from offloom.workflow.training.environments import BatchTeams
+    from offloom.workflow.training.recipes import RECIPES
 
     greedy = scores("greedy", [offloom.generate("workflow", n) for n in range(TUNING_CASES)])
 

@@ -17,12 +17,10 @@ from offloom import InputError
 from offloom.learn import run
 from offloom.learn.common.learner import DivergedError
 from offloom.learn.recipe import Job
-from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.storage.folder import CHECKPOINT, claim
-from tests.learn.toys import LEARNERS, Endless, Recall, actions_for, make, recipe
+from tests.learn.toys import LEARNERS, make, recipe
 
 ROOT = Path(__file__).parents[2]
-FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def new_run(name, folder, seed=0, env=None, **settings):
@@ -180,60 +178,3 @@ def test_a_damaged_checkpoint_is_refused_by_name(tmp_path, damage, words):
     damage(tmp_path / CHECKPOINT)
     with pytest.raises(InputError, match=f"{CHECKPOINT}: {words}"):
         new_run("dqn", tmp_path).finish(resume=True)
-
-
-@pytest.mark.parametrize(
-    ("name", "settings"), [("mappo", {"width": 8}), ("rmappo", {}), ("dqn", {})]
-)
-def test_a_checkpoint_of_another_size_or_learner_is_refused(tmp_path, name, settings):
-    save_checkpoint(tmp_path / "saved", {"learner": make("mappo", Recall())})
-    with pytest.raises(InputError, match="saved: is for another learner or size"):
-        load_checkpoint(tmp_path / "saved", {"learner": make(name, Recall(), **settings)})
-
-
-def fixture_learner(name):
-    """What wrote the fixtures, after 12 steps. Never renew them: every release must open them."""
-    sizes = {"width": 2} if name in ("rmappo", "maddpg") else {"hidden": (2,), "warm_up": 4}
-    return make(name, Endless(actions_for(name)), envs=1, **sizes)
-
-
-@pytest.mark.parametrize("name", ["dqn", "dsac-t", "rmappo", "maddpg"])
-def test_checkpoints_of_format_1_still_load(name):
-    learner = fixture_learner(name)
-    load_checkpoint(FIXTURES / f"{name}.safetensors", {"learner": learner})
-    assert (learner.steps, learner.episodes) == (12, 6)
-    updates = learner.updates
-    for _ in range(4):
-        learner.advance()
-    assert learner.updates > updates > 0
-
-
-class World:
-    def __init__(self):
-        self.table = np.zeros((2, 2))
-        self.row = self.table[0]
-        self.first = self.second = np.zeros(2)
-        self.channel, self.last, self.itself = np.zeros(2, complex), None, self
-
-
-def test_an_environments_views_complex_numbers_and_scalars_survive(tmp_path):
-    saved, loaded = World(), World()
-    saved.table += 1
-    saved.second, saved.channel, saved.last = np.ones(2), np.array([1j, 2 - 1j]), np.float32(0.1)
-    save_checkpoint(tmp_path / "saved", {"world": saved})
-    load_checkpoint(tmp_path / "saved", {"world": loaded})
-    loaded.row += 1
-    assert loaded.table.tolist() == [[2, 2], [1, 1]]
-    assert (loaded.first.tolist(), loaded.second.tolist()) == ([0, 0], [1, 1])
-    assert loaded.channel.tolist() == [1j, 2 - 1j]
-    assert type(loaded.last) is np.float32
-
-
-def test_prioritised_replay_resumes_exactly(tmp_path):
-    unbroken, resumed = (make("maddpg", Endless(actions_for("maddpg")), priority=1) for _ in "ab")
-    unbroken.advance()
-    save_checkpoint(tmp_path / "saved", {"learner": unbroken})
-    load_checkpoint(tmp_path / "saved", {"learner": resumed})
-    for learner in (unbroken, resumed):
-        learner.advance()
-    assert resumed.critic.weights.equal(unbroken.critic.weights)

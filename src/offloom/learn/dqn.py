@@ -1,7 +1,7 @@
 """Double DQN (van Hasselt et al., 2016) on a dueling network (Wang et al., 2016)."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -12,12 +12,14 @@ from torch.nn import functional
 
 from offloom.core.schema import Count, Positive, Probability
 from offloom.learn.common.envs import MASK, EnvLike, require_space
-from offloom.learn.common.learner import Losses, Widths
-from offloom.learn.common.networks import masked, mlp
-from offloom.learn.common.off_policy import Batch, Observation, OffPolicy, OffPolicySettings
+from offloom.learn.common.learner import Losses, State, Widths
+from offloom.learn.common.networks import Builder, masked, mlp
+from offloom.learn.common.off_policy import Observation, OffPolicy, OffPolicySettings, Transitions
 
 
 class DqnSettings(OffPolicySettings):
+    """The settings of `Dqn`: the fields below, and those of `OffPolicySettings`."""
+
     max_gradient_norm: Positive | None = 10.0
     hidden: Widths = (256,)
     """The layers of the default encoder."""
@@ -71,12 +73,33 @@ class Dueling(nn.Module):
 
 
 class Dqn(OffPolicy[DqnSettings]):
-    """For Discrete actions. A Dict observation's `action_mask` is obeyed everywhere.
+    """Dueling double DQN. A Dict observation's `action_mask` is obeyed everywhere.
 
-    `encoder()` builds a module from observations by key to [batch, features].
+    Parameters
+    ----------
+    env
+        A Gymnasium id, environment or vector environment, with Discrete actions.
+    settings
+        A `DqnSettings`, which must set `steps` or `episodes`.
+    seed
+        Fixes the weights, the exploration and the environments. 0 by default.
+    device
+        A PyTorch device, `"cpu"` by default.
+    encoder
+        Builds a module from observations by key to [batch, features]. By default, plain layers.
+
+    Raises
+    ------
+    InputError
+        The environment's spaces do not fit, or the device is not available.
+
+    Examples
+    --------
+    >>> learner = Dqn("CartPole-v1", DqnSettings(steps=12, warm_up=8, hidden=(8,))).learn()
+    >>> learner.decide(np.zeros((3, 4))).shape
+    (3,)
     """
 
-    stored = (*OffPolicy.stored, "q", "target_copies")
     output = "q"
 
     def __init__(
@@ -85,15 +108,22 @@ class Dqn(OffPolicy[DqnSettings]):
         settings: DqnSettings,
         seed: int = 0,
         device: str = "cpu",
-        encoder: Callable[[], nn.Module] | None = None,
+        encoder: Builder | None = None,
     ) -> None:
         super().__init__(env, settings, seed, device)
         build = encoder or (lambda: FlatEncoder(self.envs.spaces, settings.hidden))
         example = {key: torch.tensor(part) for key, part in self.envs.observation.items()}
         actions = int(self.envs.action_space.n)
-        self.q = self.trainable(lambda: Dueling(build(), example, settings.head, actions))
+        self.q = self.trainable("q", lambda: Dueling(build(), example, settings.head, actions))
         self.policy = self.q.network
         self.target_copies = 0
+
+    def state_dict(self) -> State:
+        return super().state_dict() | {"target_copies": self.target_copies}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self.target_copies = state["target_copies"]
 
     def check_spaces(self) -> None:
         require_space(self.envs.action_space, spaces.Discrete, "actions", "use Discrete actions")
@@ -113,18 +143,18 @@ class Dqn(OffPolicy[DqnSettings]):
 
     def decide(self, observations: Any) -> np.ndarray:
         """The greedy actions for a batch of observations."""
-        return self.to_env(self.policy_output(observations).argmax(1))
+        return self.to_env(super().decide(observations).argmax(1))
 
     @torch.no_grad()
-    def targets(self, batch: Batch) -> Tensor:
-        if not batch.following:
+    def targets(self, batch: Transitions) -> Tensor:
+        if not batch.next_observation:
             return batch.reward
-        best = self.q.network(**batch.following).argmax(1, keepdim=True)
-        value = self.q.target(**batch.following).gather(1, best).squeeze(1)
+        best = self.q.network(**batch.next_observation).argmax(1, keepdim=True)
+        value = self.q.target(**batch.next_observation).gather(1, best).squeeze(1)
         return torch.addcmul(batch.reward, batch.discount, value)
 
-    def update(self, batch: Batch) -> Losses:
-        copies = getattr(self, self.settings.target_unit) // self.settings.target_every
+    def update(self, batch: Transitions) -> Losses:
+        copies = self.counts[self.settings.target_unit] // self.settings.target_every
         if copies > self.target_copies:
             self.target_copies = copies
             self.q.move_target(1.0)

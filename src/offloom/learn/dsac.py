@@ -6,13 +6,15 @@ from torch.nn import functional
 
 from offloom.core.schema import Count, Positive
 from offloom.learn.common.envs import PLAIN
-from offloom.learn.common.learner import Losses, Widths
+from offloom.learn.common.learner import Losses, State, Widths
 from offloom.learn.common.networks import Activation
-from offloom.learn.common.off_policy import Batch
+from offloom.learn.common.off_policy import Transitions
 from offloom.learn.sac import SacSettings, SoftActor
 
 
 class DsacSettings(SacSettings):
+    """The settings of `Dsac`: the fields below, and those of `SacSettings`."""
+
     hidden: Widths = (256, 256, 256)
     activation: Activation = "gelu"
     learning_rate: Positive = 1e-4
@@ -25,12 +27,40 @@ class DsacSettings(SacSettings):
 
 
 def mean_and_deviation(output: Tensor) -> tuple[Tensor, Tensor]:
+    """The Gaussian over returns that a critic's two outputs stand for."""
     mean, raw_deviation = output.unbind(-1)
     return mean, functional.softplus(raw_deviation)
 
 
 class Dsac(SoftActor[DsacSettings]):
-    stored = (*SoftActor.stored, "running_deviation", "running_variance")
+    """DSAC-T: soft actor-critic whose two critics each learn a Gaussian over returns.
+
+    Parameters
+    ----------
+    env
+        A Gymnasium id, environment or vector environment, with Box observations
+        and bounded Box actions.
+    settings
+        A `DsacSettings`, which must set `steps` or `episodes`.
+    seed
+        Fixes the weights, the exploration and the environments. 0 by default.
+    device
+        A PyTorch device, `"cpu"` by default.
+    actor, critic
+        Functions that build your own networks; see `common.continuous.Continuous`.
+
+    Raises
+    ------
+    InputError
+        The environment's spaces do not fit, or the device is not available.
+
+    Examples
+    --------
+    >>> learner = Dsac("Pendulum-v1", DsacSettings(steps=12, warm_up=8, hidden=(8,))).learn()
+    >>> learner.decide([[1.0, 0.0, 0.0]]).shape
+    (1, 1)
+    """
+
     critic_outputs = 2
 
     def prepare(self) -> None:
@@ -38,14 +68,23 @@ class Dsac(SoftActor[DsacSettings]):
         self.running_deviation = torch.zeros(self.critic_copies, 1, device=self.device)
         self.running_variance = torch.zeros_like(self.running_deviation)
 
+    def state_dict(self) -> State:
+        state = super().state_dict() | {"running_deviation": self.running_deviation}
+        return state | {"running_variance": self.running_variance}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self.running_deviation.copy_(state["running_deviation"])
+        self.running_variance.copy_(state["running_variance"])
+
     @torch.no_grad()
-    def targets(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def targets(self, batch: Transitions) -> tuple[Tensor, Tensor]:
         """The expected return and a drawn one, both from the critic with the smaller mean."""
-        if not batch.following:
+        if not batch.next_observation:
             return batch.reward, batch.reward
-        following, limit = batch.following[PLAIN], self.settings.clip_deviations
-        action, log_density = self.draw(self.actor.target, following)
-        first, second = self.critic.target(following, action)
+        after, limit = batch.next_observation[PLAIN], self.settings.clip_deviations
+        action, log_density = self.draw(self.actor.target, after)
+        first, second = self.critic.target(after, action)
         q, deviation = mean_and_deviation(torch.where(first[:, :1] < second[:, :1], first, second))
         expected = batch.reward + batch.discount * (q - self.temperature * log_density)
         return expected, expected + batch.discount * deviation * self.normal(q).clamp(-limit, limit)
@@ -65,7 +104,7 @@ class Dsac(SoftActor[DsacSettings]):
             deviation_pull = weight * (miss.square() - variance) / (variance * deviation + epsilon)
         return -(mean_pull * q + deviation_pull * deviation).mean(1).sum()
 
-    def update(self, batch: Batch) -> Losses:
+    def update(self, batch: Transitions) -> Losses:
         observation = batch.observation[PLAIN]
         q, deviation = mean_and_deviation(self.critic.network(observation, batch.action))
         expected, drawn = self.targets(batch)

@@ -25,6 +25,15 @@ class ExportError(OffloomError):
 
 @dataclass(frozen=True)
 class Export:
+    """A trained policy, described so that it can be written as ONNX. The fields are below.
+
+    Examples
+    --------
+    >>> example = {"input": np.zeros((2, 4), np.float32)}
+    >>> Export(nn.Linear(4, 2), [example], ["q"], axes={"input": {0: "batch"}}).outputs
+    ['q']
+    """
+
     module: nn.Module
     """It takes the inputs as keywords, and returns a tensor or a tuple of them."""
     examples: Sequence[Mapping[str, np.ndarray]]
@@ -68,12 +77,10 @@ def export_policy(export: Export, folder: PathLike, problem: str, method: str) -
     model = _to_onnx(module, examples[0], export)
     exported = Policy(model, method, export.details)
     for example, inputs in zip(export.examples, examples, strict=True):
-        for name, ours, theirs in zip(
-            export.outputs, module(inputs), exported.run(**example), strict=True
-        ):
-            if ours.shape != theirs.shape or not np.allclose(
-                ours.numpy(), theirs, _TOLERANCE, _TOLERANCE
-            ):
+        outputs = zip(export.outputs, module(inputs), exported.run(**example), strict=True)
+        for name, ours, theirs in outputs:
+            same_shape = ours.shape == theirs.shape
+            if not (same_shape and np.allclose(ours.numpy(), theirs, _TOLERANCE, _TOLERANCE)):
                 raise ExportError(
                     f"{name}: differs between PyTorch and ONNX; keep sizes and branches that "
                     "depend on the input out of the network's Python code"

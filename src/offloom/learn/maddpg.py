@@ -8,12 +8,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from offloom.core.schema import Count, NonNegative, Probability
-from offloom.learn.common.learner import BatchSize, Losses
-from offloom.learn.common.multi_agent import Episodes, MultiAgent, MultiAgentSettings, masked_mean
+from offloom.learn.common.learner import BatchSize, Losses, State
+from offloom.learn.common.multi_agent import MultiAgent, MultiAgentSettings
+from offloom.learn.common.trajectories import Trajectories, masked_mean
 from offloom.learn.teams import View
 
 
 class MaddpgSettings(MultiAgentSettings):
+    """The settings of `Maddpg`: the fields below, and those of `MultiAgentSettings`."""
+
     replay: Count = 1_000
     """Episodes kept."""
     batch: BatchSize = 6
@@ -24,7 +27,7 @@ class MaddpgSettings(MultiAgentSettings):
     """The penalty on squared logits, which keeps the actor exploring."""
 
 
-def _side_by_side(parts: Sequence[np.ndarray]) -> np.ndarray:
+def _stack_padded(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Episodes as [steps, envs, ...], padded with zeros wherever their sizes differ."""
     largest = np.max([part.shape for part in parts], axis=0)
     stacked = np.zeros((len(parts), *largest), parts[0].dtype)
@@ -38,17 +41,50 @@ def _one_hot(action: Tensor, view: View[Tensor]) -> Tensor:
 
 
 class Maddpg(MultiAgent[MaddpgSettings]):
-    stored: tuple[str, ...] = (*MultiAgent.stored, "replay")
+    """MADDPG, which trains from a replay of whole episodes.
+
+    Parameters
+    ----------
+    env
+        A PettingZoo parallel environment, a Gymnasium id or environment, or a `Teams`. Actions
+        are Discrete.
+    settings
+        A `MaddpgSettings`, which must set `steps` or `episodes`.
+    seed
+        Fixes the weights, the exploration and the environments. 0 by default.
+    device
+        A PyTorch device, `"cpu"` by default.
+    actor, critic
+        Functions that build your own networks; see `common.multi_agent.MultiAgent`.
+
+    Raises
+    ------
+    InputError
+        The environment's spaces do not fit, or the device is not available.
+
+    Examples
+    --------
+    >>> Maddpg("CartPole-v1", MaddpgSettings(episodes=2, envs=2, width=8, batch=1)).learn().episodes
+    2
+    """
+
     critic_sees_actions = True
 
     def prepare(self) -> None:
         self.replay: list[list[np.ndarray]] = []
         # Each episode's mean absolute error when last drawn. A new one gets the largest.
         self.errors: list[float] = []
-        if self.settings.priority:  # Otherwise they steer nothing.
-            self.stored = (*self.stored, "errors")
 
-    def remember(self, episodes: Episodes) -> None:
+    def state_dict(self) -> State:
+        return super().state_dict() | {"replay": self.replay, "errors": self.errors}
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        # Format version 1 has no errors, which only priorities need.
+        self.replay, self.errors = list(state["replay"]), list(state.get("errors", ()))
+
+    def remember(self, episodes: Trajectories) -> None:
+        """Add the episodes to the replay, and drop the oldest beyond its size."""
         for env in episodes.acting.any((0, 2)).nonzero():
             view, *rest = episodes.select(env)
             self.replay.append([part[:, 0].cpu().numpy() for part in (*view, *rest)])
@@ -64,26 +100,27 @@ class Maddpg(MultiAgent[MaddpgSettings]):
         rows = self.rng.choice(kept, size, p=chance)
         return rows, weight[rows]
 
-    def recall(self, rows: np.ndarray) -> Episodes:
+    def recall(self, rows: np.ndarray) -> Trajectories:
+        """The episodes at these places of the replay."""
         columns = zip(*(self.replay[row] for row in rows), strict=True)
-        parts = [self.tensor(_side_by_side(column)) for column in columns]
+        parts = [self.tensor(_stack_padded(column)) for column in columns]
         seen = len(View._fields)
-        return Episodes(View(*parts[:seen]), *parts[seen:])
+        return Trajectories(View(*parts[:seen]), *parts[seen:])
 
     @torch.no_grad()
-    def targets(self, batch: Episodes) -> Tensor:
+    def targets(self, batch: Trajectories) -> Tensor:
         best = self.logits(self.actor.target, batch.view).argmax(3)
         value = self.critic.target(batch.view, _one_hot(best, batch.view))
-        following = torch.where(batch.view.active[1:], value[1:], 0)
-        return batch.reward + self.settings.discount * following
+        next_value = torch.where(batch.view.active[1:], value[1:], 0)
+        return batch.reward + self.settings.discount * next_value
 
-    def update(self, episodes: Episodes) -> Losses:
+    def update(self, episodes: Trajectories) -> Losses:
         self.remember(episodes)
         for _ in range(self.settings.updates_per_round):
-            losses = self._descend(*self.draw())
+            losses = self._gradient_step(*self.draw())
         return losses
 
-    def _descend(self, rows: np.ndarray, weight: np.ndarray) -> Losses:
+    def _gradient_step(self, rows: np.ndarray, weight: np.ndarray) -> Losses:
         self.updates += 1
         batch = self.recall(rows)
         view, acting = View(*(part[:-1] for part in batch.view)), batch.acting

@@ -7,14 +7,17 @@ import torch
 from torch import Tensor
 
 from offloom.core.schema import Flag, NonNegative, Positive, Probability
-from offloom.learn.common.learner import BatchSize, Losses
-from offloom.learn.common.multi_agent import Episodes, MultiAgent, MultiAgentSettings, masked_mean
+from offloom.learn.common.learner import BatchSize, Losses, State
+from offloom.learn.common.multi_agent import MultiAgent, MultiAgentSettings
+from offloom.learn.common.trajectories import Trajectories, masked_mean
 from offloom.learn.teams import View
 
 _TINY = 1e-8
 
 
 class MappoSettings(MultiAgentSettings):
+    """The settings of `Mappo`: the fields below, and those of `MultiAgentSettings`."""
+
     epochs: BatchSize = 4
     minibatches: BatchSize = 2
     """The parts, of whole episodes each, into which an epoch is split."""
@@ -28,10 +31,14 @@ class MappoSettings(MultiAgentSettings):
 class Normaliser:
     """The mean and deviation of all the returns so far."""
 
-    stored = ("count", "mean", "variance")
-
     def __init__(self) -> None:
         self.count, self.mean, self.variance = 0, 0.0, 1.0
+
+    def state_dict(self) -> State:
+        return {"count": self.count, "mean": self.mean, "variance": self.variance}
+
+    def load_state_dict(self, state: State) -> None:
+        self.count, self.mean, self.variance = state["count"], state["mean"], state["variance"]
 
     @property
     def deviation(self) -> float:
@@ -46,19 +53,44 @@ class Normaliser:
 
 
 class Mappo(MultiAgent[MappoSettings]):
-    stored = (*MultiAgent.stored, "normaliser")
+    """Multi-agent PPO with a central critic. With `recurrent`, it is RMAPPO.
+
+    Parameters
+    ----------
+    env
+        A PettingZoo parallel environment, a Gymnasium id or environment, or a `Teams`. Actions
+        are Discrete.
+    settings
+        A `MappoSettings`, which must set `steps` or `episodes`.
+    seed
+        Fixes the weights, the exploration and the environments. 0 by default.
+    device
+        A PyTorch device, `"cpu"` by default.
+    actor, critic
+        Functions that build your own networks; see `common.multi_agent.MultiAgent`.
+
+    Raises
+    ------
+    InputError
+        The environment's spaces do not fit, or the device is not available.
+
+    Examples
+    --------
+    >>> Mappo("CartPole-v1", MappoSettings(episodes=2, envs=2, width=8)).learn().episodes
+    2
+    """
 
     def prepare(self) -> None:
-        self.normaliser = Normaliser()
+        self.normaliser = self.parts["normaliser"] = Normaliser()
 
     @torch.no_grad()
-    def advantages(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
+    def advantages(self, episodes: Trajectories) -> tuple[Tensor, Tensor]:
         """Generalised advantages and returns, both in the units of the rewards."""
         discount, normaliser = self.settings.discount, self.normaliser
         value = self.critic.network(episodes.view) * normaliser.deviation + normaliser.mean
-        following = torch.where(episodes.view.active[1:], value[1:], 0)
-        surprise = episodes.reward + discount * following - value[:-1]
-        advantage = torch.where(episodes.acting, surprise, 0)
+        next_value = torch.where(episodes.view.active[1:], value[1:], 0)
+        td_error = episodes.reward + discount * next_value - value[:-1]
+        advantage = torch.where(episodes.acting, td_error, 0)
         carried = discount * self.settings.gae_lambda * episodes.acting
         for step in range(len(advantage) - 2, -1, -1):
             advantage[step].addcmul_(carried[step], advantage[step + 1])
@@ -78,7 +110,7 @@ class Mappo(MultiAgent[MappoSettings]):
             for part in np.array_split(order, min(settings.minibatches, len(played))):
                 yield self.tensor(played[part]), self.tensor(weight[part, None])
 
-    def update(self, episodes: Episodes) -> Losses:
+    def update(self, episodes: Trajectories) -> Losses:
         acting, normaliser = episodes.acting, self.normaliser
         advantage, returns = self.advantages(episodes)
         if self.settings.normalise_values:
@@ -89,11 +121,13 @@ class Mappo(MultiAgent[MappoSettings]):
         for envs, weight in self.minibatches(advantage, acting):
             batch = episodes.select(envs)
             steps = len(batch.acting)
-            losses = self._descend(batch, standard[:steps, envs], target[:steps, envs], weight)
+            losses = self._gradient_step(
+                batch, standard[:steps, envs], target[:steps, envs], weight
+            )
         return losses
 
-    def _descend(
-        self, batch: Episodes, advantage: Tensor, target: Tensor, weight: Tensor
+    def _gradient_step(
+        self, batch: Trajectories, advantage: Tensor, target: Tensor, weight: Tensor
     ) -> Losses:
         settings, acting = self.settings, batch.acting
         self.updates += 1

@@ -1,4 +1,7 @@
-"""What a problem's `training.py` tells the trainer, as `RECIPES`: a `Recipe` for each method."""
+"""How to train a method (`Recipe`), and one request to do so (`Job`).
+
+Each problem lists its recipes as `RECIPES` in `training/recipes.py`.
+"""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +18,26 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 
 @dataclass(frozen=True)
 class Job(Generic[SettingsT]):
-    """What the user asked for."""
+    """One request to train a method.
+
+    Parameters
+    ----------
+    problem, method
+        The names that the run and its policy are recorded under.
+    settings
+        What `Recipe.configure` gave.
+    seed
+        Fixes the whole run. 0 by default.
+    device
+        A PyTorch device, `"cpu"` by default.
+    instances
+        The user's own instances. None by default, which means generated ones.
+
+    Examples
+    --------
+    >>> Job("pole", "dqn", Settings(steps=300)).seed
+    0
+    """
 
     problem: str
     method: str
@@ -28,6 +50,17 @@ class Job(Generic[SettingsT]):
 
 @dataclass(frozen=True)
 class Recipe:
+    """How to build, score and export the learner of one method. The fields are below.
+
+    Examples
+    --------
+    >>> from offloom.learn.dqn import Dqn, DqnSettings
+    >>> presets = {"quick": {"steps": 300}}
+    >>> recipe = Recipe(DqnSettings, presets, lambda job: Dqn("CartPole-v1", job.settings))
+    >>> recipe.configure("quick", {"batch": 32}).batch
+    32
+    """
+
     settings: type[Settings]
     """The learner's settings, extended with the options of the environment and the networks."""
     presets: Mapping[str, Mapping[str, Any]]
@@ -39,7 +72,25 @@ class Recipe:
     """Scores for the log, taken 20 times in a run. It must leave the learner as it is."""
 
     def configure(self, preset: str, *overrides: Mapping[str, Any]) -> Settings:
-        """The preset, with each of `overrides` on top. A key may be a path: `scenario.users`."""
+        """The settings of a preset, with each of `overrides` on top.
+
+        Parameters
+        ----------
+        preset
+            A key of `presets`.
+        *overrides
+            Settings by name. A name may be a path, such as `scenario.users`.
+
+        Returns
+        -------
+        Settings
+            An instance of the recipe's `settings` class.
+
+        Raises
+        ------
+        InputError
+            The preset or a setting is unknown, or a value is not allowed.
+        """
         require_known(preset, self.presets, "preset")
         merged: dict[str, Any] = {}
         for layer in (self.presets[preset], *overrides):

@@ -17,7 +17,7 @@ from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.storage.folder import CHECKPOINT, claim
 from offloom.learn.storage.log import Log
 from offloom.learn.storage.provenance import Provenance
-from offloom.learn.storage.tensorboard import Board
+from offloom.learn.storage.tensorboard import TensorBoardWriter
 
 LOG_ROWS = 200
 EVALUATIONS = 20
@@ -29,6 +29,26 @@ _notices = logging.getLogger(__name__)
 
 
 class Run:
+    """The training of one job in a folder, with logs, checkpoints and an exported policy.
+
+    Parameters
+    ----------
+    recipe
+        Builds the learner, at once.
+    job
+        The settings, seed and instances.
+    folder
+        New, empty, or that of this same job. Nothing is written before `finish`.
+
+    Examples
+    --------
+    >>> from offloom.learn.dqn import Dqn, DqnSettings
+    >>> recipe = Recipe(DqnSettings, {}, lambda job: Dqn("CartPole-v1", job.settings))
+    >>> run = Run(recipe, Job("pole", "dqn", DqnSettings(steps=300)), "runs/pole")
+    >>> run.learner.progress  # run.finish() would train it.
+    0.0
+    """
+
     def __init__(self, recipe: Recipe, job: Job, folder: PathLike) -> None:
         self.recipe, self.job, self.folder = recipe, job, Path(folder)
         self.learner = recipe.build(job)
@@ -38,24 +58,37 @@ class Run:
     def finish(self, progress: bool = False, resume: bool = False) -> None:
         """Start or resume, train for the rest of the budget, and export the policy.
 
-        A run that other code may have trained is refused, unless `resume`.
+        Parameters
+        ----------
+        progress
+            Show a progress bar on standard error. False by default.
+        resume
+            Go on with a run that other code may have trained. False by default.
+
+        Raises
+        ------
+        InputError
+            The folder holds something else or is in use, its checkpoint is damaged, the code has
+            changed, or the disk is full.
+        DivergedError
+            A loss or a weight is no longer finite. The last checkpoint stays.
         """
         with claim(self.folder, self.job) as self.id:
             provenance = Provenance(self.folder, self.recipe.source_digests())
             saved, exported = ((self.folder / name).exists() for name in (CHECKPOINT, MANIFEST))
             if saved or exported:
-                provenance.admit(exported, resume)
+                provenance.check_resumable(exported, resume)
             if saved:
                 load_checkpoint(self.folder / CHECKPOINT, self.state, self.id)
             if self._has_policy():
                 _notices.warning("%s: the run finished before; nothing was trained.", self.folder)
                 return
             if saved:
-                provenance.go_on()
+                provenance.record_resumed()
                 share, steps = 100 * self.learner.progress, f"{self.learner.steps:,}"
                 _notices.warning("Resuming at %.0f%% of the run, after %s steps.", share, steps)
             else:
-                provenance.begin()
+                provenance.record_start()
             if self.learner.progress < 1:
                 self._train(progress)
             export = self.recipe.export(self.learner, self.job)
@@ -70,36 +103,31 @@ class Run:
 
     def _train(self, progress: bool) -> None:
         learner = self.learner
-        columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-        bar = Progress(
-            *columns,
-            TextColumn("{task.fields[score]}"),
-            console=Console(stderr=True),
-            disable=not progress,
-            refresh_per_second=2,
-        )
+        own = TimeElapsedColumn(), TextColumn("{task.fields[score]}")
+        columns, console = (*Progress.get_default_columns(), *own), Console(stderr=True)
+        bar = Progress(*columns, console=console, disable=not progress, refresh_per_second=2)
         # Events that were logged after the checkpoint will be logged again.
-        board = Board(self.folder / "tensorboard", learner.steps + 1)
+        tensorboard = TensorBoardWriter(self.folder / "tensorboard", learner.steps + 1)
         due = time.monotonic() + SECONDS_BETWEEN_SAVES
         with bar:
             task = bar.add_task(self.job.method, total=1, score="")
             bar.update(task, completed=learner.progress)
             while (before := learner.progress) < 1:
                 self.log.include(learner.advance())
-                if self._passed(before, LOG_ROWS):
-                    self.log.end_row(learner, self._scores(before), board)
+                if self._passed_mark(before, LOG_ROWS):
+                    tensorboard.add(learner.steps, self.log.end_row(learner, self._scores(before)))
                     score = self.log.latest(RETURN)
                     shown = "" if score is None else f"return {score:.4g}"
                     bar.update(task, completed=learner.progress, score=shown)
                 if learner.progress == 1 or time.monotonic() >= due:
                     due = self._save()
 
-    def _passed(self, before: float, marks: int) -> bool:
+    def _passed_mark(self, before: float, marks: int) -> bool:
         """Whether the last round passed one of so many marks, spread evenly over the run."""
         return int(self.learner.progress * marks) > int(before * marks)
 
     def _scores(self, before: float) -> dict[str, float]:
-        if self.recipe.evaluate and self._passed(before, EVALUATIONS):
+        if self.recipe.evaluate and self._passed_mark(before, EVALUATIONS):
             return dict(self.recipe.evaluate(self.learner, self.job))
         return {}
 

@@ -44,11 +44,12 @@ TeamsLike = Teams | ParallelEnv | EnvLike
 
 
 def as_teams(env: Any, count: int) -> Teams:
+    """`env` as `Teams`. A single environment is copied `count` times."""
     if isinstance(env, AECEnv):
         raise InputError("env: its agents take turns; give its parallel form, `parallel_env()`")
     if isinstance(env, ParallelEnv):
         return ParallelTeams(env, count)
-    return Solo(env, count) if isinstance(env, EnvLike) else env
+    return SingleAgentTeams(env, count) if isinstance(env, EnvLike) else env
 
 
 def _without_mask(space: spaces.Space) -> spaces.Space:
@@ -99,9 +100,8 @@ class ParallelTeams:
                 seen, place = observations[agent], self.places[agent]
                 flat: Any = spaces.flatten(self.seen[agent], seen)
                 observation[row, place, : len(flat)] = flat
-                holder = (
-                    seen if isinstance(seen, Mapping) and MASK in seen else infos.get(agent, {})
-                )
+                shows_mask = isinstance(seen, Mapping) and MASK in seen
+                holder = seen if shows_mask else infos.get(agent, {})
                 mask[row, place, : self.choices[agent].n] = holder.get(MASK, True)
         active = np.array([[agent in env.agents for agent in self.places] for env in self.copies])
         if not self.has_state:
@@ -109,7 +109,7 @@ class ParallelTeams:
         return View(observation, mask, np.stack([env.state() for env in self.copies]), active)
 
 
-class Solo:
+class SingleAgentTeams:
     """A Gymnasium environment as a team of one."""
 
     def __init__(self, env: EnvLike, count: int) -> None:
@@ -129,7 +129,7 @@ class Solo:
         reward = step.reward * self.playing
         cut_off = self.playing & step.ended & ~step.terminated
         self.playing = self.playing & ~step.ended
-        return self._view(step.following), reward[:, None], cut_off[:, None]
+        return self._view(step.next_observation), reward[:, None], cut_off[:, None]
 
     def _mask(self, observation: Fields) -> np.ndarray:
         return observation.get(MASK, np.ones((self.envs.count, self.envs.action_space.n))) != 0
@@ -143,6 +143,5 @@ class Solo:
             if key != MASK
         ]
         flat = np.concatenate(columns, 1, dtype=np.float32)
-        return View(
-            flat[:, None], self._mask(observation)[:, None], flat[:, :0], self.playing[:, None]
-        )
+        mask = self._mask(observation)
+        return View(flat[:, None], mask[:, None], flat[:, :0], self.playing[:, None])

@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,21 +22,22 @@ MAX_BATCH_VALUES = 100_000_000
 _BLOCK_BYTES = 2**19
 
 # The generator's options that a user's fleet, or its tasks, replace.
-_OF_THE_FLEET = (
+_FLEET_OPTIONS = (
     *("sensors", "executors", "coordinators", "speed_mps", "capacity", "stock_ratio", "success"),
     *("link_scale", "density", "two_hop_quality", "least_quality", "quality_noise", "hop_delay_s"),
     *("mu_per_m", "nu_per_m", "levels_m", "lossy_links"),
 )
-_OF_THE_TASKS = (
+_TASK_OPTIONS = (
     *("high_priority_share", "class_weight", "tolerance_s", "max_executors", "lifetime_s"),
     *("high_priority_lifetime_s", "task_speed_mps", "high_priority_speed_mps", "field_m"),
 )
 
 
 class EpisodeSource:
-    """`options` are the generator's. A `fleet` is an instance, its dict or its path."""
+    """Draws episodes with the generator's `options`, on a user's `fleet` if there is one.
 
-    stored = ()  # Nothing here changes, so a checkpoint needs none of it.
+    A `fleet` is an instance, its dict or its path.
+    """
 
     def __init__(self, fleet: FleetLike | None, options: Mapping[str, Any]) -> None:
         self.scenario = Scenario.parse(options)
@@ -75,9 +76,18 @@ class EpisodeSource:
 class EpisodeQueue:
     """Episodes one by one. They are drawn in blocks, where each costs a tenth as much."""
 
+    OWNER_PATHS: ClassVar = {"episodes": "episodes", "block": "queue/block", "taken": "queue/taken"}
+    """The part of `VERSION_1_PATHS` that the environments with a queue share."""
+
     def __init__(self, source: EpisodeSource) -> None:
         self.source, self.taken = source, 0
         self.block: Episodes | None = None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"block": self.block, "taken": self.taken}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.block, self.taken = state["block"], state["taken"]
 
     def next(self, rng: np.random.Generator, seed: int | None) -> Episodes:
         """With a `seed`, this is the episode that `generate` and `compare` draw from it."""
@@ -98,7 +108,7 @@ def _load_fleet(source: FleetLike, scenario: Scenario) -> DispatchInstance:
     )
     if not fleet.executors:
         raise InputError("fleet: has no executors; give a dispatch instance with at least one")
-    for option in _OF_THE_FLEET + _OF_THE_TASKS * bool(fleet.tasks):
+    for option in _FLEET_OPTIONS + _TASK_OPTIONS * bool(fleet.tasks):
         if getattr(scenario, option) != Scenario.model_fields[option].default:
             raise InputError(f"{option}: has no effect beside a fleet; change the fleet instead")
     if fleet.arrays.costs[:, [LAUNCH, PER_M]].any():
@@ -107,13 +117,3 @@ def _load_fleet(source: FleetLike, scenario: Scenario) -> DispatchInstance:
             "and cost_per_m."
         )
     return fleet
-
-
-def checked_actions(actions: Any, shape: Sequence[int], count: int) -> np.ndarray:
-    """Discrete actions as kernels take them."""
-    array = np.asarray(actions)
-    if array.dtype.kind in "iu" and array.shape == tuple(shape):
-        values = array.reshape(-1).tolist()
-        if min(values) >= 0 and max(values) < count:
-            return np.array(array, np.int64, order="C")
-    raise InputError(f"action: give whole numbers from 0 to {count - 1}, of shape {tuple(shape)}")

@@ -10,19 +10,10 @@ from pettingzoo import ParallelEnv
 from offloom.core.errors import require_known
 from offloom.core.jit.kernel import kernel
 from offloom.core.schema import Flag, Schema
-from offloom.dispatch.env.episode_source import (
-    EpisodeQueue,
-    EpisodeSource,
-    FleetLike,
-    checked_actions,
-)
+from offloom.dispatch.env.actions import checked_actions
+from offloom.dispatch.env.episode_source import EpisodeQueue, EpisodeSource, FleetLike
 from offloom.dispatch.methods.learned import observations
-from offloom.dispatch.methods.learned.observations import (
-    OWN_SIZE,
-    SITUATION_SIZE,
-    AgentView,
-    blank_view,
-)
+from offloom.dispatch.methods.learned.observations import AgentView, blank_view
 from offloom.dispatch.model.pairs import likeliest_pairs
 from offloom.dispatch.model.stock import with_reserve
 from offloom.dispatch.scenarios.episodes import Episodes, current_round, mean_metrics, play_round
@@ -34,11 +25,12 @@ class _Settings(Schema):
 
 
 def observe_agents(episodes: Episodes) -> AgentView:
+    """Each executor's observation and mask, and the critic's state, for a batch of episodes."""
     count, executors = episodes.fleets.stock.shape
     view = blank_view(count, executors, episodes.state.status.shape[1])
     _fill_views(episodes, view)
-    own = view.observation[..., :OWN_SIZE]
-    view.state[:, SITUATION_SIZE:] = own.reshape(len(own), -1)
+    own = view.observation[..., : observations.OWN_SIZE]
+    view.state[:, observations.SITUATION_SIZE :] = own.reshape(len(own), -1)
     return view
 
 
@@ -76,6 +68,8 @@ class DispatchParallelEnv(ParallelEnv):
 
     metadata: dict[str, Any] = {"name": "offloom_dispatch_v0", "render_modes": []}  # noqa: RUF012
     render_mode = None
+    VERSION_1_PATHS = EpisodeQueue.OWNER_PATHS | {"rng": "rng", "agents": "agents", "view": "view"}
+    episodes: Any = None
 
     def __init__(self, source: EpisodeSource, reserve: bool) -> None:
         self.queue, self.reserve = EpisodeQueue(source), reserve
@@ -130,6 +124,16 @@ class DispatchParallelEnv(ParallelEnv):
             {agent: {"metrics": dict(metrics)} if over else {} for agent in agents},
         )
 
+    def state_dict(self) -> dict[str, Any]:
+        """All that playing changes, for a checkpoint. It is not copied."""
+        own = {"rng": self.rng, "episodes": self.episodes, "agents": self.agents, "view": self.view}
+        return own | self.queue.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.rng, self.episodes = state["rng"], state["episodes"]
+        self.agents, self.view = state["agents"], state["view"]
+        self.queue.load_state_dict(state)
+
     def _observe(self) -> dict[str, dict[str, np.ndarray]]:
         self.view = observe_agents(self.episodes)
         rows = self.possible_agents, self.view.observation[0], self.view.mask[0].view(np.int8)
@@ -142,6 +146,33 @@ class DispatchParallelEnv(ParallelEnv):
 def parallel_env(
     fleet: FleetLike | None = None, reserve: bool = False, render_mode: None = None, **options: Any
 ) -> DispatchParallelEnv:
-    """The PettingZoo environment, on your own `fleet` or with `options` of the generator."""
+    """Make the PettingZoo environment, in which each executor is an agent that picks a task.
+
+    Parameters
+    ----------
+    fleet
+        A dispatch instance, its dict or its path. By default, fleets are generated.
+    reserve
+        Hold one unit of stock back, which avoids the depletion penalty. False by default.
+    render_mode
+        Only None.
+    **options
+        The generator's options, such as `executors` or `scenario`.
+
+    Returns
+    -------
+    DispatchParallelEnv
+        Its docstring has the observations and actions.
+
+    Raises
+    ------
+    InputError
+        An option is unknown or not allowed, or the episode would not fit in memory.
+
+    Examples
+    --------
+    >>> parallel_env(executors=3).possible_agents
+    ['e0', 'e1', 'e2']
+    """
     settings = _Settings.parse({"reserve": reserve, "render_mode": render_mode})
     return DispatchParallelEnv(EpisodeSource(fleet, options), settings.reserve)

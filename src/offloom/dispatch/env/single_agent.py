@@ -1,7 +1,6 @@
 """`offloom/Dispatch-v0`: pick a strategy each round. One kernel serves both forms."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import gymnasium
 import numpy as np
@@ -13,12 +12,8 @@ from pydantic import Field
 from offloom.core.errors import InputError
 from offloom.core.jit.kernel import kernel
 from offloom.core.schema import Count, Flag, Index, NonNegative, Probability, Schema
-from offloom.dispatch.env.episode_source import (
-    EpisodeQueue,
-    EpisodeSource,
-    FleetLike,
-    checked_actions,
-)
+from offloom.dispatch.env.actions import checked_actions
+from offloom.dispatch.env.episode_source import EpisodeQueue, EpisodeSource, FleetLike
 from offloom.dispatch.methods.learned.observations import Graph, blank_graph, fill_graph
 from offloom.dispatch.methods.strategies import (
     DYNAMIC_CAP,
@@ -27,14 +22,7 @@ from offloom.dispatch.methods.strategies import (
     strategy_chains,
 )
 from offloom.dispatch.model.stock import with_reserve
-from offloom.dispatch.scenarios.episodes import (
-    Episodes,
-    current_round,
-    episode_metrics,
-    mean_metrics,
-    overwrite,
-    play_round,
-)
+from offloom.dispatch.scenarios.episodes import Episodes, current_round, mean_metrics, play_round
 
 Observation = dict[str, np.ndarray]
 ActionSet = Annotated[tuple[tuple[Index, Probability, NonNegative], ...], Field(min_length=1)]
@@ -50,7 +38,7 @@ class Controls(Schema):
     reserve: Flag = False
 
 
-class _Batch(Schema):
+class _VectorSettings(Schema):
     num_envs: Count
     autoreset_mode: AutoresetMode
 
@@ -87,10 +75,8 @@ def _play_and_fill(
     return rewards
 
 
-class _Game:
-    """What the single and the batched form share."""
-
-    stored = ()
+class StrategyGame:
+    """Observes batches of episodes and plays strategies in them, for both environments."""
 
     def __init__(self, fleet: FleetLike | None, options: dict[str, Any], count: int = 1) -> None:
         self.controls = Controls.parse(
@@ -112,7 +98,7 @@ class _Game:
         return graph._asdict()
 
     def play(
-        self, episodes: Episodes, actions: Any, shape: Sequence[int]
+        self, episodes: Episodes, actions: Any, shape: tuple[int, ...]
     ) -> tuple[Observation, np.ndarray]:
         """What follows the actions, and their rewards."""
         chosen = checked_actions(actions, shape, len(self.points)).reshape(-1)
@@ -122,7 +108,7 @@ class _Game:
 
 
 class DispatchEnv(gymnasium.Env):
-    """An episode of up to 8 rounds, in each of which the action picks a strategy.
+    """`offloom/Dispatch-v0`: an episode of up to 8 rounds, in each of which a strategy is picked.
 
     Observation
         A dict of float32 arrays in [0, 1]: the fields of `observations.Graph`.
@@ -131,38 +117,62 @@ class DispatchEnv(gymnasium.Env):
     End
         Terminated after the last round, on depletion, or when no task is left. The last info
         holds the episode's `metrics`.
-    Arguments
-        `fleet`, the fields of `Controls`, and every option of the generator.
+
+    Parameters
+    ----------
+    fleet
+        A dispatch instance, its dict or its path. By default, fleets are generated.
+    **options
+        The fields of `Controls`, and every option of the generator.
+
+    Raises
+    ------
+    InputError
+        An option is unknown or not allowed, or the episode would not fit in memory.
+
+    Examples
+    --------
+    >>> gymnasium.make("offloom/Dispatch-v0", strategies=[(4, 0.3, 0.1), (8, 0.2, 0)]).action_space
+    Discrete(2)
     """
 
+    VERSION_1_PATHS = EpisodeQueue.OWNER_PATHS | {"rng": "_np_random"}
+    episodes: Any = None
+
     def __init__(self, fleet: FleetLike | None = None, render_mode: None = None, **options: Any):
-        self.game = _Game(fleet, options)
+        self.game = StrategyGame(fleet, options)
         self.queue = EpisodeQueue(self.game.source)
         self.observation_space = self.game.observation_space
         self.action_space = self.game.action_space
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         super().reset(seed=seed)
         self.episodes = self.queue.next(self.np_random, seed)
-        return _only(self.game.observe(self.episodes)), {}
+        return _first(self.game.observe(self.episodes)), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        observation, rewards = self.game.play(_begun(self), action, ())
+        observation, rewards = self.game.play(_started(self), action, ())
         over, info = bool(self.episodes.state.over[0]), {}
         if over:
             info["metrics"] = mean_metrics(self.episodes)
-        return _only(observation), float(rewards[0]), over, False, info
+        return _first(observation), float(rewards[0]), over, False, info
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that playing changes, for a checkpoint. It is not copied."""
+        return {"rng": self.np_random, "episodes": self.episodes, **self.queue.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.np_random, self.episodes = state["rng"], state["episodes"]
+        self.queue.load_state_dict(state)
 
 
-def _begun(env: "DispatchEnv | DispatchVectorEnv") -> Episodes:
-    if not hasattr(env, "episodes"):
+def _started(env: "DispatchEnv | DispatchVectorEnv") -> Episodes:
+    if env.episodes is None:
         raise gymnasium.error.ResetNeeded("call reset, without a mask, before anything else")
     return env.episodes
 
 
-def _only(batch: Observation) -> Observation:
+def _first(batch: Observation) -> Observation:
     return {name: part[0] for name, part in batch.items()}
 
 
@@ -173,6 +183,9 @@ class DispatchVectorEnv(VectorEnv):
     wrappers need `autoreset_mode="NextStep"`.
     """
 
+    VERSION_1_PATHS: ClassVar = {"rng": "_np_random", "episodes": "episodes"}
+    episodes: Any = None
+
     def __init__(
         self,
         num_envs: int = 1,
@@ -181,17 +194,15 @@ class DispatchVectorEnv(VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         **options: Any,
     ) -> None:
-        batch = _Batch.parse({"num_envs": num_envs, "autoreset_mode": autoreset_mode})
+        batch = _VectorSettings.parse({"num_envs": num_envs, "autoreset_mode": autoreset_mode})
         self.metadata = {"autoreset_mode": batch.autoreset_mode, "render_modes": []}
-        self.game, self.num_envs = _Game(fleet, options, batch.num_envs), batch.num_envs
+        self.game, self.num_envs = StrategyGame(fleet, options, batch.num_envs), batch.num_envs
         self.single_observation_space = self.game.observation_space
         self.single_action_space = self.game.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         """One `seed` serves the whole batch. `options["reset_mask"]` picks episodes to restart."""
         super().reset(seed=seed)
         if (mask := (options or {}).get("reset_mask")) is None:
@@ -199,30 +210,37 @@ class DispatchVectorEnv(VectorEnv):
         elif np.shape(mask) != (self.num_envs,) or np.asarray(mask).dtype != bool:
             raise InputError(f"reset_mask: give an array of {self.num_envs} booleans")
         elif len(which := np.flatnonzero(mask)):
-            overwrite(_begun(self), which, self.game.source.draw(self.np_random, len(which), seed))
-        return self.game.observe(_begun(self)), {}
+            _started(self).overwrite(which, self.game.source.draw(self.np_random, len(which), seed))
+        return self.game.observe(_started(self)), {}
 
-    def step(
-        self, actions: Any
-    ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        mode, was_over = self.metadata["autoreset_mode"], _begun(self).state.over.copy()
+    def step(self, actions: Any) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict]:
+        mode, was_over = self.metadata["autoreset_mode"], _started(self).state.over.copy()
         observation, rewards = self.game.play(self.episodes, actions, (self.num_envs,))
         if mode is AutoresetMode.NEXT_STEP and was_over.any():
             self._restart(observation, was_over)
         over, info = self.episodes.state.over.copy(), {}
         if over.any():
-            metrics = episode_metrics(self.episodes)
+            metrics = self.episodes.metrics()
             info = _masked({"metrics": _masked(metrics, over)}, over)
             if mode is AutoresetMode.SAME_STEP:
-                info = _masked({"final_obs": _each(observation, over), "final_info": info}, over)
+                info = _masked(
+                    {"final_obs": _final_observations(observation, over), "final_info": info}, over
+                )
                 self._restart(observation, over)
         return observation, rewards, over, np.zeros_like(over), info
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that playing changes, for a checkpoint. It is not copied."""
+        return {"rng": self.np_random, "episodes": self.episodes}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.np_random, self.episodes = state["rng"], state["episodes"]
 
     def _restart(self, observation: Observation, over: np.ndarray) -> None:
         """Start new episodes in place of those that are over."""
         ended = np.flatnonzero(over)
         fresh = self.game.source.draw(self.np_random, len(ended))
-        overwrite(self.episodes, ended, fresh)
+        self.episodes.overwrite(ended, fresh)
         for name, part in self.game.observe(fresh).items():
             observation[name][ended] = part
 
@@ -232,7 +250,7 @@ def _masked(entries: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
     return entries | {f"_{key}": mask.copy() for key in entries}
 
 
-def _each(batch: Observation, mask: np.ndarray) -> np.ndarray:
+def _final_observations(batch: Observation, mask: np.ndarray) -> np.ndarray:
     """A copy of each observation under the mask, and None for the others."""
     chosen = {name: part[mask] for name, part in batch.items()}
     observations = np.full(len(mask), None, object)

@@ -1,4 +1,4 @@
-"""The dynamics of episodes. Every array has a leading axis of episodes, `e`."""
+"""How episodes unfold, round by round. Every array has a leading axis of episodes, `e`."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _REWARD, _CHAINS, _QUALITY, _DEPLETED = range(4)
 
 
 class Rules(NamedTuple):
-    """What a batch of episodes shares."""
+    """The constants that a batch of episodes shares."""
 
     field_m: np.ndarray  # The lowest and the highest corner.
     levels_m: np.ndarray
@@ -28,7 +28,7 @@ class Rules(NamedTuple):
 
 
 class Fleets(NamedTuple):
-    """As in `Round`."""
+    """Each episode's executors, sensors and links. The fields are those of `Round`."""
 
     executor_m: np.ndarray
     speed_mps: np.ndarray
@@ -55,21 +55,45 @@ class Pools(NamedTuple):
 
 
 class EpisodeState(NamedTuple):
-    """The luck that lies ahead, and what has happened so far."""
+    """The random numbers that an episode will use, and what has happened in it so far."""
 
     random_draws: np.ndarray  # (E, rounds, slots): a task completes if this is below its chance.
     active_size: np.ndarray  # (E, rounds): how many tasks a refill before that round makes active.
     status: np.ndarray  # (E, slots)
     rounds_played: np.ndarray  # (E,)
     over: np.ndarray  # (E,)
-    totals: np.ndarray  # (E, 4)
+    totals: np.ndarray  # (E, 4): reward, chains flown, their summed success, and depletion.
 
 
 class Episodes(NamedTuple):
+    """A batch of episodes. Checkpoints hold these tuples by position, so keep their order."""
+
     rules: Rules
     fleets: Fleets
     pools: Pools
     state: EpisodeState
+
+    def overwrite(self, which: np.ndarray, fresh: "Episodes") -> None:
+        """Replace the episodes at the places `which` with the `fresh` ones."""
+        for group, fresh_group in zip(self[1:], fresh[1:], strict=True):
+            for array, values in zip(group, fresh_group, strict=True):
+                array[which] = values
+
+    def metrics(self) -> dict[str, np.ndarray]:
+        """Each episode's results so far. A ratio whose denominator is zero is given as 0."""
+        status, weight = self.state.status, self.pools.weight
+        reward, chains, quality, depleted = self.state.totals.T.copy()
+        completed, activated = status == COMPLETED, status >= ACTIVE
+        high = weight >= HIGH_PRIORITY_WEIGHT
+        return {
+            "reward": reward,
+            "completed_weight": (weight * completed).sum(axis=1),
+            "completion_rate": completed.sum(axis=1) / activated.sum(axis=1),
+            "high_priority_rate": _share((completed & high).sum(1), (activated & high).sum(1)),
+            "stock_used": _share(chains, chains + self.fleets.stock.sum(axis=1)),
+            "depleted": depleted,
+            "mean_success": _share(quality, chains),
+        }
 
 
 def begin(
@@ -80,6 +104,7 @@ def begin(
     active_size: np.ndarray,
     random_draws: np.ndarray,
 ) -> Episodes:
+    """Episodes before their first round, with the first `active_size` tasks of each pool active."""
     count, _, slots = random_draws.shape
     slot = np.arange(slots)
     status = np.where(slot < active_size[:, :1], ACTIVE, WAITING) * (slot < pool_size[:, None])
@@ -90,34 +115,9 @@ def begin(
     return Episodes(rules, fleets, pools, state)
 
 
-def overwrite(episodes: Episodes, which: np.ndarray, fresh: Episodes) -> None:
-    for group, fresh_group in zip(episodes[1:], fresh[1:], strict=True):
-        for array, values in zip(group, fresh_group, strict=True):
-            array[which] = values
-
-
-def episode_metrics(episodes: Episodes) -> dict[str, np.ndarray]:
-    """Each episode's results so far. A share of nothing is 0."""
-    status, weight = episodes.state.status, episodes.pools.weight
-    reward, chains, quality, depleted = episodes.state.totals.T.copy()
-    completed, activated = status == COMPLETED, status >= ACTIVE
-    high = weight >= HIGH_PRIORITY_WEIGHT
-    return {
-        "reward": reward,
-        "completed_weight": (weight * completed).sum(axis=1),
-        "completion_rate": completed.sum(axis=1) / activated.sum(axis=1),
-        "high_priority_rate": _share(
-            (completed & high).sum(axis=1), (activated & high).sum(axis=1)
-        ),
-        "stock_used": _share(chains, chains + episodes.fleets.stock.sum(axis=1)),
-        "depleted": depleted,
-        "mean_success": _share(quality, chains),
-    }
-
-
 def mean_metrics(episodes: Episodes) -> dict[str, float]:
     """The means over a batch, which for a batch of one are that episode's own results."""
-    return {name: float(values.mean()) for name, values in episode_metrics(episodes).items()}
+    return {name: float(values.mean()) for name, values in episodes.metrics().items()}
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -128,8 +128,7 @@ def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 def current_round(episodes: Episodes, e: int) -> Round:
     """The round that episode e faces. Its `stock` is a view, which `play_round` changes."""
     rules, fleets, pools, state = episodes
-    slot, seen, pool_size = np.empty(state.status.shape[1], np.int64), 0, 0
-    count = 0
+    slot, count, seen, pool_size = np.empty(state.status.shape[1], np.int64), 0, 0, 0
     for place, status in enumerate(state.status[e]):
         seen, pool_size = seen + (status >= ACTIVE), pool_size + (status != ABSENT)
         if status == ACTIVE:

@@ -1,14 +1,18 @@
-"""SAGE's encoder, eq. 8 to 13, and its ablations."""
+"""SAGE's encoder (eq. 8 to 13) with its ablations, and the actors and critic of MAPPO."""
 
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
+from offloom.dispatch.arrays import EXECUTOR_TYPES
 from offloom.dispatch.methods.learned.observations import EDGE_SIZE, NODE_SIZE, SITUATION_SIZE
+from offloom.learn.common.networks import mlp
+from offloom.learn.teams import View
 
 _WIDTH, _LAYERS, _FEATURES = 64, 2, 256
 _EPSILON = 1e-6
+_TYPES = len(EXECUTOR_TYPES)
 
 
 class GatedLayer(nn.Module):
@@ -31,7 +35,7 @@ class GatedLayer(nn.Module):
 
 
 class GraphEmbedding(nn.Module):
-    """Takes any number of executors and tasks."""
+    """The graph of executors and tasks as one vector. It takes any number of each."""
 
     def __init__(self, typed: bool = True, gated: bool = True) -> None:
         super().__init__()
@@ -65,11 +69,37 @@ class FlatEmbedding(nn.Module):
 
 
 class Encoder(nn.Module):
-    """The features that the dueling heads share, from the situation and an embedding."""
+    """The features that the dueling heads share. `kind` is `SageSettings.encoder`."""
 
-    def __init__(self, embedding: nn.Module) -> None:
+    def __init__(self, kind: str, nodes: int) -> None:
         super().__init__()
-        self.embedding, self.fuse = embedding, nn.Linear(SITUATION_SIZE + _WIDTH, _FEATURES)
+        typed, gated = kind in ("full", "ungated"), kind in ("full", "untyped")
+        self.embedding = FlatEmbedding(nodes) if kind == "mlp" else GraphEmbedding(typed, gated)
+        self.fuse = nn.Linear(SITUATION_SIZE + _WIDTH, _FEATURES)
 
     def forward(self, graph: Mapping[str, Tensor]) -> Tensor:
         return self.fuse(torch.cat([graph["situation"], self.embedding(graph)], 1)).relu()
+
+
+class TypedActors(nn.Module):
+    """An actor for each type of executor. An observation ends in the type, one-hot."""
+
+    def __init__(self, inputs: int, width: int, actions: int) -> None:
+        super().__init__()
+        self.actors = mlp([inputs, width, width, actions], copies=_TYPES)
+
+    def forward(self, observation: Tensor, mask: Tensor, memory: None) -> tuple[Tensor, None]:
+        rows = observation.flatten(0, 2)
+        by_type = self.actors(rows[:, :-_TYPES].expand(_TYPES, -1, -1))
+        return (by_type * rows[:, -_TYPES:].T[..., None]).sum(0).reshape(mask.shape), None
+
+
+class TeamCritic(nn.Module):
+    """One value of the global state, which all executors share."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.layers = mlp([inputs, width, width, 1])
+
+    def forward(self, view: View[Tensor]) -> Tensor:
+        return self.layers(view.state).expand(view.active.shape)

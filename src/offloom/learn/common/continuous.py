@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,10 +15,12 @@ from offloom.core.schema import Count, Positive, Probability
 from offloom.learn.common.envs import PLAIN, EnvLike, require_space
 from offloom.learn.common.learner import Widths
 from offloom.learn.common.networks import Activation, mlp
-from offloom.learn.common.off_policy import Batch, OffPolicy, OffPolicySettings
+from offloom.learn.common.off_policy import OffPolicy, OffPolicySettings, Transitions
 
 
 class ContinuousSettings(OffPolicySettings):
+    """The settings that SAC, DSAC-T, TD3 and DDPG share."""
+
     hidden: Widths = (256, 256)
     """The hidden layers of the default actor and critics."""
     activation: Activation = "relu"
@@ -49,14 +51,14 @@ class Critics(nn.Module):
 class Deterministic(nn.Module):
     """The actor without noise, its actions stretched to the environment's bounds."""
 
-    def __init__(self, actor: nn.Module, centre: Tensor, reach: Tensor) -> None:
+    def __init__(self, actor: nn.Module, centre: Tensor, half_range: Tensor) -> None:
         super().__init__()
         self.actor = actor
-        self.centre, self.reach = nn.Buffer(centre), nn.Buffer(reach)
+        self.centre, self.half_range = nn.Buffer(centre), nn.Buffer(half_range)
 
     def forward(self, observation: Tensor) -> Tensor:
         action = self.actor(observation)[:, : self.centre.numel()].tanh()
-        return self.centre + self.reach * action.unflatten(1, self.centre.shape)
+        return self.centre + self.half_range * action.unflatten(1, self.centre.shape)
 
 
 class Continuous(OffPolicy[SettingsT]):
@@ -67,7 +69,6 @@ class Continuous(OffPolicy[SettingsT]):
     [copies, batch, outputs]; with `first_only`, it may leave out all copies but the first.
     """
 
-    stored = (*OffPolicy.stored, "actor", "critic")
     output = "action"
     actor_outputs = 1
     critic_outputs = 1
@@ -84,14 +85,12 @@ class Continuous(OffPolicy[SettingsT]):
     ) -> None:
         super().__init__(env, settings, seed, device)
         box = self.envs.action_space
-        self.centre, self.reach = (box.high + box.low) / 2, (box.high - box.low) / 2
-        self.actor = self.trainable(
-            lambda: (actor or self._default_actor)(self.actor_outputs), settings.actor_learning_rate
-        )
-        self.critic = self.trainable(
-            lambda: (critic or self._default_critic)(self.critic_copies, self.critic_outputs)
-        )
-        bounds = self.tensor(self.centre), self.tensor(self.reach)
+        self.centre, self.half_range = (box.high + box.low) / 2, (box.high - box.low) / 2
+        actor, critic = actor or self._default_actor, critic or self._default_critic
+        rate, copies = settings.actor_learning_rate, self.critic_copies
+        self.actor = self.trainable("actor", lambda: actor(self.actor_outputs), rate)
+        self.critic = self.trainable("critic", lambda: critic(copies, self.critic_outputs))
+        bounds = self.tensor(self.centre), self.tensor(self.half_range)
         self.policy = Deterministic(self.actor.network, *bounds)
         self.prepare()
 
@@ -121,12 +120,10 @@ class Continuous(OffPolicy[SettingsT]):
 
     def to_env(self, actions: np.ndarray) -> np.ndarray:
         box = self.envs.action_space
-        return (self.centre + self.reach * actions.reshape(-1, *box.shape)).clip(box.low, box.high)
+        return (self.centre + self.half_range * actions.reshape(-1, *box.shape)).clip(
+            box.low, box.high
+        )
 
-    def fit_critics(self, batch: Batch, targets: Tensor) -> Tensor:
+    def fit_critics(self, batch: Transitions, targets: Tensor) -> Tensor:
         q = self.critic.network(batch.observation[PLAIN], batch.action).squeeze(2)
         return self.critic.minimise(functional.mse_loss(q, targets.expand_as(q)))
-
-    def decide(self, observations: Any) -> np.ndarray:
-        """The actions without noise for a batch of observations."""
-        return self.policy_output(observations)

@@ -24,7 +24,9 @@ _ARRAY_SPACES = spaces.Box | spaces.Discrete | spaces.MultiBinary | spaces.Multi
 
 
 class Step(NamedTuple):
-    following: Fields
+    """What one step of a batch of environments gave. Every array has a row for each."""
+
+    next_observation: Fields
     """What the action led to, which at an episode's end is its last observation."""
     reward: np.ndarray
     terminated: np.ndarray
@@ -34,12 +36,13 @@ class Step(NamedTuple):
 
 
 def require_space(space: spaces.Space, kind: Any, field: str, fix: str) -> None:
+    """Refuse a space that is not of this `kind`, naming the `field` and the `fix`."""
     if not isinstance(space, kind):
         raise InputError(f"{field}: {short_repr(space)} does not fit this learner; {fix}")
 
 
 def fields(observation: Any) -> Fields:
-    """A private copy, since some environments hand out the same buffer again."""
+    """An observation's arrays by key, copied, since some environments reuse their buffers."""
     parts = observation if isinstance(observation, Mapping) else {PLAIN: observation}
     return {key: _single_precision(np.asarray(part)) for key, part in parts.items()}
 
@@ -61,21 +64,25 @@ def _vector(env: EnvLike, count: int) -> VectorEnv:
 class Envs:
     """A vector environment as given, or `count` copies of a single one."""
 
-    stored = ("vector", "observation", "resetting")
-
     def __init__(self, env: EnvLike, count: int) -> None:
         self.vector = _vector(env, count)
         self.count = self.vector.num_envs
         self.action_space: Any = self.vector.single_action_space
         space = self.vector.single_observation_space
-        self.spaces: dict[str, Any] = (
-            dict(space.spaces) if isinstance(space, spaces.Dict) else {PLAIN: space}
-        )
+        self.spaces: dict[str, Any] = dict(space) if isinstance(space, Mapping) else {PLAIN: space}
         for key, part in self.spaces.items():
             require_space(part, _ARRAY_SPACES, key, "wrap the environment in FlattenObservation")
         self.mode = AutoresetMode(self.vector.metadata.get("autoreset_mode", "NextStep"))
         if self.mode == AutoresetMode.DISABLED:
             raise InputError("autoreset_mode: is disabled; use same-step or next-step autoreset")
+
+    def state_dict(self) -> dict[str, Any]:
+        """The environment stands for itself. A checkpoint fills it in place, through wrappers."""
+        return {"vector": self.vector, "observation": self.observation, "resetting": self.resetting}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.vector, self.resetting = state["vector"], state["resetting"]
+        self.observation = state["observation"]
 
     def reset(self, seed: int) -> None:
         self.observation = fields(self.vector.reset(seed=seed)[0])
@@ -83,15 +90,15 @@ class Envs:
 
     def step(self, actions: np.ndarray) -> Step:
         observation, reward, terminated, truncated, info = self.vector.step(actions)
-        following = self.observation = fields(observation)
+        next_observation = self.observation = fields(observation)
         ended, real = terminated | truncated, ~self.resetting
         if self.mode == AutoresetMode.NEXT_STEP:
             self.resetting = ended
         elif ended.any():
-            following = fields(following)
+            next_observation = fields(next_observation)
             for key, last in _last_observations(info["final_obs"], ended).items():
-                following[key][ended] = last
-        return Step(following, np.array(reward, float), np.array(terminated), ended, real)
+                next_observation[key][ended] = last
+        return Step(next_observation, np.array(reward, float), np.array(terminated), ended, real)
 
 
 def _last_observations(final: Any, ended: np.ndarray) -> Fields:

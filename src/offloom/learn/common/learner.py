@@ -2,16 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Generic, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field, model_validator
-from torch import Tensor, nn
+from torch import Tensor
 
 from offloom.core.errors import InputError, OffloomError, short_repr
 from offloom.core.schema import Count, Flag, Positive, Probability, Schema, whole
+from offloom.learn.common.networks import Builder
 from offloom.learn.common.trainable import Trainable
 from offloom.learn.export import Export
 
@@ -20,6 +21,7 @@ Widths = Annotated[tuple[Width, ...], Field(max_length=16)]
 BatchSize = Annotated[int, *whole(1, 65_536)]
 Report = dict[str, Sequence[float]]
 Losses = Mapping[str, Tensor]
+State = dict[str, Any]
 
 RETURN = "charts/return"
 
@@ -57,6 +59,7 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
 def find_device(name: str) -> torch.device:
+    """The PyTorch device of this name. Raises `InputError` if it cannot be used."""
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
@@ -70,8 +73,7 @@ def find_device(name: str) -> torch.device:
 
 
 class Learner(ABC, Generic[SettingsT]):
-    stored: tuple[str, ...] = ("steps", "episodes", "updates", "rng")
-    """The attributes that a checkpoint holds. Renaming one changes the format."""
+    """The base of all learners. `advance` plays and updates once, and `learn` to the end."""
 
     def __init__(self, settings: SettingsT, seed: int, device: str) -> None:
         torch.set_num_threads(settings.threads)
@@ -83,6 +85,8 @@ class Learner(ABC, Generic[SettingsT]):
         self.rng = np.random.default_rng(seed)
         self.steps = self.episodes = self.updates = 0
         self._trainables: list[Trainable] = []
+        self.parts: dict[str, Any] = {}
+        """The objects that have a `state_dict` of their own, by their keys in a checkpoint."""
 
     @abstractmethod
     def play_and_update(self) -> Report:
@@ -91,6 +95,23 @@ class Learner(ABC, Generic[SettingsT]):
     @abstractmethod
     def export(self) -> Export:
         """The deterministic policy, described for ONNX."""
+
+    def state_dict(self) -> State:
+        """All that training changes, not copied. The keys are the checkpoint's format."""
+        parts = {key: part.state_dict() for key, part in self.parts.items()}
+        return {**self.counts, "rng": self.rng, **parts}
+
+    def load_state_dict(self, state: State) -> None:
+        """Take on the state of a learner that was built with the same arguments."""
+        self.steps, self.episodes, self.updates = (state[key] for key in self.counts)
+        self.rng.bit_generator.state = state["rng"].bit_generator.state
+        for key, part in self.parts.items():
+            part.load_state_dict(state[key])
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The steps, episodes and updates so far."""
+        return {"steps": self.steps, "episodes": self.episodes, "updates": self.updates}
 
     @property
     def progress(self) -> float:
@@ -127,24 +148,29 @@ class Learner(ABC, Generic[SettingsT]):
     def new_seed(self) -> int:
         return int(self.rng.integers(2**62))
 
-    def trainable(self, build: Callable[[], nn.Module], rate: float | None = None) -> Trainable:
-        """Build a network from this learner's seed, leaving PyTorch's own generator as it was."""
+    def trainable(self, key: str, build: Builder, rate: float | None = None) -> Trainable:
+        """Build a network, which checkpoints hold under `key`.
+
+        Its weights come from this learner's seed, and PyTorch's own generator stays as it was.
+        """
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.new_seed())
             network = build().to(self.device)
-        settings = self.settings
-        trainable = Trainable(network, rate or settings.learning_rate, settings.max_gradient_norm)
+        rate = rate or self.settings.learning_rate
+        trainable = self.parts[key] = Trainable(network, rate, self.settings.max_gradient_norm)
         self._trainables.append(trainable)
         return trainable
 
     def tensor(self, array: np.ndarray) -> Tensor:
+        """A copy of `array` on the learner's device, with floats in single precision."""
         # A copy has PyTorch's alignment, on which the last bits of a product can depend.
         dtype = torch.float32 if array.dtype.kind == "f" else None
         return torch.asarray(np.asarray(array, order="C"), dtype=dtype, copy=True).to(self.device)
 
     def normal(self, like: Tensor) -> Tensor:
+        """Standard normal noise of this shape, from the learner's generator."""
         return self.tensor(self.rng.standard_normal(like.shape, np.float32))
 
-
-def reported(returns: Sequence[float], losses: Losses) -> Report:
-    return {RETURN: returns, **{f"losses/{name}": [loss.item()] for name, loss in losses.items()}}
+    def report(self, returns: Sequence[float], losses: Losses) -> Report:
+        """A round's returns and losses, under the names that the log gives them."""
+        return {RETURN: returns} | {f"losses/{key}": [loss.item()] for key, loss in losses.items()}

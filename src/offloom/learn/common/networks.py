@@ -1,13 +1,16 @@
 """Building blocks for networks."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 Activation = Literal["relu", "gelu", "tanh"]
+Builder = Callable[[], nn.Module]
+WithMemory = tuple[Tensor, Tensor | None]
+"""A network's output, and its next memory if it keeps one."""
 
 _ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "tanh": nn.Tanh}
 # Finite, so that a forbidden action's zero probability times its logarithm is zero.
@@ -55,7 +58,7 @@ class Memory(nn.Module):
         super().__init__()
         self.layer = nn.GRU(inputs, size) if recurrent else nn.Linear(inputs, size)
 
-    def forward(self, inputs: Tensor, memory: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+    def forward(self, inputs: Tensor, memory: Tensor | None = None) -> WithMemory:
         if not isinstance(self.layer, nn.GRU):
             return self.layer(inputs).tanh(), None
         start = None if memory is None else memory.flatten(0, 1)[None]

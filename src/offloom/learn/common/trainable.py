@@ -1,10 +1,15 @@
 """A network with its optimiser and its target copy."""
 
 import copy
+import functools
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
+
+_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+_adam = functools.partial(adam, fused=True, amsgrad=False, maximize=False, **_DEFAULTS)
 
 
 def _gather(parameters: list[nn.Parameter]) -> Tensor:
@@ -19,7 +24,7 @@ def _trained(network: nn.Module) -> list[nn.Parameter]:
 
 
 class Trainable:
-    stored = ("network", "target", "first_moment", "second_moment", "count")
+    """A network, the state of its Adam optimiser, and a target copy that trails it."""
 
     def __init__(self, network: nn.Module, rate: float, max_norm: float | None) -> None:
         self.network, self.rate, self.max_norm = network, rate, max_norm
@@ -29,10 +34,22 @@ class Trainable:
         self.parameters = _trained(network)
         self.weights = _gather(self.parameters)
         self.gradient = torch.zeros_like(self.weights)
-        self.first_moment = torch.zeros_like(self.weights)
-        self.second_moment = torch.zeros_like(self.weights)
-        self.count = self.weights.new_zeros(())
+        self._adam_state = {
+            "first_moment": torch.zeros_like(self.weights),
+            "second_moment": torch.zeros_like(self.weights),
+            "count": self.weights.new_zeros(()),
+        }
         self.rate_share = 1.0
+
+    def state_dict(self) -> dict[str, Any]:
+        networks = {"network": self.network.state_dict(), "target": self.target.state_dict()}
+        return networks | self._adam_state
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.target.load_state_dict(state["target"])
+        for key, tensor in self._adam_state.items():
+            tensor.copy_(state[key])
 
     def minimise(self, loss: Tensor) -> Tensor:
         """Take one Adam step on this network alone, and return the loss."""
@@ -40,23 +57,11 @@ class Trainable:
         torch.cat([gradient.reshape(-1) for gradient in gradients], out=self.gradient)
         if self.max_norm is not None:
             self.gradient *= (self.max_norm / self.gradient.norm()).clamp(max=1)
-        adam(
-            [self.weights],
-            [self.gradient],
-            [self.first_moment],
-            [self.second_moment],
-            [],
-            [self.count],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self.rate * self.rate_share,
-            weight_decay=0.0,
-            eps=1e-8,
-            maximize=False,
-        )
+        first, second, count = ([tensor] for tensor in self._adam_state.values())
+        rate = self.rate * self.rate_share
+        _adam([self.weights], [self.gradient], first, second, [], count, lr=rate)
         return loss.detach()
 
     def move_target(self, share: float) -> None:
+        """Move the target's weights this share of the way to the network's."""
         self.target_weights.lerp_(self.weights, share)

@@ -1,11 +1,9 @@
 """A run's folder: whose it is, and that one process at a time trains in it."""
 
 import hashlib
-import itertools
 import json
 import platform
 import re
-from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
@@ -16,8 +14,9 @@ import filelock
 
 from offloom.core.errors import InputError, prefix_errors, short_repr
 from offloom.core.io.files import read_json, write_json
-from offloom.core.schema import FORMAT_VERSION, Extra, Instance, Name, Schema, Seed, Version
+from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Seed, Version
 from offloom.learn.recipe import Job
+from offloom.learn.storage.migration import version_1_documents
 
 RECORD = "run.json"
 CHECKPOINT = "checkpoint.safetensors"
@@ -28,6 +27,8 @@ _PACKAGES = ("offloom", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "o
 
 
 class Record(Schema):
+    """The content of `run.json`: what was asked for, and the code and libraries that ran it."""
+
     version: Version
     id: Name
     """Ties the checkpoint to this run."""
@@ -80,20 +81,6 @@ def _digest(document: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
-def _digests_in_version_1(instance: Instance) -> Iterator[str]:
-    """What a run of format version 1 may have recorded, before migration added fields."""
-    document: dict[str, Any] = instance.to_dict() | {"version": 1}
-    forms: list[list[dict[str, Any]]] = []
-    for key, added in instance.VERSION_1_FIELDS.items():
-        fields = document.pop(key, {})
-        # The user may have written any of the added fields, or left the whole object out.
-        either = [[(x,), ()] if x in added.items() else [(x,)] for x in fields.items()]
-        written = [dict(itertools.chain(*chosen)) for chosen in itertools.product(*either)]
-        forms.append([{key: form} for form in written] + [{}] * ({} in written))
-    for parts in itertools.product(*forms):
-        yield _digest(dict(ChainMap(*parts, document)))
-
-
 def _enter(path: Path, job: Job) -> str:
     asked: dict[str, Any] = {
         "problem": job.problem,
@@ -106,15 +93,14 @@ def _enter(path: Path, job: Job) -> str:
         versions = {"python": platform.python_version()}
         versions |= {package: metadata.version(package) for package in _PACKAGES}
         head = {"version": FORMAT_VERSION, "id": _digest(asked | {"settings": settings})[:16]}
-        write_json(
-            path, head | asked | {"settings": settings, "device": job.device, "versions": versions}
-        )
+        tail = {"settings": settings, "device": job.device, "versions": versions}
+        write_json(path, head | asked | tail)
     document = read_json(path)
     with prefix_errors(path):
         record = Record.parse(document)
         if record.code is None and len(record.instances) == len(job.instances):
             asked["instances"] = [
-                stored if stored in _digests_in_version_1(instance) else today
+                stored if stored in map(_digest, version_1_documents(instance)) else today
                 for stored, today, instance in zip(
                     record.instances, asked["instances"], job.instances, strict=True
                 )

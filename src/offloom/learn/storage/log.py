@@ -1,38 +1,45 @@
-"""A run's figures: averaged into rows, and written as CSV, TensorBoard events and a curve."""
+"""A run's figures: averaged into rows, and written as CSV and as a curve."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from offloom.core.io.figures import BLUE, render
 from offloom.core.io.files import write_csv
 from offloom.learn.common.learner import RETURN, Learner, Report
-from offloom.learn.storage.tensorboard import Board
 
 _COUNTS = ("steps", "episodes", "updates")
 _MOST_PANELS = 4
 
 
 class Log:
-    stored = ("rows", "totals")
+    """The rows so far, each the mean of every figure since the row before."""
 
     def __init__(self) -> None:
         self.rows: list[dict[str, float]] = []
         self.totals: dict[str, list[float]] = {}
         """The sum and the count of each figure since the last row."""
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"rows": self.rows, "totals": self.totals}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.rows, self.totals = list(state["rows"]), dict(state["totals"])
+
     def include(self, report: Report) -> None:
         for name, values in report.items():
             total, count = self.totals.get(name, (0.0, 0))
             self.totals[name] = [total + sum(values), count + len(values)]
 
-    def end_row(self, learner: Learner, scores: Mapping[str, float], board: Board) -> None:
+    def end_row(self, learner: Learner, scores: Mapping[str, float]) -> dict[str, float]:
+        """Add a row with these evaluation scores, and return its figures."""
         figures = {name: total / count for name, (total, count) in self.totals.items() if count}
         figures |= {f"evaluation/{name}": float(score) for name, score in scores.items()}
-        board.add(learner.steps, figures)
-        self.rows.append({name: getattr(learner, name) for name in _COUNTS} | figures)
+        self.rows.append(learner.counts | figures)
         self.totals = {}
+        return figures
 
     def latest(self, name: str) -> float | None:
         return next((row[name] for row in reversed(self.rows) if name in row), None)

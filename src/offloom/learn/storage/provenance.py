@@ -20,12 +20,12 @@ class Provenance:
         self._folder, self._code = folder, dict(code)
         self._record = read_json(folder / RECORD)
 
-    def begin(self) -> None:
+    def record_start(self) -> None:
         """Note that this code trains the run from its start."""
         self._write(code=self._code, later_code=[])
 
-    def admit(self, finished: bool, resume: bool) -> None:
-        """Refuse work that other code may have done, unless asked to `resume`; then warn."""
+    def check_resumable(self, finished: bool, resume: bool) -> None:
+        """Refuse a run that other code may have trained. With `resume`, only warn."""
         first, later = self._record.get("code"), self._record.get("later_code", [])
         known = [*later] if first is None else [first, *later]
         changed = sorted({name for code in known for name, _ in code.items() ^ self._code.items()})
@@ -50,7 +50,7 @@ class Provenance:
             "%s: %s. To train with today's code alone, name another folder.", self._folder, doubt
         )
 
-    def go_on(self) -> None:
+    def record_resumed(self) -> None:
         """Note that this code has a part in the run."""
         later = self._record.get("later_code", [])
         if self._code not in (self._record.get("code"), *later):

@@ -14,7 +14,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from offloom.core.errors import InputError
 
 
-class Board:
+class TensorBoardWriter:
+    """Appends a run's figures to an event file in `folder`."""
+
     def __init__(self, folder: Path, first_step: int) -> None:
         """Start a file, whose events replace any earlier ones from `first_step` on."""
         self.path = folder / f"events.out.tfevents.{time.time():.6f}"

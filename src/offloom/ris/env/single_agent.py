@@ -16,20 +16,24 @@ from offloom.ris.interfaces import Interface
 from offloom.ris.scenarios.generator import Sampler, Scenario, Workload, draw_tasks
 from offloom.ris.schema import RisInstance
 
-Source = RisInstance | Mapping[str, Any] | PathLike
+InstanceLike = RisInstance | Mapping[str, Any] | PathLike
 _MAX_BATCH_VALUES = 2**28
+_DRAWN = ("users", "direct", "to_surface", "surface_to_bs")
+"""A checkpoint's keys for the first four fields of `Arrays`."""
 
 
 class Settings(Interface):
+    """The environment's own options, beside the generator's."""
+
     num_envs: Count = 1
     episode_steps: Count = 1
     fresh_tasks: Flag = False
 
 
-class Library:
+class InstanceSampler:
     """Draws from a user's own instances, as `Sampler` draws from the generator."""
 
-    def __init__(self, instances: Sequence[Source], workload: Workload | None) -> None:
+    def __init__(self, instances: Sequence[InstanceLike], workload: Workload | None) -> None:
         if not isinstance(instances, list | tuple) or not instances:
             raise InputError("instances: give a list of at least one instance, or of their paths")
         packed = [RisInstance.load(source).arrays for source in instances]
@@ -50,9 +54,9 @@ class Library:
         return read_only(batch)
 
 
-def _source(
-    instances: Sequence[Source] | None, fresh_tasks: bool, options: Mapping[str, Any]
-) -> Sampler | Library:
+def _sampler(
+    instances: Sequence[InstanceLike] | None, fresh_tasks: bool, options: Mapping[str, Any]
+) -> Sampler | InstanceSampler:
     if instances is None:
         return Sampler(Scenario.parse(options))
     for key in options:
@@ -62,20 +66,21 @@ def _source(
                 "of the tasks can be set"
             )
     workload = Workload.parse(options)
-    return Library(instances, workload if fresh_tasks else None)
+    return InstanceSampler(instances, workload if fresh_tasks else None)
 
 
 class RisVectorEnv(VectorEnv):
     """`num_envs` scenarios a step, with same-step autoreset. See `RisEnv` for the arguments."""
 
-    stored = ("np_random", "users", "direct", "to_surface", "surface_to_bs", "steps")
-    """All that changes, and so all that a checkpoint needs."""
+    VERSION_1_PATHS: ClassVar = {"rng": "np_random"} | {key: key for key in (*_DRAWN, "steps")}
+    batch: Arrays
+    """The scenarios that the next actions will meet."""
     metadata: ClassVar = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": []}  # type: ignore[misc]
 
     def __init__(
         self,
         num_envs: int = 1,
-        instances: Sequence[Source] | None = None,
+        instances: Sequence[InstanceLike] | None = None,
         render_mode: None = None,
         **options: Any,
     ) -> None:
@@ -85,7 +90,7 @@ class RisVectorEnv(VectorEnv):
                 raise InputError(f"{key}: unknown key; {suggestion(key, known)}")
         own = {key: options.pop(key) for key in Settings.model_fields if key in options}
         self.settings = Settings.parse({"num_envs": num_envs, **own})
-        self.source = _source(instances, self.settings.fresh_tasks, options)
+        self.source = _sampler(instances, self.settings.fresh_tasks, options)
         self.num_envs = self.settings.num_envs
         users, antennas, cells = self.source.sizes
         most = _MAX_BATCH_VALUES // (2 * (users + antennas + 3) * (cells + antennas + 8))
@@ -96,16 +101,7 @@ class RisVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    @property
-    def batch(self) -> Arrays:
-        """The scenarios that the next actions will meet."""
-        return read_only(
-            Arrays(self.users, self.direct, self.to_surface, self.surface_to_bs, self.source.site)
-        )
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         if not np.all((options or {}).get("reset_mask", True)):
             raise InputError(
                 "reset_mask: the batch resets as a whole; remove it, or pass "
@@ -134,27 +130,55 @@ class RisVectorEnv(VectorEnv):
         metrics = self.settings.score_batch(self.batch, actions, self.np_random)
         self.steps = (self.steps + 1) % self.settings.episode_steps
         ended, one_step = self.steps == 0, self.settings.episode_steps == 1
-        return (
-            self._draw(),
-            metrics.pop("reward"),
-            ended & one_step,
-            ended & (not one_step),
-            metrics,
-        )
+        terminated, truncated = ended & one_step, ended & (not one_step)
+        return self._draw(), metrics.pop("reward"), terminated, truncated, metrics
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that playing changes, for a checkpoint. It is not copied."""
+        drawn = dict(zip(_DRAWN, self.batch, strict=False))
+        return {"rng": self.np_random, "steps": self.steps, **drawn}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.np_random, self.steps = state["rng"], state["steps"]
+        self.batch = read_only(Arrays._make([*(state[key] for key in _DRAWN), self.source.site]))
 
     def _draw(self) -> np.ndarray:
-        batch = self.source.draw(self.np_random, self.num_envs)
-        self.users, self.direct, self.to_surface, self.surface_to_bs, _ = batch
-        return self.settings.observe_batch(batch)
+        self.batch = self.source.draw(self.np_random, self.num_envs)
+        return self.settings.observe_batch(self.batch)
 
 
 class RisEnv(gymnasium.Env):
-    """One slot a step. `docs/ris.md` lists the observations and the actions.
+    """`offloom/Ris-v0`: one slot a step. `docs/ris.md` lists the observations and the actions.
 
-    Arguments: `interface` (`"compact"` or `"paper"`), `surface` (`"learned"` or `"random"`),
-    `episode_steps`, and the generator's options; or `instances` to draw from, with `fresh_tasks`.
     The reward is the plan's. An episode of one step terminates, and a longer one is truncated.
+
+    Parameters
+    ----------
+    interface
+        `"compact"` (the default) or `"paper"`.
+    surface
+        `"learned"` (the default) or `"random"`.
+    episode_steps
+        The slots in an episode, 1 by default.
+    instances
+        A list of instances of one size, or of their dicts or paths, in place of the generator.
+    fresh_tasks
+        Keep the instances' channels, and draw new tasks at each step. False by default.
+    **options
+        The generator's options, such as `users` and `cells`.
+
+    Raises
+    ------
+    InputError
+        An option is unknown or not allowed, or the instances differ in size.
+
+    Examples
+    --------
+    >>> gymnasium.make("offloom/Ris-v0", users=4).action_space.shape
+    (12,)
     """
+
+    VERSION_1_PATHS: ClassVar = {k: f"batched/{v}" for k, v in RisVectorEnv.VERSION_1_PATHS.items()}
 
     def __init__(self, **options: Any) -> None:
         if "num_envs" in options:
@@ -163,9 +187,7 @@ class RisEnv(gymnasium.Env):
         self.observation_space = self.batched.single_observation_space
         self.action_space = self.batched.single_action_space
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
         self.batched.np_random = self.np_random
         return self.batched.reset()[0][0], {}
@@ -175,3 +197,11 @@ class RisEnv(gymnasium.Env):
         observations, rewards, terminated, truncated, metrics = self.batched.advance([action])
         info = {key: values.item() for key, values in metrics.items()}
         return observations[0], rewards.item(), terminated.item(), truncated.item(), info
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that playing changes, for a checkpoint. It is not copied."""
+        return self.batched.state_dict() | {"rng": self.np_random}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.batched.load_state_dict(state)
+        self.np_random = state["rng"]

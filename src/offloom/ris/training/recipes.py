@@ -3,12 +3,9 @@
 import functools
 import json
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.vector import VectorEnv
-from gymnasium.wrappers.vector import TransformReward
 
 from offloom.learn.common.continuous import Continuous
 from offloom.learn.dsac import Dsac
@@ -34,34 +31,31 @@ _LOGGED_SCENARIOS = 256
 _LOGGED_SEED = 2**40
 
 
-def _environment(job: Job[RisSettings]) -> RisVectorEnv:
-    settings = job.settings
-    return RisVectorEnv(
-        settings.envs,
-        job.instances or None,
-        **settings.model_dump(include={"interface", "surface", "episode_steps", "fresh_tasks"}),
-        **settings.scenario.model_dump(exclude_unset=True),
-    )
+class _LogRewardEnv(RisVectorEnv):
+    """Pays -log(-reward). In format version 1 this was a wrapper around the environment."""
+
+    VERSION_1_PATHS: ClassVar = {k: f"env/{v}" for k, v in RisVectorEnv.VERSION_1_PATHS.items()}
+
+    def advance(self, actions: Any) -> Any:
+        observations, rewards, *rest = super().advance(actions)
+        return observations, -np.log(np.maximum(-rewards, _LEAST_COST)), *rest
 
 
-def _log_reward(reward: Any) -> np.ndarray:
-    return -np.log(np.maximum(-reward, _LEAST_COST))
+def _environment(job: Job[RisSettings], kind: type[RisVectorEnv] = RisVectorEnv) -> RisVectorEnv:
+    own = job.settings.model_dump(include={"interface", "surface", "episode_steps", "fresh_tasks"})
+    scenario = job.settings.scenario.model_dump(exclude_unset=True)
+    return kind(job.settings.envs, job.instances or None, **own, **scenario)
 
 
 def _build(learner: type[Continuous], job: Job[RisSettings]) -> Continuous:
     settings = job.settings
-    env: VectorEnv = _environment(job)
-    if settings.log_reward:
-        env = TransformReward(env, _log_reward)
-    networks = {}
+    env = _environment(job, _LogRewardEnv if settings.log_reward else RisVectorEnv)
+    networks: dict[str, Any] = {}
     if settings.shared:
-        [seen], [actions] = (
-            space(1, 1, 1).shape for space in (settings.observation_space, settings.action_space)
-        )
-        networks = {
-            name: functools.partial(network, settings, seen - 1, actions)
-            for name, network in (("actor", SharedActor), ("critic", SharedCritics))
-        }
+        features = settings.observation_space(1, 1, 1).shape[0] - 1  # The last is the surface's.
+        [actions] = settings.action_space(1, 1, 1).shape
+        networks["actor"] = functools.partial(SharedActor, settings, features, actions)
+        networks["critic"] = functools.partial(SharedCritics, settings, features, actions)
     return learner(env, settings, job.seed, job.device, **networks)
 
 
@@ -146,12 +140,7 @@ _PAPER = {
 }
 
 
-def _recipe(
-    learner: type[Continuous],
-    settings: type[RisSettings],
-    quick: Mapping[str, Any],
-    paper: Mapping[str, Any],
-) -> Recipe:
+def _recipe(learner: type, settings: type[RisSettings], quick: dict, paper: dict) -> Recipe:
     presets = {"quick": {**_QUICK, **quick}, "paper": {**_PAPER, **paper}}
     return Recipe(settings, presets, functools.partial(_build, learner), _export, _evaluate)
 

@@ -40,16 +40,16 @@ class RisSettings(Interface, ContinuousSettings):
 
 
 class RisDsacSettings(DsacSettings, RisSettings):
-    pass
+    """DSAC-T's settings, with the options of the environment and the networks."""
 
 
 class RisSacSettings(SacSettings, RisSettings):
-    pass
+    """SAC's settings, with the options of the environment and the networks."""
 
 
 class RisTd3Settings(Td3Settings, RisSettings):
-    pass
+    """TD3's settings, with the options of the environment and the networks."""
 
 
 class RisDdpgSettings(DdpgSettings, RisSettings):
-    pass
+    """DDPG's settings, with the options of the environment and the networks."""

@@ -23,6 +23,8 @@ InstanceLike = WorkflowInstance | Mapping[str, Any] | PathLike
 
 
 class View(NamedTuple):
+    """What the agents of a batch see before a step."""
+
     observation: np.ndarray
     """[envs, agents, nodes, 16], zero in masked rows."""
     mask: np.ndarray
@@ -32,10 +34,32 @@ class View(NamedTuple):
 
 
 class Batch:
-    """Whole episodes that start together.
+    """Many workflow episodes that start together, played as arrays [envs, agents, ...].
 
-    A seed draws an instance from the generator, whose options are `scenario`; or, given
-    `instances`, picks number `seed % len(instances)`. Smaller ones are padded.
+    Parameters
+    ----------
+    instances
+        An instance, its dict or its path, or a list of them. A seed picks number
+        `seed % len(instances)`, and smaller ones are padded. By default, a seed generates one.
+    fairness
+        How an agent's cost becomes its reward: `"alpha"` (the default), `"running-average"` or
+        `"none"`.
+    **scenario
+        The generator's options, such as `robots` and `tasks`. Not with `instances`.
+
+    Raises
+    ------
+    InputError
+        An option or an instance is not valid.
+
+    Examples
+    --------
+    >>> batch = Batch(robots=2, tasks=3)
+    >>> view = batch.reset(range(4))
+    >>> while view.active.any():
+    ...     view, rewards = batch.step(view.mask.argmax(axis=2))
+    >>> rewards.shape
+    (4, 2)
     """
 
     def __init__(
@@ -60,11 +84,12 @@ class Batch:
             self.nodes = max(len(instance.nodes) for instance in self.instances)
         self.episodes: list[Episode] = []
         self._seeds: list[int] = []
+        self._picks: list[np.ndarray] = []
         self._mask = np.zeros((0, self.agents, self.nodes), bool)
         self._active: Any = self._mask.any(axis=2)
 
     def reset(self, seeds: Iterable[int]) -> View:
-        """Start an episode for each seed."""
+        """Start an episode for each seed, and return the first `View`."""
         self._seeds = [Options.parse({"seed": seed}).seed for seed in seeds]
         if not self._seeds:
             raise InputError("seeds: is empty; give one for each episode")
@@ -73,17 +98,30 @@ class Batch:
         else:
             packed = draw(self._seeds, self.scenario).arrays
         self.episodes = [Episode(arrays, self.fairness) for arrays in packed]
-        observation = self._blank()
+        observation, self._picks = self._blank(), []
         for episode, seen, allowed in zip(self.episodes, observation, self._mask, strict=True):
             episode.start(seen, allowed)
         return self._view(observation)
 
     def step(self, actions: ArrayLike) -> tuple[View, np.ndarray]:
-        """Place each active agent's task on the node index that it picks, [envs, agents].
+        """Place each active agent's next task on the node that it picks.
 
-        Gives the next view and the rewards, [envs, agents].
+        Parameters
+        ----------
+        actions
+            Node indices that the mask allows, [envs, agents].
+
+        Returns
+        -------
+        tuple
+            The next `View`, and the rewards, [envs, agents].
+
+        Raises
+        ------
+        InputError
+            No episode is under way, or a pick is not allowed.
         """
-        picks = self._checked(actions)
+        self._picks.append(picks := self._checked(actions))
         observation, rewards = self._blank(), np.zeros(picks.shape)
         for episode, *own in zip(
             self.episodes, picks, rewards, observation, self._mask, strict=True
@@ -92,6 +130,7 @@ class Batch:
         return self._view(observation), rewards
 
     def instance(self, env: int = 0) -> WorkflowInstance:
+        """The instance that episode number `env` plays."""
         seed = self._seeds[env]
         if self.instances:
             return self.instances[seed % len(self.instances)]
@@ -105,6 +144,16 @@ class Batch:
             raise NoPlanError("the episode is not over; step until no agent is active")
         schedule = Schedule(*(column.copy() for column in self.episodes[env].schedule))
         return WorkflowPlan(self.instance(env), schedule)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The seeds and the picks since the reset, for a checkpoint. Loading plays them again."""
+        return {"seeds": self._seeds, "picks": self._picks}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if state["seeds"]:
+            self.reset(state["seeds"])
+        for picks in state["picks"]:
+            self.step(picks)
 
     def _blank(self) -> np.ndarray:
         self._mask = np.zeros((len(self.episodes), self.agents, self.nodes), bool)

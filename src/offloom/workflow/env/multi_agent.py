@@ -23,6 +23,28 @@ class WorkflowEnv(ParallelEnv):
       to the end for its share of the reward; its info has `active` false.
     - End: all agents terminate when the last task is placed, with the plan's `loss` in their infos.
       On a cut network, picks that strand a task end the episode at a penalty of 100 each.
+
+    Parameters
+    ----------
+    instance
+        A workflow instance, its dict or its path. By default, each reset generates one.
+    fairness
+        How an agent's cost becomes its reward: `"alpha"` (the default), `"running-average"` or
+        `"none"`.
+    render_mode
+        Only None.
+    **scenario
+        The generator's options, such as `robots` and `tasks`. Not with `instance`.
+
+    Raises
+    ------
+    InputError
+        An option or the instance is not valid.
+
+    Examples
+    --------
+    >>> parallel_env(robots=3, tasks=4).state().shape
+    (3, 8, 16)
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "offloom_workflow_v0", "render_modes": []}
@@ -100,6 +122,15 @@ class WorkflowEnv(ParallelEnv):
     def plan(self) -> WorkflowPlan:
         """The plan that the finished episode made."""
         return self._batch.plan()
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that playing changes, for a checkpoint. It is not copied."""
+        own = {"rng": self._rng, "agents": self.agents, "state": self._state}
+        return own | self._batch.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._rng, self.agents, self._state = state["rng"], state["agents"], state["state"]
+        self._batch.load_state_dict(state)
 
     def _report(self, view: View) -> tuple[dict, dict]:
         self._state, masks = view.observation[0].copy(), view.mask[0].astype(np.int8)

@@ -49,7 +49,11 @@ class _Game(NamedTuple):
 
 
 class Episode:
-    """Arrays passed in are one environment's, zeroed, and may be padded with agents and nodes."""
+    """One instance, scheduled a step at a time: each agent picks a node for its next task.
+
+    The methods fill the arrays passed to them. These are one environment's, start as zeros, and may
+    be padded with agents and nodes.
+    """
 
     def __init__(self, arrays: Arrays, fairness: Fairness = "alpha") -> None:
         tasks, nodes = arrays.run_s.shape

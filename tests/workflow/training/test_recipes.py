@@ -12,7 +12,8 @@ from offloom.learn.recipe import Job
 from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
 from offloom.learn.teams import View
 from offloom.workflow.env.batch import Batch
-from offloom.workflow.training.recipes import RECIPES, BatchTeams
+from offloom.workflow.training.environments import BatchTeams
+from offloom.workflow.training.recipes import RECIPES
 from tests.workflow.cases import assorted
 from tests.workflow.islands import islands
 

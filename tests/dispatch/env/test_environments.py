@@ -13,7 +13,7 @@ import offloom
 from offloom.dispatch.model.pairs import feasible_pairs
 from tests.dispatch import oracle
 
-EXAMPLE = Path(__file__).parents[2] / "examples/dispatch/round.json"
+EXAMPLE = Path(__file__).parents[3] / "examples/dispatch/round.json"
 FLEETS = [None, EXAMPLE, oracle.random_round(3, 6, 0), oracle.random_round(4, 14, 60)]
 
 

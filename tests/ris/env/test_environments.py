@@ -117,14 +117,13 @@ def test_a_replaced_generator_takes_over_at_once():
     np.testing.assert_equal(*seen)
 
 
-def test_the_stored_attributes_are_the_whole_state():
+def test_the_state_dict_is_the_whole_state():
     first, second = (gymnasium.make_vec(ID, 2, episode_steps=3, surface="random") for _ in range(2))
     first.reset(seed=0)
     second.reset(seed=1)
     actions = first.action_space.sample()
     first.step(actions)
-    for name in first.stored:
-        setattr(second, name, copy.deepcopy(getattr(first, name)))
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
     for _ in range(3):
         np.testing.assert_equal(first.step(actions)[:4], second.step(actions)[:4])
 

@@ -82,7 +82,7 @@ def test_an_exported_policy_earns_what_the_pytorch_one_does(
     for row in offloom.compare("dispatch", [tmp_path], cases=6).rows.itertuples():
         episode = EpisodeSource(None, {}).draw(np.random.default_rng(row.seed), 1, row.seed)
         monkeypatch.setattr(
-            f"offloom.dispatch.training.{method}.validation_episodes", lambda _, e=episode: e
+            "offloom.dispatch.training.environments.validation_episodes", lambda _, e=episode: e
         )
         assert RECIPES[method].evaluate(learner, job)["reward"] == pytest.approx(row.reward)
     if settings.get("encoder") == "mlp":

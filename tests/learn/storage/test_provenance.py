@@ -14,7 +14,7 @@ from offloom.learn import run
 from offloom.learn.recipe import Job, Recipe
 from tests.learn.test_run import interrupt, new_run, skip_slow_files
 
-STORED = Path(__file__).parents[1] / "stored/format-1"
+STORED = Path(__file__).parents[2] / "stored/format-1"
 SETTINGS = {"episodes": 8, "envs": 2, "width": 4}
 
 
@@ -90,6 +90,17 @@ def test_a_run_resumed_after_an_edit_never_passes_for_either_codes_own(edit, tmp
             train(tmp_path)
         train(tmp_path, resume=True)
     assert files(tmp_path) == finished
+
+
+@pytest.mark.parametrize("problem", catalog.BUILT_IN)
+def test_the_digests_cover_what_training_runs_and_neither_plots_nor_the_planner(problem):
+    for recipe in catalog.find(problem).load_recipes().values():
+        modules = recipe.source_digests().keys()
+        rooms = ("model.cost", "training.networks", "training.settings")
+        assert {f"offloom.{problem}.{room}" for room in rooms} <= modules
+        assert "offloom.learn.common.trainable" in modules
+        assert any(name.startswith(f"offloom.{problem}.env.") for name in modules)
+        assert [name for name in modules if {"plot", "planner"} & {*name.split(".")}] == []
 
 
 def test_a_users_recipe_resumes_only_on_request(tmp_path):

@@ -1,0 +1,42 @@
+"""Reading the runs that format version 1 wrote.
+
+Its checkpoints have today's keys for the learners and the log. They differ in the environment,
+where every object was stored by its attributes.
+"""
+
+import itertools
+from collections import ChainMap
+from collections.abc import Iterator
+from typing import Any
+
+from torch import nn
+
+from offloom.core.schema import Instance
+
+
+def version_1_state(owner: Any, saved: dict[str, Any]) -> dict[str, Any] | None:
+    """The encoded `state_dict` of `owner`, from its encoded attributes; None if it takes those.
+
+    An environment of offloom's lists in `VERSION_1_PATHS` where each key of its state used to be.
+    """
+    if (paths := getattr(type(owner), "VERSION_1_PATHS", None)) is None:
+        return saved if isinstance(owner, nn.Module) else None
+    state = dict.fromkeys(paths, saved)
+    for key, path in paths.items():
+        for name in path.split("/"):
+            state[key] = state[key]["fields"][name]
+    return {"fields": state}
+
+
+def version_1_documents(instance: Instance) -> Iterator[dict[str, Any]]:
+    """Each form that `instance` may have had in version 1, before migration added fields."""
+    document: dict[str, Any] = instance.to_dict() | {"version": 1}
+    forms: list[list[dict[str, Any]]] = []
+    for key, added in instance.VERSION_1_FIELDS.items():
+        fields = document.pop(key, {})
+        # The user may have written any of the added fields, or left the whole object out.
+        either = [[(x,), ()] if x in added.items() else [(x,)] for x in fields.items()]
+        written = [dict(itertools.chain(*chosen)) for chosen in itertools.product(*either)]
+        forms.append([{key: form} for form in written] + [{}] * ({} in written))
+    for parts in itertools.product(*forms):
+        yield dict(ChainMap(*parts, document))

@@ -1,0 +1,64 @@
+"""The episodes that a job trains on, in the form that the team learners take."""
+
+import numpy as np
+
+from offloom.core.errors import InputError, NoPlanError
+from offloom.learn.maddpg import MaddpgSettings
+from offloom.learn.recipe import Job
+from offloom.learn.teams import View
+from offloom.workflow.env import batch
+from offloom.workflow.methods.learned.game import FEATURES
+from offloom.workflow.methods.learned.policies import pinned_within_reach
+from offloom.workflow.training.settings import GameSettings
+
+_MOST_BYTES = 32e9
+_LAYERS_KEPT = 4
+
+
+class BatchTeams:
+    """A `Batch` as the learners play it: `count` episodes of consecutive seeds."""
+
+    def __init__(self, episodes: batch.Batch, count: int) -> None:
+        self.batch, self.count = episodes, count
+
+    def reset(self, seed: int, episodes: int) -> View[np.ndarray]:
+        return self._view(self.batch.reset(range(seed, seed + self.count)))
+
+    def step(self, actions: np.ndarray) -> tuple[View[np.ndarray], np.ndarray, np.ndarray]:
+        view, rewards = self.batch.step(actions)
+        return self._view(view), rewards, np.zeros(rewards.shape, bool)
+
+    def _view(self, view: batch.View) -> View[np.ndarray]:
+        # The global state is all the observations, which the critic has already.
+        return View(view.observation, view.mask, np.zeros((self.count, 0)), view.active)
+
+
+def training_batch(job: Job[GameSettings]) -> batch.Batch:
+    """The `Batch` of the user's instances, or else of the generator."""
+    settings = job.settings
+    if not job.instances:
+        return batch.Batch(None, settings.fairness, **settings.scenario.model_dump())
+    if settings.scenario.model_fields_set:
+        raise InputError("scenario: sets the generator, which instances replace; give only one")
+    playable = []
+    for place, instance in enumerate(job.instances):
+        try:
+            playable.append(pinned_within_reach(instance))
+        except NoPlanError as error:
+            raise InputError(f"instances[{place}]: {error}") from None
+    return batch.Batch(playable, settings.fairness)
+
+
+def require_memory(played: batch.Batch, settings: GameSettings) -> None:
+    """Refuse settings whose episodes and replay would not fit in memory."""
+    lengths = (len(flow.tasks) for instance in played.instances for flow in instance.workflows)
+    rows = max(lengths, default=played.scenario.tasks) * played.agents * played.nodes
+    field, floats = "envs", settings.envs * (FEATURES + _LAYERS_KEPT * settings.width)
+    if isinstance(settings, MaddpgSettings):
+        replayed = FEATURES * min(settings.replay, settings.episodes or settings.replay)
+        field, floats = "replay" if replayed > floats else field, floats + replayed
+    if (size := 4 * rows * floats) > _MOST_BYTES:
+        raise InputError(
+            f"{field}: so many episodes of this size need about {size / 1e9:,.0f} GB; lower it, "
+            "or train on smaller instances, since a policy takes any size"
+        )
