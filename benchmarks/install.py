@@ -43,8 +43,8 @@ TABLES = (
 FEATURES = {
     "exact": "pyscipopt, offloom.ris.methods.ao_sca",
     "cluster": "ray, offloom.study.runner.execution",
-    "train": "onnxscript, sklearn.cluster, offloom.learn.run, offloom.dispatch.training, "
-    "offloom.workflow.training.recipes, offloom.ris.training",
+    "train": "onnxscript, sklearn.cluster, offloom.learn.run, offloom.dispatch.training.recipes, "
+    "offloom.workflow.training.recipes, offloom.ris.training.recipes",
     "serve": "offloom.service.server",
     "dev": "pytest, hypothesis, mypy, ruff, importlinter, playwright, schemathesis",
     "bench": "ortools.sat.python.cp_model, stable_baselines3",

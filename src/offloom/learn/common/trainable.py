@@ -1,15 +1,14 @@
 """A network with its optimiser and its target copy."""
 
 import copy
-import functools
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
-_adam = functools.partial(adam, fused=True, amsgrad=False, maximize=False, **_DEFAULTS)
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 
 def _gather(parameters: list[nn.Parameter]) -> Tensor:
@@ -59,7 +58,7 @@ class Trainable:
             self.gradient *= (self.max_norm / self.gradient.norm()).clamp(max=1)
         first, second, count = ([tensor] for tensor in self._adam_state.values())
         rate = self.rate * self.rate_share
-        _adam([self.weights], [self.gradient], first, second, [], count, lr=rate)
+        adam([self.weights], [self.gradient], first, second, [], count, lr=rate, **_ADAM)
         return loss.detach()
 
     def move_target(self, share: float) -> None:

@@ -104,10 +104,8 @@ def _changes(job: Job[RisSettings], preset: str) -> dict[str, str]:
 def _options(settings: Any) -> dict[str, str]:
     values = settings.model_dump(mode="json", exclude={"scenario": set(SIZES)})
     values |= {f"scenario.{key}": value for key, value in values.pop("scenario").items()}
-    return {
-        key: value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-        for key, value in values.items()
-    }
+    as_json = functools.partial(json.dumps, separators=(",", ":"))
+    return {key: x if isinstance(x, str) else as_json(x) for key, x in values.items()}
 
 
 _QUICK = {

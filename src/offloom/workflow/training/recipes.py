@@ -28,8 +28,9 @@ _LOGGED_METRICS = ("loss", "mean_latency_s", "mean_energy_j", "miss_rate")
 def _build(learner: type[MultiAgent], job: Job[GameSettings]) -> MultiAgent:
     settings, played = job.settings, training_batch(job)
     require_memory(played, settings)
-    actor = functools.partial(Actor, settings.width, settings.recurrent)
-    critic = functools.partial(Critic, *actor.args, learner.critic_sees_actions)
+    width, recurrent = settings.width, settings.recurrent
+    actor = functools.partial(Actor, width, recurrent)
+    critic = functools.partial(Critic, width, recurrent, learner.critic_sees_actions)
     return learner(BatchTeams(played, settings.envs), settings, job.seed, job.device, actor, critic)
 
 
