@@ -9,7 +9,7 @@ import pytest
 import offloom
 from offloom.core.limits import MAX_FILE_BYTES
 from offloom.ris import from_arrays, import_channel_set, import_channels, lower_bound
-from tests.ris.test_import import NAMED, RADIO
+from tests.ris.importers.test_channels import NAMED, RADIO
 
 SIZES = {
     (257, 1, 1): "256",

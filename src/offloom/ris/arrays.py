@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offloom.core.jit.records import record
+
 SECTORS = ("reflect", "transmit")
 TASKS = ("cpu", "gpu")
 REFLECT = 0
@@ -15,25 +17,11 @@ TOLERANCE = 1e-6
 """The relative slack on every limit and deadline."""
 
 
-def record_type(fields: list[tuple[str, type]]) -> np.dtype:
-    """Rows whose fields are attributes in plain Python too, as they are in kernels."""
-    return np.dtype((np.record, np.dtype(fields, align=True)), align=True)
-
-
-USER = record_type(
-    [
-        ("sector", np.int64),
-        ("task", np.int64),
-        ("data_bits", float),
-        ("cycles", float),
-        ("deadline_s", float),
-        ("local_max_hz", float),
-        ("power_min_w", float),
-        ("power_max_w", float),
-        ("kappa", float),
-        ("local_energy_max_j", float),
-    ]
-)
+_KINDS = record(ints="sector task").descr
+_TASK = record("data_bits cycles deadline_s").descr
+_DEVICE = record("local_max_hz power_min_w power_max_w kappa local_energy_max_j").descr
+USER = np.dtype((np.record, np.dtype(_KINDS + _TASK + _DEVICE, align=True)), align=True)
+"""A user's row. Checkpoints hold the fields in this order, with the integers first."""
 
 
 class Site(NamedTuple):
@@ -84,22 +72,19 @@ class Arrays(NamedTuple):
 
     def pick(self, index: Any) -> "Arrays":
         """Index every array at once: a number takes from a batch, and None makes a batch of one."""
-        return Arrays(
-            self.users[index],
-            self.direct[index],
-            self.to_surface[index],
-            self.surface_to_bs[index],
-            self.site,
-        )
+        users, direct, near, onward = (array[index] for array in self[:4])
+        return Arrays(users, direct, near, onward, self.site)
 
 
 def to_planes(values: np.ndarray) -> np.ndarray:
+    """A complex array as planes: (..., n) becomes (..., 2, n)."""
     planes = np.empty((*values.shape[:-1], 2, values.shape[-1]))
     planes[..., 0, :], planes[..., 1, :] = values.real, values.imag
     return planes
 
 
 def from_planes(planes: np.ndarray) -> np.ndarray:
+    """The complex array that planes hold."""
     return planes[..., 0, :] + 1j * planes[..., 1, :]
 
 

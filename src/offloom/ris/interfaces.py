@@ -9,17 +9,12 @@ from gymnasium.spaces import Box
 from offloom.core.errors import InputError
 from offloom.core.jit.kernel import kernel
 from offloom.core.schema import Schema
-from offloom.ris.arrays import TOLERANCE, Arrays
+from offloom.ris.arrays import Arrays
+from offloom.ris.model import compute_rates
 from offloom.ris.model.beams import add_beam, eigenmodes, random_patterns
-from offloom.ris.model.compute_rates import (
-    best_rates,
-    keep_unserved_local,
-    local_limit,
-    spend_pools,
-    upload_or_stay,
-)
-from offloom.ris.model.cost import account, amplifier_inputs, amplifier_output, rescale
-from offloom.ris.model.linalg import energy
+from offloom.ris.model.channels import amplifier_inputs, amplifier_output, rescale
+from offloom.ris.model.cost import is_late, total_cost
+from offloom.ris.model.linalg import squared_norm
 from offloom.ris.plan import RisPlan
 from offloom.ris.schema import RisInstance
 
@@ -41,17 +36,13 @@ def _centred_log(value: float, typical: float) -> float:
 
 @kernel(vectorised=True, internal=True)
 def _write_features(arrays: Arrays, order: np.ndarray, out: np.ndarray) -> None:
-    noise_w, antennas, cells = (
-        arrays.site.noise_w,
-        arrays.direct.shape[2],
-        arrays.to_surface.shape[2],
-    )
+    noise_w, (antennas, _, cells) = arrays.site.noise_w, arrays.surface_to_bs.shape
     for place in range(len(order)):
         k, at = order[place], _USER_FEATURES * place
         user = arrays.users[k]
         load = user.cycles / (user.deadline_s * user.local_max_hz)
-        direct = energy(arrays.direct[k]) / (antennas * noise_w)
-        near = energy(arrays.to_surface[k]) / (cells * noise_w)
+        direct = squared_norm(arrays.direct[k]) / (antennas * noise_w)
+        near = squared_norm(arrays.to_surface[k]) / (cells * noise_w)
         out[at], out[at + 1] = user.task, user.sector
         out[at + 2] = _centred_log(user.data_bits, _TYPICAL_BITS)
         out[at + 3] = _centred_log(user.deadline_s, _TYPICAL_DEADLINE_S)
@@ -60,14 +51,14 @@ def _write_features(arrays: Arrays, order: np.ndarray, out: np.ndarray) -> None:
         out[at + 6] = _centred_log(near, _TYPICAL_NEAR_PER_W)
     onward = 0.0
     for n in range(antennas):
-        onward += energy(arrays.surface_to_bs[n]) / (antennas * cells * noise_w)
+        onward += squared_norm(arrays.surface_to_bs[n]) / (antennas * cells * noise_w)
     out[_USER_FEATURES * len(order)] = _centred_log(onward, _TYPICAL_ONWARD_PER_W)
 
 
 @kernel(vectorised=True, internal=True)
 def _write_row(planes: np.ndarray, out: np.ndarray) -> int:
     """Write a row's real parts and then its imaginary parts, at unit RMS. Returns their count."""
-    size, total = planes.shape[1], energy(planes)
+    size, total = planes.shape[1], squared_norm(planes)
     scale = math.sqrt(size) / math.sqrt(total) if total > 0.0 else 0.0
     for m in range(size):
         out[m], out[size + m] = scale * planes[0, m], scale * planes[1, m]
@@ -107,10 +98,10 @@ def _choose_senders(
 ) -> None:
     for k in range(len(offload)):
         user = arrays.users[k]
-        too_slow = user.cycles / local_limit(user) > user.deadline_s * (1.0 + TOLERANCE)
+        too_slow = is_late(user.cycles, compute_rates.local_limit(user) * user.deadline_s)
         offload[k] = action[0, k] > 0.0 or (compact and too_slow)
         power_w[k] = _between(user.power_min_w, user.power_max_w, action[1, k])
-    keep_unserved_local(arrays, offload, power_w)
+    compute_rates.keep_unserved_local(arrays, offload, power_w)
 
 
 @kernel(vectorised=True)
@@ -137,15 +128,15 @@ def _act(
         inputs_w = amplifier_inputs(arrays, power_w[b])
         if fill_budget or amplifier_output(inputs_w, theta[b]) > budget_w:
             rescale(inputs_w, theta[b], budget_w)
-        upload_s = upload_or_stay(arrays, offload[b], power_w[b], theta[b])
+        upload_s = compute_rates.upload_or_stay(arrays, offload[b], power_w[b], theta[b])
         if compact:
-            rates = best_rates(arrays, offload[b], upload_s)
+            rates = compute_rates.best_rates(arrays, offload[b], upload_s)
         else:
             shares = np.empty(orders.shape[1])
             for k in range(len(shares)):
                 shares[k] = _between(_LEAST_SHARE, 1.0, actions[b, 2, k])
-            rates = spend_pools(arrays, offload[b], shares)
-        score = account(arrays, offload[b], power_w[b], rates, theta[b], upload_s)[0]
+            rates = compute_rates.split_pools(arrays, offload[b], shares)
+        score = total_cost(arrays, offload[b], power_w[b], rates, theta[b], upload_s)[0]
         for k in range(len(rates)):
             compute_hz[b, k] = rates[k]
         scores[b, 0], scores[b, 1] = score.reward, score.cost
@@ -160,28 +151,52 @@ def _orders(batch: Arrays) -> np.ndarray:
 
 
 class Interface(Schema):
-    """The observations and actions of `offloom/Ris-v0`, for batches and for loaded instances."""
+    """The observations and actions of `offloom/Ris-v0`, to use a policy on any instance.
+
+    Parameters
+    ----------
+    interface
+        `"compact"` (the default) observes seven features a user and steers by beams. `"paper"`
+        observes every channel and sets every cell. `docs/ris.md` lists the values.
+    surface
+        `"learned"` (the default), or `"random"` for uniform phases and no actions for the surface.
+
+    Examples
+    --------
+    >>> instance, interface = RisInstance.load("examples/ris/two_users.json"), Interface()
+    >>> interface.observe(instance).shape
+    (15,)
+    >>> interface.plan(instance, np.ones(6), np.random.default_rng(0)).violations()
+    []
+    """
 
     interface: Literal["compact", "paper"] = "compact"
     surface: Literal["learned", "random"] = "learned"
 
     def observation_space(self, users: int, antennas: int, cells: int) -> Box:
+        """The space of one observation at these sizes."""
         bound = max(_LOG_LIMIT, math.sqrt(max(antennas, cells)) + 1)
         return Box(-bound, bound, (self._observation_size(users, antennas, cells),), np.float32)
 
     def action_space(self, users: int, antennas: int, cells: int) -> Box:
+        """The space of one action at these sizes: values from -1 to 1."""
         return Box(-1.0, 1.0, (self._action_size(users, cells),), np.float32)
 
     def observe(self, instance: RisInstance) -> np.ndarray:
+        """The instance's observation, in single precision."""
         return self.observe_batch(instance.arrays.pick(None))[0]
 
     def plan(self, instance: RisInstance, action: Any, rng: np.random.Generator) -> RisPlan:
-        """The plan that `action` stands for. `rng` draws the phases of a random surface."""
+        """The plan that `action` stands for. `rng` draws the phases of a random surface.
+
+        Raises `InputError` for an action of the wrong shape, or one that is not finite.
+        """
         _, *decisions = self._decide(instance.arrays.pick(None), [action], rng)
         offload, power_w, compute_hz, theta = (each[0] for each in decisions)
-        return RisPlan.judged(instance, offload, power_w, theta, compute_hz)
+        return RisPlan.from_decisions(instance, offload, power_w, theta, compute_hz)
 
     def observe_batch(self, batch: Arrays) -> np.ndarray:
+        """An observation for each scenario of a batch."""
         out = np.empty((len(batch.users), self._observation_size(*batch.sizes)), np.float32)
         _observe(batch, _orders(batch), self.interface == "paper", out)
         return out
@@ -189,6 +204,7 @@ class Interface(Schema):
     def score_batch(
         self, batch: Arrays, actions: Any, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
+        """The reward and the info's metrics of each scenario's action, by name."""
         reward, cost, violation, late, energy_j = self._decide(batch, actions, rng)[0].T.copy()
         return {
             "reward": reward,
@@ -204,9 +220,8 @@ class Interface(Schema):
 
     def _action_size(self, users: int, cells: int) -> int:
         learned = self.surface == "learned"
-        return (
-            3 * users + 4 * cells * learned if self.interface == "paper" else (2 + learned) * users
-        )
+        paper = self.interface == "paper"
+        return 3 * users + 4 * cells * learned if paper else (2 + learned) * users
 
     def _decide(self, batch: Arrays, actions: Any, rng: np.random.Generator) -> list[np.ndarray]:
         count, (users, antennas, cells) = len(batch.users), batch.sizes

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from offloom.core.errors import InputError, InvalidPlanError, require_known, short_repr
 from offloom.core.plan import Plan, Table
-from offloom.ris.arrays import TOLERANCE, Arrays, from_planes, surface_off, to_planes
-from offloom.ris.checks import explanations as diagnosis
+from offloom.ris.arrays import TOLERANCE, from_planes, surface_off, to_planes
+from offloom.ris.checks.explanations import why_late
+from offloom.ris.checks.violations import broken_limits
 from offloom.ris.model.beams import modes_of
-from offloom.ris.model.compute_rates import best_rates
-from offloom.ris.model.cost import NEVER_S, Score, account, upload_times
+from offloom.ris.model.cost import NEVER_S, is_late
+from offloom.ris.model.evaluation import Evaluation, run_model
 from offloom.ris.model.screening import screen
-from offloom.ris.schema import Coefficients, RisInstance, RisPlanFile, Vector, spell
+from offloom.ris.schema import Coefficients, RisInstance, RisPlanFile, Vector, to_parts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,43 +24,41 @@ if TYPE_CHECKING:
 _BLOCKS = ("theta11", "theta12", "theta22")
 
 
-class Outcome(NamedTuple):
-    """Decisions with what the model makes of them. `theta` is in planes."""
-
-    offload: np.ndarray
-    power_w: np.ndarray
-    theta: np.ndarray
-    compute_hz: np.ndarray
-    upload_s: np.ndarray
-    latency_s: np.ndarray
-    score: Score
-
-
-def judge(
-    arrays: Arrays,
-    offload: np.ndarray,
-    power_w: np.ndarray,
-    theta: np.ndarray,
-    compute_hz: np.ndarray | None = None,
-) -> Outcome:
-    """Run the model. Without `compute_hz`, each user gets its best rate."""
-    upload_s = upload_times(arrays, offload, power_w, theta)
-    if compute_hz is None:
-        compute_hz = best_rates(arrays, offload, upload_s)
-    score, latency_s = account(arrays, offload, power_w, compute_hz, theta, upload_s)
-    return Outcome(offload, power_w, theta, compute_hz, upload_s, latency_s, score)
-
-
 def evaluate(
     instance: RisInstance, offload: Any, power_w: Any, theta: Any = None, compute_hz: Any = None
 ) -> RisPlan:
     """Score decisions given as arrays, in the order of the instance's users.
 
-    `theta` is complex, with the rows θ11, θ12 and optionally θ22; None turns the surface off.
-    The powers of local users are ignored. Without `compute_hz`, each user gets its best rate.
     The limits are checked only by the plan's `violations()`.
 
-    Raises `InputError` for a wrong shape, and `InvalidPlanError` for an upload that never ends.
+    Parameters
+    ----------
+    instance
+        A `ris` instance, its dict or its file's path.
+    offload
+        (K,): true for each user who offloads.
+    power_w
+        (K,): transmit powers in watts. Those of local users are ignored.
+    theta
+        (2, M) or (3, M): the complex rows θ11, θ12 and optionally θ22. By default it is off.
+    compute_hz
+        (K,): cycles a second. By default, each user gets its best rate.
+
+    Returns
+    -------
+    RisPlan
+
+    Raises
+    ------
+    InputError
+        For a wrong shape, or a value that is not finite.
+    InvalidPlanError
+        For a negative power, a rate that is not above 0, or an upload that never ends.
+
+    Examples
+    --------
+    >>> evaluate("examples/ris/two_users.json", offload=[0, 0], power_w=[0, 0]).metrics["late"]
+    ['cam']
     """
     instance = RisInstance.load(instance)
     users, _, cells = instance.arrays.sizes
@@ -70,7 +69,7 @@ def evaluate(
     if theta is not None:
         blocks = _numbers("theta", theta, complex, (2, cells), (3, cells))
         planes[: len(blocks)] = to_planes(blocks)
-    return RisPlan.judged(instance, chosen, powers, planes, rates)
+    return RisPlan.from_decisions(instance, chosen, powers, planes, rates)
 
 
 def _numbers(name: str, values: Any, kind: type, *shapes: tuple[int, ...]) -> np.ndarray:
@@ -86,9 +85,19 @@ def _numbers(name: str, values: Any, kind: type, *shapes: tuple[int, ...]) -> np
 
 
 class RisPlan(Plan[RisInstance]):
-    def __init__(self, instance: RisInstance, outcome: Outcome) -> None:
+    """A scored plan: who offloads, at what power and rate, and the surface's coefficients.
+
+    Attributes
+    ----------
+    outcome
+        Arrays in the users' order: `offload`, `power_w`, `compute_hz`, `upload_s` and `latency_s`.
+    late
+        For each user, whether it misses its deadline.
+    """
+
+    def __init__(self, instance: RisInstance, outcome: Evaluation) -> None:
         score, ids = outcome.score, instance.ids
-        late = outcome.latency_s / instance.arrays.users["deadline_s"] - 1 > TOLERANCE
+        late = is_late(outcome.latency_s, instance.arrays.users["deadline_s"])
         metrics = {
             "reward": score.reward,
             "cost": score.cost,
@@ -112,7 +121,7 @@ class RisPlan(Plan[RisInstance]):
         return from_planes(self.outcome.theta)
 
     @classmethod
-    def judged(
+    def from_decisions(
         cls,
         instance: RisInstance,
         offload: np.ndarray,
@@ -122,7 +131,7 @@ class RisPlan(Plan[RisInstance]):
     ) -> Self:
         """The plan for anyone's arrays, unless they are too broken to score."""
         _refuse(instance, power_w < 0, "has a negative power_w")
-        outcome = judge(instance.arrays, offload, power_w, theta, compute_hz)
+        outcome = run_model(instance.arrays, offload, power_w, theta, compute_hz)
         _refuse(instance, outcome.compute_hz <= 0, "has no compute rate above 0")
         _refuse(instance, ~(outcome.upload_s < NEVER_S), "uploads with no power or no channel")
         if not np.isfinite(outcome.score.reward):
@@ -142,26 +151,24 @@ class RisPlan(Plan[RisInstance]):
         power_w = np.array([each.power_w for each in chosen])
         compute_hz = np.array([each.compute_hz for each in chosen])
         _refuse(instance, ~offload & (power_w != 0), "runs locally, so its power_w must be 0")
-        plan = cls.judged(instance, offload, power_w, theta, compute_hz)
+        plan = cls.from_decisions(instance, offload, power_w, theta, compute_hz)
         plan.method = stored.method
         return plan
 
     def decisions(self) -> dict[str, Any]:
-        outcome = self.outcome
+        outcome, ids = self.outcome, self.instance.ids
         columns = outcome.offload.tolist(), outcome.power_w.tolist(), outcome.compute_hz.tolist()
         blocks = outcome.theta if outcome.theta[2].any() else outcome.theta[:2]
         return {
             "decisions": {
                 name: {"offload": offload, "power_w": power_w, "compute_hz": compute_hz}
-                for name, offload, power_w, compute_hz in zip(
-                    self.instance.ids, *columns, strict=True
-                )
+                for name, offload, power_w, compute_hz in zip(ids, *columns, strict=True)
             },
-            "surface": dict(zip(_BLOCKS, map(spell, blocks), strict=False)),
+            "surface": dict(zip(_BLOCKS, map(to_parts, blocks), strict=False)),
         }
 
     def violations(self) -> list[str]:
-        return diagnosis.broken_limits(self.instance, self.outcome)
+        return broken_limits(self.instance, self.outcome)
 
     def missed_deadlines(self) -> list[str]:
         return self._lateness() if self.instance.arrays.site.hard_deadlines else []
@@ -177,7 +184,7 @@ class RisPlan(Plan[RisInstance]):
         if not len(late):
             return []
         least_s = screen(arrays, modes_of(arrays)[0][0])["least_upload_s"]
-        return [diagnosis.why_late(self.instance, self.outcome, k, least_s[k]) for k in late]
+        return [why_late(self.instance, self.outcome, k, least_s[k]) for k in late]
 
     def table(self) -> Table:
         outcome = self.outcome
@@ -196,9 +203,9 @@ class RisPlan(Plan[RisInstance]):
         return Table(("user", "sector", "task", "runs", *columns, "deadline_s"), rows)
 
     def draw(self, figure: Figure) -> None:
-        from offloom.ris.plot.picture import draw_plan
+        from offloom.ris.plot.picture import draw
 
-        draw_plan(self, figure)
+        draw(self, figure)
 
 
 def _refuse(instance: RisInstance, broken: np.ndarray, complaint: str) -> None:
@@ -210,6 +217,7 @@ def _refuse(instance: RisInstance, broken: np.ndarray, complaint: str) -> None:
 
 
 def read_surface(stored: Coefficients | None, cells: int) -> np.ndarray:
+    """The planes of a stored surface, which must have `cells` cells and be reciprocal."""
     theta = np.zeros((4, 2, cells))
     for place, name in enumerate((*_BLOCKS, "theta21")):
         block: Vector | None = getattr(stored, name, None)
@@ -220,10 +228,7 @@ def read_surface(stored: Coefficients | None, cells: int) -> np.ndarray:
             )
         if block:
             theta[place] = block.re, block.im
-    if (
-        stored
-        and stored.theta21
-        and abs(theta[3] - theta[1]).max() > TOLERANCE * abs(theta[1]).max()
-    ):
+    differs = abs(theta[3] - theta[1]).max() > TOLERANCE * abs(theta[1]).max()
+    if stored and stored.theta21 and differs:
         raise InvalidPlanError(["theta21 differs from theta12, but the surface is reciprocal"])
     return theta[:3]

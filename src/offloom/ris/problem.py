@@ -10,7 +10,8 @@ from offloom.ris.methods import baselines, exact
 from offloom.ris.methods.learned.policies import POLICIES
 from offloom.ris.methods.planner import planner
 from offloom.ris.plan import RisPlan
-from offloom.ris.scenarios import generator as scenarios
+from offloom.ris.scenarios.example import example
+from offloom.ris.scenarios.generator import Scenario, generate
 from offloom.ris.scenarios.warmup import warm_up_plans
 from offloom.ris.schema import RisInstance, RisPlanFile
 
@@ -39,12 +40,12 @@ PROBLEM = Problem(
     instance_type=RisInstance,
     plan_type=RisPlan,
     plan_file_type=RisPlanFile,
-    scenario_type=scenarios.Scenario,
-    generate=scenarios.generate,
-    example=scenarios.example,
+    scenario_type=Scenario,
+    generate=generate,
+    example=example,
     methods={
         "planner": Method(
-            "Prices each user, descends on the surface and powers, and tries doubtful flips.",
+            "Prices each user, descends on the surface and powers, and tries other sets.",
             planner.planner,
             planner.PlannerOptions,
         ),

@@ -25,6 +25,7 @@ Rows = Annotated[tuple[Row, ...], Field(min_length=1, max_length=MAX_ANTENNAS, f
 
 
 def require_size(users: int, antennas: int, cells: int) -> None:
+    """Refuse sizes that are too large to plan."""
     for name, size, most in (
         ("users", users, MAX_USERS),
         ("antennas", antennas, MAX_ANTENNAS),
@@ -49,6 +50,8 @@ PoolRate = Annotated[NonNegative, AfterValidator(_empty_or_usable)]
 
 
 class Vector(Record):
+    """A complex vector, as its real and imaginary parts."""
+
     re: Row
     im: Row
 
@@ -60,6 +63,8 @@ class Vector(Record):
 
 
 class Matrix(Record):
+    """A complex matrix, as its real and imaginary parts, row by row."""
+
     re: Rows
     im: Rows
 
@@ -77,23 +82,29 @@ class Matrix(Record):
         return self
 
 
-def spell(planes: np.ndarray) -> dict[str, list]:
+def to_parts(planes: np.ndarray) -> dict[str, list]:
     """A `Vector` or a `Matrix` as a file holds it."""
     return {"re": planes[..., 0, :].tolist(), "im": planes[..., 1, :].tolist()}
 
 
 class Radio(Record):
+    """The shared band, and the noise at each of the station's antennas."""
+
     bandwidth_hz: Positive = 16e6
     noise_w: Positive = 1e-9
 
 
 class Edge(Record):
+    """The server's CPU and GPU pools, and its energy coefficient κ."""
+
     cpu_hz: PoolRate = 24e9
     gpu_hz: PoolRate = 48e9
     kappa: NonNegative = 1e-29
 
 
 class Amplifiers(Record):
+    """The surface's noise at each cell, its budget of output, and the power that it draws."""
+
     noise_w: NonNegative = 1.5e-9
     power_max_w: NonNegative = 0.01
     static_power_w: NonNegative = 0.5
@@ -101,10 +112,14 @@ class Amplifiers(Record):
 
 
 class Surface(Amplifiers):
+    """The amplifiers, and the channel H from the cells to the antennas."""
+
     to_bs: Matrix
 
 
 class Objective(Record):
+    """Whether deadlines are hard, and the weight and reference of each term of the cost."""
+
     kind: Literal["deadline", "paper"] = "deadline"
     local_weight: NonNegative = 0.5
     offload_weight: NonNegative = 2.0
@@ -116,6 +131,8 @@ class Objective(Record):
 
 
 class Device(Record):
+    """A user's limits, and its energy coefficient κ."""
+
     local_max_hz: Positive = 1.3e9
     power_min_w: Positive = 0.01
     power_max_w: Positive = 0.1
@@ -147,11 +164,15 @@ class Task(Device):
 
 
 class User(Task):
+    """A task, its device, and its channels d to the station and g to the surface."""
+
     to_bs: Vector
     to_surface: Vector
 
 
 class RisInstance(Instance[Arrays]):
+    """One slot: the users, the surface, the station and the objective. See `docs/ris.md`."""
+
     problem: Literal["ris"]
     radio: Radio = Field(default_factory=Radio)
     edge: Edge = Field(default_factory=Edge)
@@ -179,6 +200,7 @@ class RisInstance(Instance[Arrays]):
 
     @property
     def ids(self) -> list[str]:
+        """The users' ids, in order."""
         return [user.id for user in self.users]
 
     def pack(self) -> Arrays:
@@ -209,6 +231,7 @@ def _pack_user(user: User) -> tuple:
 
 
 def pack_site(radio: Radio, edge: Edge, surface: Amplifiers, objective: Objective) -> Site:
+    """The constants of an instance's sections, as kernels read them."""
     return Site(
         radio.bandwidth_hz,
         radio.noise_w,
@@ -240,12 +263,16 @@ def _require_plausible_noise(arrays: Arrays) -> None:
 
 
 class Decision(Record):
+    """Where one user runs, at what transmit power, and at what compute rate."""
+
     offload: Flag
     power_w: Real
     compute_hz: Real
 
 
 class Coefficients(Record):
+    """The diagonals of the surface's four blocks."""
+
     theta11: Vector
     theta12: Vector
     theta21: Vector | None = None
@@ -253,5 +280,7 @@ class Coefficients(Record):
 
 
 class RisPlanFile(PlanFile):
+    """A plan as it is stored: a decision for each id, and the surface unless it is off."""
+
     decisions: dict[str, Decision]
     surface: Coefficients | None = None

@@ -14,7 +14,7 @@ from offloom.core.io.reading.options import ReadOptions
 from offloom.core.limits import LARGEST
 from offloom.core.schema import Seed
 from offloom.ris.arrays import USER, to_planes
-from offloom.ris.scenarios.generator import Workload, draw_tasks, spell_tasks
+from offloom.ris.scenarios.generator import Workload, draw_tasks, task_rows
 from offloom.ris.schema import RisInstance, require_size
 
 _log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _REQUIRED = ("noise_w", "surface_noise_w", "surface_power_max_w")
 _SITE_CONSTANTS = ("bandwidth_hz", "cpu_hz", "gpu_hz", "edge_kappa", "static_power_w", "efficiency")
 
 
-class Setup(Workload):
+class ImportSettings(Workload):
     """The constants of an import, and how tasks are drawn if none are given."""
 
     seed: Seed = 0
@@ -38,7 +38,8 @@ class Setup(Workload):
     """The ids of the users behind the surface."""
 
     @classmethod
-    def given(cls, options: Mapping[str, Any]) -> "Setup":
+    def given(cls, options: Mapping[str, Any]) -> "ImportSettings":
+        """Parse the options, requiring the three that set the scale, and log the defaults used."""
         setup = cls.parse(options)
         if missing := [name for name in _REQUIRED if name not in options]:
             raise InputError(
@@ -56,16 +57,40 @@ def from_arrays(
 ) -> RisInstance:
     """Build an instance whose channels are h = d + H(θ ∘ g), with nothing conjugated.
 
-    `direct` is d (users, antennas), or None where there is no direct path; `to_surface` is g
-    (users, cells), and `surface_to_bs` is H (antennas, cells). `tasks` is a table's path or a list
-    of dicts, one for each user in order; without it, tasks are drawn from `seed`.
+    Parameters
+    ----------
+    direct
+        d, complex amplitude gains of shape (users, antennas), or None for no direct paths.
+    to_surface
+        g, of shape (users, cells).
+    surface_to_bs
+        H, of shape (antennas, cells).
+    tasks
+        A table's path, or a list with a dict for each user in order. By default, tasks are drawn
+        from the option `seed`, which is 0.
+    **options
+        `noise_w`, `surface_noise_w` and `surface_power_max_w` are required, in watts on the scale
+        of the channels. `transmit` lists the ids of the users behind the surface. `columns`,
+        `ignore_columns`, `time_unit`, `encoding` and `sheet` say how to read the table. The rest
+        are the generator's constants.
 
-    `noise_w`, `surface_noise_w` and `surface_power_max_w` are required. `transmit` lists the ids of
-    the users behind the surface. `columns`, `ignore_columns`, `time_unit`, `encoding` and `sheet`
-    say how to read the table. The other options are the generator's constants.
+    Returns
+    -------
+    RisInstance
+
+    Raises
+    ------
+    InputError
+        If the shapes disagree, a value is not finite, or a task or an option is wrong.
+
+    Examples
+    --------
+    >>> radio = {"noise_w": 1e-9, "surface_noise_w": 1.5e-9, "surface_power_max_w": 0.01}
+    >>> from_arrays(None, [[1e-3, 1e-3j]], [[1e-3, 1e-3]], **radio)
+    <ris instance: 1 users, 1 antennas, 2 cells>
     """
     reading = ReadOptions.take(options)
-    setup = Setup.given(options)
+    setup = ImportSettings.given(options)
     channels = checked_channels(direct, to_surface, surface_to_bs)
     return setup.instance(find_tasks(tasks, len(channels[0]), setup, reading), *channels)
 
@@ -116,13 +141,13 @@ def _matrix(name: str, values: Any) -> np.ndarray:
 
 
 def find_tasks(
-    tasks: Tasks, users: int, setup: Setup, reading: ReadOptions
+    tasks: Tasks, users: int, setup: ImportSettings, reading: ReadOptions
 ) -> list[dict[str, Any]]:
     """A row for each user: from a table, from dicts, or generated."""
     if tasks is None:
         drawn = np.zeros((1, users), USER)
         draw_tasks(np.random.default_rng(setup.seed), setup, drawn)
-        rows = [{k: v for k, v in row.items() if k != "sector"} for row in spell_tasks(drawn[0])]
+        rows = [{k: v for k, v in row.items() if k != "sector"} for row in task_rows(drawn[0])]
         _log.warning("No tasks were given, so they are generated, from seed %d.", setup.seed)
     elif unused := sorted(setup.model_fields_set & Workload.task_options()):
         raise InputError(f"{unused[0]}: shapes generated tasks, and tasks were given; remove it")

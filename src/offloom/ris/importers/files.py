@@ -9,10 +9,10 @@ import numpy as np
 from offloom.core.errors import InputError, prefix_errors, short_repr
 from offloom.core.io.files import PathLike
 from offloom.core.io.reading.options import ReadOptions
-from offloom.ris.importers.channels import AXES, Setup, Tasks, checked_channels, find_tasks
+from offloom.ris.importers.channels import AXES, ImportSettings, Tasks, checked_channels, find_tasks
 from offloom.ris.importers.layout import find_channels
 from offloom.ris.importers.matlab import MOST_VALUES
-from offloom.ris.importers.variables import listing, survey, unpacking_advice
+from offloom.ris.importers.variables import list_variables, scan_variables, unpacking_advice
 from offloom.ris.schema import RisInstance
 
 _log = logging.getLogger(__name__)
@@ -26,11 +26,37 @@ _USER_VALUES = 32
 def import_channels(
     path: PathLike, *, draw: int | None = None, tasks: Tasks = None, **options: Any
 ) -> RisInstance:
-    """Build an instance from one draw, counted from 0, of a file's channels.
+    """Build an instance from one draw of the channels in a file.
 
-    `direct`, `to_surface` and `surface_to_bs` each name a variable, as in `"H:cell,antenna:conj"`;
-    `direct` may be `"none"`. `tasks` and the other options are those of `from_arrays`.
-    Without the three, the `InputError` lists the file's variables.
+    Parameters
+    ----------
+    path
+        A `.mat` or `.npz` file.
+    draw
+        Which draw to take, counted from 0. The default is the first.
+    tasks
+        As for `from_arrays`.
+    **options
+        `direct`, `to_surface` and `surface_to_bs` each name a variable, as in
+        `"H:cell,antenna:conj"`, and `direct` may be `"none"`. The rest are those of `from_arrays`.
+
+    Returns
+    -------
+    RisInstance
+
+    Raises
+    ------
+    InputError
+        If the file, a name or an option is wrong, or the axes are ambiguous. Without the three
+        names, the message lists the file's variables.
+
+    Examples
+    --------
+    >>> from offloom.ris import import_channels
+    >>> names = {"direct": "Hd", "to_surface": "Hr", "surface_to_bs": "G"}
+    >>> radio = {"noise_w": 1e-9, "surface_noise_w": 1.5e-9, "surface_power_max_w": 0.01}
+    >>> import_channels("examples/ris/channels.npz", draw=1, **names, **radio).ids[0]
+    'u1'
     """
     reading = ReadOptions.take(options)
     setup, channels = _read(path, options)
@@ -46,7 +72,31 @@ def import_channels(
 
 
 def import_channel_set(path: PathLike, *, tasks: Tasks = None, **options: Any) -> list[RisInstance]:
-    """An instance for each draw, all with the same tasks. See `import_channels`."""
+    """Build an instance for each draw of the channels in a file, all with the same tasks.
+
+    Parameters
+    ----------
+    path, tasks, **options
+        As for `import_channels`.
+
+    Returns
+    -------
+    list of RisInstance
+
+    Raises
+    ------
+    InputError
+        As `import_channels` does, or if the instances would take too much memory.
+
+    Examples
+    --------
+    >>> from offloom.ris import import_channel_set
+    >>> names = {"direct": "Hd", "to_surface": "Hr", "surface_to_bs": "G"}
+    >>> radio = {"noise_w": 1e-9, "surface_noise_w": 1.5e-9, "surface_power_max_w": 0.01}
+    >>> draws = import_channel_set("examples/ris/channels.npz", **names, **radio)
+    >>> draws[0].ids == draws[1].ids
+    True
+    """
     reading = ReadOptions.take(options)
     setup, channels = _read(path, options)
     draws = max(map(len, channels.values()))
@@ -60,9 +110,9 @@ def import_channel_set(path: PathLike, *, tasks: Tasks = None, **options: Any) -
     return _build(path, setup, channels, range(draws), tasks, reading)
 
 
-def _read(path: PathLike, options: dict[str, Any]) -> tuple[Setup, dict[str, np.ndarray]]:
+def _read(path: PathLike, options: dict[str, Any]) -> tuple[ImportSettings, dict[str, np.ndarray]]:
     """The setup, and each channel with its draws first."""
-    variables = survey(path)
+    variables = scan_variables(path)
     mappings = {channel: options.pop(channel, None) for channel in AXES}
     with prefix_errors(path):
         if missing := [channel for channel, mapping in mappings.items() if mapping is None]:
@@ -74,16 +124,16 @@ def _read(path: PathLike, options: dict[str, Any]) -> tuple[Setup, dict[str, np.
                 else unpacking_advice(variables)
                 or "none is a complex array, so it has no channels to and from a surface"
             )
-            raise InputError(f"holds {listing(variables)}; {advice}")
+            raise InputError(f"holds {list_variables(variables)}; {advice}")
         if mappings["direct"] == _NO_DIRECT_PATH:
             del mappings["direct"]
         channels = find_channels(variables, mappings)
-    return Setup.given(options), channels
+    return ImportSettings.given(options), channels
 
 
 def _build(
     path: PathLike,
-    setup: Setup,
+    setup: ImportSettings,
     channels: Mapping[str, np.ndarray],
     draws: Sequence[int],
     tasks: Tasks,

@@ -94,6 +94,7 @@ def _variables(file: io.BytesIO) -> Found:
 
 
 def convert(content: bytes, out: Any) -> None:
+    """Write the variables of a `.mat` file to `out` as a `.npz` file; `MemoryError` if too many."""
     values = 0
     with zipfile.ZipFile(out, "w") as archive:
         for name, array in _variables(io.BytesIO(content)):

@@ -38,14 +38,33 @@ Variables = dict[str, np.ndarray | str]
 
 
 def read_variables(path: PathLike) -> dict[str, np.ndarray]:
-    """The numeric arrays of a `.mat` or `.npz` file, as floats or complex numbers.
+    """Read the numeric arrays of a `.mat` or `.npz` file. Nothing is unpickled.
 
-    A struct's fields are named as in `LOS.h`. Nothing is unpickled.
+    Parameters
+    ----------
+    path
+        A `.mat` file of versions 4 to 7.3, or a `.npz` file.
+
+    Returns
+    -------
+    dict
+        Arrays of floats or complex numbers, by name. A struct's fields are named as in `LOS.h`.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, too large or of another kind.
+
+    Examples
+    --------
+    >>> read_variables("examples/ris/channels.npz")["G"].dtype
+    dtype('complex128')
     """
-    return {name: x for name, x in survey(path).items() if isinstance(x, np.ndarray)}
+    return {name: x for name, x in scan_variables(path).items() if isinstance(x, np.ndarray)}
 
 
-def survey(path: PathLike) -> Variables:
+def scan_variables(path: PathLike) -> Variables:
+    """Every variable of a `.mat` or `.npz` file: its numbers, or what it is instead."""
     suffix, content = Path(path).suffix.lower(), read_bytes(path)
     with prefix_errors(path), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About old headers, and numbers that are refused later.
@@ -61,7 +80,8 @@ def survey(path: PathLike) -> Variables:
             raise InputError(f"is damaged, or not a {suffix} file; {_REMEDIES[suffix]}") from None
 
 
-def listing(variables: Variables) -> str:
+def list_variables(variables: Variables) -> str:
+    """The names and shapes of the first variables, for a message."""
     entries = [
         f"{name[:_LONGEST_LISTED]} ({x if isinstance(x, str) else describe(x)})"
         for name, x in list(variables.items())[:_MOST_LISTED]
@@ -82,6 +102,7 @@ def unpacking_advice(variables: Variables) -> str | None:
 
 
 def describe(array: np.ndarray) -> str:
+    """An array's shape and kind, as in `8 x 128 complex`."""
     kind = "complex" if np.iscomplexobj(array) else "real"
     return f"{' x '.join(map(str, array.shape)) or 1} {kind}"
 

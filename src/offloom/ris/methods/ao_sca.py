@@ -19,12 +19,14 @@ import numpy as np
 from offloom.core.errors import InputError
 from offloom.core.problem import Options
 from offloom.core.search.deadline import Deadline
-from offloom.ris.arrays import REFLECT, TOLERANCE, from_planes, to_planes
+from offloom.ris.arrays import REFLECT, from_planes, to_planes
 from offloom.ris.methods.baselines import offload_everyone
-from offloom.ris.methods.planner.candidates import Bench, Trial
-from offloom.ris.methods.planner.offload_search import better
-from offloom.ris.model.cost import amplifier_inputs, receive
-from offloom.ris.plan import Outcome, RisPlan
+from offloom.ris.methods.planner.candidates import Candidate, OffloadSetSolver, better
+from offloom.ris.model import cost
+from offloom.ris.model.channels import amplifier_inputs
+from offloom.ris.model.evaluation import Evaluation
+from offloom.ris.model.receiver import receive
+from offloom.ris.plan import RisPlan
 from offloom.ris.schema import RisInstance
 
 _MOST_ROUNDS = 60
@@ -35,9 +37,11 @@ _MOST_COEFFICIENTS = 200_000
 # About four times what it takes to set a step up and run one iteration, for each pair of senders.
 _POWER_STEP_S_A_PAIR, _SURFACE_STEP_S_A_PAIR, _SURFACE_STEP_S_A_COEFFICIENT = 1.2e-4, 1e-3, 3.2e-5
 _GRACE_S = 0.2
+_TOLERANCES = {"tol_gap_abs": 1e-5, "tol_gap_rel": 1e-5, "tol_feas": 1e-6}
 
 
 def ao_sca(instance: RisInstance, options: Options) -> RisPlan:
+    """From `full-offload`, alternate convex steps on the powers and the surface with flips."""
     users, _, cells = instance.arrays.sizes
     if users**2 * cells > _MOST_COEFFICIENTS:
         raise InputError(
@@ -45,45 +49,44 @@ def ao_sca(instance: RisInstance, options: Options) -> RisPlan:
             f"{_MOST_COEFFICIENTS:,}, or use the planner"
         )
     with Deadline(options.time_limit_s) as time_limit:
-        return RisPlan(
-            instance, _alternate(Bench(instance.arrays, time_limit), options.seed).outcome
-        )
+        best = _alternate(OffloadSetSolver(instance.arrays, time_limit), options.seed)
+    return RisPlan(instance, best.outcome)
 
 
-def _alternate(bench: Bench, seed: int) -> Trial:
-    first = offload_everyone(bench.arrays, seed)
-    best = bench.as_is(first.offload, first.power_w, first.theta)
+def _alternate(solver: OffloadSetSolver, seed: int) -> Candidate:
+    first = offload_everyone(solver.arrays, seed)
+    best = solver.score(first.offload, first.power_w, first.theta)
     for _ in range(_MOST_ROUNDS):
         enough = best.rank[0], best.rank[1] * (1 - _SETTLED)
-        best = _radio_steps(bench, best)
-        flips = sorted(_flips(bench, best), key=lambda trial: trial.rank)
-        best = min([best, *flips[:1]], key=lambda trial: trial.rank)
+        best = _radio_steps(solver, best)
+        flips = sorted(_flips(solver, best), key=lambda each: each.rank)
+        best = min([best, *flips[:1]], key=lambda each: each.rank)
         # A flip looks bad until the radio has adapted to it, so the best few get that chance.
         for flipped in flips[:_SECOND_CHANCES]:
             if best.rank >= enough:
-                best = better(best, _radio_steps(bench, _radio_steps(bench, flipped)))
-        if best.rank >= enough or bench.time_limit.expired:
+                best = better(best, _radio_steps(solver, _radio_steps(solver, flipped)))
+        if best.rank >= enough or solver.time_limit.expired:
             break
     return best
 
 
-def _radio_steps(bench: Bench, best: Trial) -> Trial:
+def _radio_steps(solver: OffloadSetSolver, best: Candidate) -> Candidate:
     """CVXPY cannot be interrupted, so under a time limit a step is taken only if it should fit."""
-    surface_s = _SURFACE_STEP_S_A_PAIR + _SURFACE_STEP_S_A_COEFFICIENT * bench.cells
+    surface_s = _SURFACE_STEP_S_A_PAIR + _SURFACE_STEP_S_A_COEFFICIENT * solver.cells
     for step, pair_s in ((_power_step, _POWER_STEP_S_A_PAIR), (_surface_step, surface_s)):
         senders = np.count_nonzero(best.offload)
-        solving_s = bench.time_limit.left_s + _GRACE_S - pair_s * (senders + 1) ** 2
-        if senders and not bench.time_limit.expired and solving_s > 0:
-            best = step(_Expansion(bench, best.outcome, solving_s), bench, best)
+        solving_s = solver.time_limit.left_s + _GRACE_S - pair_s * (senders + 1) ** 2
+        if senders and not solver.time_limit.expired and solving_s > 0:
+            best = step(_Expansion(solver, best.outcome, solving_s), solver, best)
     return best
 
 
 class _Expansion:
     """The senders' combiners and signal terms at the current point."""
 
-    def __init__(self, bench: Bench, outcome: Outcome, solving_s: float) -> None:
+    def __init__(self, solver: OffloadSetSolver, outcome: Evaluation, solving_s: float) -> None:
         self.solving_s = solving_s
-        arrays = self.arrays = bench.arrays
+        arrays = self.arrays = solver.arrays
         self.outcome, self.senders = outcome, outcome.offload.nonzero()[0]
         self.power_w, self.upload_s = outcome.power_w[self.senders], outcome.upload_s[self.senders]
         self.direct, self.near, link = arrays.channels()
@@ -100,16 +103,15 @@ class _Expansion:
         """The cost of a second more of each upload. A late sender's is raised until it leads."""
         site, users = self.arrays.site, self.arrays.users[self.senders]
         rates = self.outcome.compute_hz[self.senders]
-        late = self.outcome.latency_s[self.senders] > users["deadline_s"] * (1 + TOLERANCE)
-        lateness = site.latency_weight / len(self.arrays.users)
+        late = cost.is_late(self.outcome.latency_s[self.senders], users["deadline_s"])
+        weight = site.latency_weight / len(self.arrays.users)
         if site.hard_deadlines:
-            lateness += -self.outcome.score.reward
-        computing = 2 * site.offload_price * site.edge_kappa * rates**3
-        return site.offload_price * self.power_w + np.where(
-            late, lateness / users["deadline_s"], computing
-        )
+            weight += -self.outcome.score.reward
+        computing = cost.computing_energy_slope(site.offload_price * site.edge_kappa, rates)
+        waiting = np.where(late, cost.lateness_slope(weight, 1, users["deadline_s"]), computing)
+        return site.offload_price * cost.sender_draw(self.power_w) + waiting
 
-    def solve(self, own: Any, others: Sequence[Any], output: Any, cost: Any, limits: list) -> bool:
+    def solve(self, own: Any, others: Sequence[Any], output: Any, loss: Any, limits: list) -> bool:
         """Minimise the cost. `own` is Re(a / a0), and |others[k]|² is b / b0.
 
         `output` is the share of the amplifiers' budget in use.
@@ -119,29 +121,24 @@ class _Expansion:
         rate = 1 + cp.multiply(self.q / -np.log1p(-self.q), 1 - spoiled)
         stretch, airtime_s = cp.Variable(len(self.q)), self.upload_s.max()
         surface = site.surface_price * score.surface_energy_j
-        amplifying = site.surface_price * airtime_s * site.surface_power_max_w / site.efficiency
-        cost += (self.time_prices() * self.upload_s) @ stretch + amplifying * output
-        cost += surface * cp.max(cp.multiply(self.upload_s / airtime_s, stretch))
+        efficiency = cost.marginal_efficiency(site, score.surface_power_w)
+        amplifying = site.surface_price * airtime_s * site.surface_power_max_w / efficiency
+        loss += (self.time_prices() * self.upload_s) @ stretch + amplifying * output
+        loss += surface * cp.max(cp.multiply(self.upload_s / airtime_s, stretch))
         limits = [*limits, cp.inv_pos(rate) <= stretch, output <= 1]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A rough answer is judged like any other.
-            problem = cp.Problem(cp.Minimize(cost / (1e-100 - score.reward)), limits)
+            problem = cp.Problem(cp.Minimize(loss / (1e-100 - score.reward)), limits)
             try:
-                problem.solve(
-                    cp.CLARABEL,
-                    time_limit=self.solving_s,
-                    tol_gap_abs=1e-5,
-                    tol_gap_rel=1e-5,
-                    tol_feas=1e-6,
-                )
+                problem.solve(cp.CLARABEL, time_limit=self.solving_s, **_TOLERANCES)
             except cp.SolverError:
                 return False
         return stretch.value is not None
 
 
-def _power_step(at: _Expansion, bench: Bench, best: Trial) -> Trial:
-    site = bench.arrays.site
-    users, gains = bench.arrays.users[at.senders], abs(at.theta) ** 2
+def _power_step(at: _Expansion, solver: OffloadSetSolver, best: Candidate) -> Candidate:
+    site = solver.arrays.site
+    users, gains = solver.arrays.users[at.senders], abs(at.theta) ** 2
     amplitude = cp.Variable(len(users))  # √(p / p0).
     noise = np.sqrt(at.station_noise**2 + at.cell_noise**2 @ gains.sum(axis=0)) / at.root_b
     leaks = abs(at.signals) * (1 - np.eye(len(users))) / at.root_b[:, None]
@@ -149,29 +146,27 @@ def _power_step(at: _Expansion, bench: Bench, best: Trial) -> Trial:
     gain = gains[1] + gains[0] * (users["sector"] == REFLECT)[:, None]
     sent_w = at.power_w * (abs(at.near[at.senders]) ** 2 * gain).sum(axis=1)
     output_w = sent_w @ cp.square(amplitude) + best.outcome.score.surface_power_w - sent_w.sum()
+    price = site.offload_price * cost.sender_draw_slope(at.power_w)
     lowest, highest = users["power_min_w"], users["power_max_w"]
-    if not at.solve(
-        amplitude,
-        others,
-        output_w / max(site.surface_power_max_w, 1e-100),
-        (site.offload_price * at.power_w * at.upload_s) @ cp.square(amplitude),
-        [amplitude >= np.sqrt(lowest / at.power_w), amplitude <= np.sqrt(highest / at.power_w)],
-    ):
+    output = output_w / max(site.surface_power_max_w, 1e-100)
+    sending = (price * at.power_w * at.upload_s) @ cp.square(amplitude)
+    limits = [amplitude >= np.sqrt(lowest / at.power_w), amplitude <= np.sqrt(highest / at.power_w)]
+    if not at.solve(amplitude, others, output, sending, limits):
         return best
 
-    def moved(length: float) -> Trial:
+    def moved(length: float) -> Candidate:
         power_w = best.outcome.power_w.copy()
         factor = np.maximum(np.asarray(amplitude.value), 1e-9) ** (2 * length)
         power_w[at.senders] = (at.power_w * factor).clip(lowest, highest)
-        return bench.as_is(best.offload, power_w, best.outcome.theta.copy())
+        return solver.score(best.offload, power_w, best.outcome.theta.copy())
 
-    return _line_search(bench, best, moved)
+    return _line_search(solver, best, moved)
 
 
-def _surface_step(at: _Expansion, bench: Bench, best: Trial) -> Trial:
+def _surface_step(at: _Expansion, solver: OffloadSetSolver, best: Candidate) -> Candidate:
     if not best.outcome.score.surface_power_w:
         return best
-    arrays = bench.arrays
+    arrays = solver.arrays
     count, sector = len(at.senders), arrays.users["sector"][at.senders]
     inputs_w = amplifier_inputs(arrays, best.outcome.power_w)[:2]
     # θ = unit x, so that the budget is |x| ≤ 1; x holds the real parts, then the imaginary.
@@ -193,12 +188,12 @@ def _surface_step(at: _Expansion, bench: Bench, best: Trial) -> Trial:
     real, imaginary = np.asarray(x.value).reshape(2, *unit.shape)
     change = (real + 1j * imaginary) * unit - at.theta
 
-    def moved(length: float) -> Trial:
+    def moved(length: float) -> Candidate:
         theta = best.outcome.theta.copy()
         theta[:2] += length * to_planes(change)
-        return bench.as_is(best.offload, best.outcome.power_w, theta)
+        return solver.score(best.offload, best.outcome.power_w, theta)
 
-    return _line_search(bench, best, moved)
+    return _line_search(solver, best, moved)
 
 
 def _real(constant: Any, slopes: np.ndarray, x: cp.Variable) -> Any:
@@ -206,25 +201,27 @@ def _real(constant: Any, slopes: np.ndarray, x: cp.Variable) -> Any:
     return constant.real + np.concatenate((slopes.real, -slopes.imag), axis=-1) @ x
 
 
-def _line_search(bench: Bench, best: Trial, moved: Callable[[float], Trial]) -> Trial:
+def _line_search(
+    solver: OffloadSetSolver, best: Candidate, moved: Callable[[float], Candidate]
+) -> Candidate:
     """The bound is cautious, so a longer step is often better."""
     for length in _STEP_LENGTHS:
         best = better(best, moved(length))
-        if bench.time_limit.expired:
+        if solver.time_limit.expired:
             break
     return best
 
 
-def _flips(bench: Bench, current: Trial) -> Iterator[Trial]:
+def _flips(solver: OffloadSetSolver, current: Candidate) -> Iterator[Candidate]:
     """Each user's flip, with the surface's pattern kept. A newcomer tries both extreme powers."""
-    for k in bench.prospects["reachable"].nonzero()[0]:
-        if bench.time_limit.expired:
+    for k in solver.screened["reachable"].nonzero()[0]:
+        if solver.time_limit.expired:
             return
-        user, trials = bench.arrays.users[k], []
+        user, flips = solver.arrays.users[k], []
         for power_w in [0.0] if current.offload[k] else [user["power_min_w"], user["power_max_w"]]:
             powers = current.outcome.power_w.copy()
             powers[k] = power_w
-            trials.append(bench.as_is(powers > 0, powers, current.outcome.theta * powers.any()))
-        best = min(trials, key=lambda trial: trial.rank)
+            flips.append(solver.score(powers > 0, powers, current.outcome.theta * powers.any()))
+        best = min(flips, key=lambda each: each.rank)
         if best.rank[1] < math.inf:
             yield best

@@ -6,7 +6,7 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.ris.arrays import Arrays
-from offloom.ris.model.linalg import energy, matched_beam, weighted_gram
+from offloom.ris.model.linalg import matched_beam, squared_norm, weighted_gram
 
 
 @kernel(vectorised=True)
@@ -30,7 +30,7 @@ def eigenmodes(links: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def modes_of(arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenmodes of one instance."""
+    """The eigenvalues and eigenvectors of one instance's H Hᴴ, as `eigenmodes` gives them."""
     values, vectors = eigenmodes(arrays.surface_to_bs[None])
     return values[0], vectors[0]
 
@@ -42,7 +42,7 @@ def add_beam(
     """Add the user's unit-norm beam towards `direction`, weighted, to its sector's block."""
     beam = np.empty((2, theta.shape[2]))
     matched_beam(arrays.surface_to_bs, direction, arrays.to_surface[user], beam)
-    scale, block = weight / math.sqrt(energy(beam)), arrays.users[user].sector
+    scale, block = weight / math.sqrt(squared_norm(beam)), arrays.users[user].sector
     if scale < math.inf:
         for part in range(2):
             for m in range(theta.shape[2]):

@@ -1,29 +1,16 @@
 """A lower bound on the cost of any feasible plan, over all offload sets."""
 
-import math
-
 import numpy as np
 
 from offloom.core.errors import InputError
 from offloom.ris.arrays import TOLERANCE, Arrays
 from offloom.ris.model.beams import modes_of
-from offloom.ris.model.screening import screen
-from offloom.ris.schema import RisInstance
+from offloom.ris.model.cost import largest_error, surface_draw
+from offloom.ris.model.screening import all_sets, least_rates, screen
 
 MAX_USERS = 14
 _BISECTIONS = 40
 _DIRECT_SHARES = (1e-4, 1e-2, 1.0, 1e2, 1e4)
-
-
-def lower_bound(instance: RisInstance) -> float:
-    """No feasible plan costs less; infinity proves that there is none.
-
-    Under the `paper` objective, it bounds -reward for every plan.
-    Raises `InputError` for more than 14 users.
-    """
-    arrays = RisInstance.load(instance).arrays
-    bounds = (set_bounds(arrays), set_bounds(arrays.without_surface()))
-    return float(min(loss[late == 0].min(initial=math.inf) for _, late, loss in bounds))
 
 
 def require_few_users(arrays: Arrays) -> None:
@@ -40,32 +27,31 @@ def set_bounds(arrays: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     users, site = arrays.users, arrays.site
     count, _, cells = arrays.sizes
     require_few_users(arrays)
-    prospects = screen(arrays, modes_of(arrays)[0][0] if cells else 0.0)
-    can, least_s = prospects["can_offload"], prospects["least_upload_s"]
-    sets = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
+    screened = screen(arrays, modes_of(arrays)[0][0] if cells else 0.0)
+    can, least_s = screened["can_offload"], screened["least_upload_s"]
+    sets = all_sets(count)
     sets = sets[~(sets & ~can).any(axis=1)]
     if site.hard_deadlines:
-        needed_hz = users["cycles"] / np.where(can, users["deadline_s"] - least_s, 1.0)
+        needed_hz = least_rates(arrays, screened)
         for task, pool_hz in enumerate(site.pool_hz):
             sets = sets[sets @ (needed_hz * (users["task"] == task)) <= pool_hz * (1 + TOLERANCE)]
-    loss = np.where(sets, prospects["least_edge_loss"], prospects["local_loss"]).sum(axis=1)
+    loss = np.where(sets, screened["least_edge_loss"], screened["local_loss"]).sum(axis=1)
     if cells:
         airtime_s = _least_airtime(arrays, sets, (sets * least_s).max(axis=1))
-        loss += site.surface_price * site.static_power_w * airtime_s
-    return sets, (~sets & prospects["must_offload"]).sum(axis=1), loss
+        loss += site.surface_price * surface_draw(site, 0.0) * airtime_s
+    return sets, (~sets & screened["must_offload"]).sum(axis=1), loss
 
 
 def _least_airtime(arrays: Arrays, sets: np.ndarray, low: np.ndarray) -> np.ndarray:
     """To finish in t, a sender's MMSE must be under 2^(-D / (B t)), and their sum has a floor."""
     floor = _least_errors(arrays)[sets.sum(axis=1)]
-    bits_per_hz = arrays.users["data_bits"] / arrays.site.bandwidth_hz
+    data_bits, bandwidth_hz = arrays.users["data_bits"], arrays.site.bandwidth_hz
     low = np.maximum(low, 1e-200)
     high = low * 1e6
     for _ in range(_BISECTIONS):
         middle = np.sqrt(low) * np.sqrt(high)
-        too_short = (sets * np.exp2(-bits_per_hz / np.maximum(middle, 1e-200)[:, None])).sum(
-            axis=1
-        ) < floor
+        errors = largest_error(data_bits, bandwidth_hz, np.maximum(middle, 1e-200)[:, None])
+        too_short = (sets * errors).sum(axis=1) < floor
         low, high = np.where(too_short, middle, low), np.where(too_short, high, middle)
     return low
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.ris.arrays import TOLERANCE, Arrays, Site
-from offloom.ris.model.cost import NEVER_S, upload_times
+from offloom.ris.model import cost
 
 _SLOWEST = 1e-6
 """Of W/T: keeps a rate positive where lateness costs nothing."""
@@ -16,38 +16,60 @@ _SLOWEST = 1e-6
 @kernel(vectorised=True, internal=True)
 def local_limit(user: Any) -> float:
     """The fastest local rate that the processor and the energy budget allow."""
-    return min(user.local_max_hz, math.sqrt(user.local_energy_max_j / (user.kappa * user.cycles)))
+    rate = cost.affordable_rate(user.kappa, user.cycles, user.local_energy_max_j)
+    return min(user.local_max_hz, rate)
 
 
 @kernel(vectorised=True, internal=True)
-def break_even_rate(user: Any, site: Site, users: int, energy_price: float) -> float:
-    """The rate above which haste costs more than the lateness that it saves."""
-    if energy_price == 0.0:
+def _best_late_rate(user: Any, site: Site, users: int, kappa: float) -> float:
+    """`break_even_rate`, also where energy or lateness is free."""
+    if kappa == 0.0:
         return math.inf
-    rate = (site.latency_weight / (2.0 * users * user.deadline_s * energy_price)) ** (1.0 / 3.0)
+    rate = cost.break_even_rate(user, site, users, kappa)
     return max(rate, _SLOWEST * user.cycles / user.deadline_s)
 
 
 @kernel(vectorised=True, internal=True)
 def local_rate(user: Any, site: Site, users: int) -> float:
     """Just in time for a hard deadline within reach; otherwise, what gives the highest reward."""
-    rate = min(user.cycles / user.deadline_s, local_limit(user))
-    if site.hard_deadlines and user.cycles / (rate * user.deadline_s) - 1.0 <= TOLERANCE:
+    rate = min(cost.timely_rate(user.cycles, user.deadline_s, 0.0), local_limit(user))
+    if site.hard_deadlines and not cost.is_late(user.cycles, rate * user.deadline_s):
         return rate
-    return min(rate, break_even_rate(user, site, users, site.local_price * user.kappa))
+    return min(rate, _best_late_rate(user, site, users, site.local_price * user.kappa))
 
 
 @kernel(vectorised=True, internal=True)
-def timely_rate(user: Any, upload_s: float) -> float:
-    """W / (T - t), or infinity if the upload alone misses the deadline."""
-    return user.cycles / max(user.deadline_s - upload_s, 0.0)
+def needed_rate(user: Any, upload_s: float) -> float:
+    """`timely_rate`, or infinity if the upload alone misses the deadline."""
+    return cost.timely_rate(user.cycles, user.deadline_s, min(upload_s, user.deadline_s))
 
 
 @kernel(vectorised=True, internal=True)
 def late_rate(user: Any, site: Site, users: int) -> float:
-    """The edge rate of a user who is let be late."""
-    rate = break_even_rate(user, site, users, site.offload_price * site.edge_kappa)
+    """The edge rate of a user who is allowed to be late."""
+    rate = _best_late_rate(user, site, users, site.offload_price * site.edge_kappa)
     return min(rate, site.pool_hz[user.task])
+
+
+@kernel(vectorised=True, internal=True)
+def edge_cost(user: Any, site: Site, users: int, late_ok: bool, upload_s: float) -> tuple:
+    """A sender's loss from computing at its best rate, and the hertz that it claims of its pool.
+
+    Returns the loss, its slope in the upload time, the claim and its slope. Past the fastest
+    useful rate, the loss goes on as a straight line, so it takes `lateness` to be linear.
+    """
+    price = site.offload_price * site.edge_kappa
+    cap = late_rate(user, site, users) if late_ok else 2.0 * site.pool_hz[user.task]
+    overrun_s = max(cost.latency(user.cycles, cap, upload_s) - user.deadline_s, 0.0)
+    rate = cap if overrun_s > 0.0 else cost.timely_rate(user.cycles, user.deadline_s, upload_s)
+    loss = cost.computing_energy(price, user.cycles, rate)
+    slope = cost.computing_energy_slope(price, rate)
+    if late_ok and overrun_s > 0.0:
+        slope = cost.lateness_slope(site.latency_weight, users, user.deadline_s)
+    # Past the cap both go on as straight lines, which leads a late sender back.
+    growth = 0.0 if late_ok else cost.timely_rate_slope(user.cycles, rate)
+    claim = 0.0 if late_ok else rate + growth * overrun_s
+    return loss + slope * overrun_s, slope, claim, growth
 
 
 @kernel(vectorised=True, internal=True)
@@ -68,7 +90,7 @@ def _serve_smallest_first(rates: np.ndarray, waiting: np.ndarray, room_hz: float
 
 
 @kernel(vectorised=True, internal=True)
-def _share_out(users: np.ndarray, rates: np.ndarray, waiting: np.ndarray, room_hz: float) -> None:
+def _share_rest(users: np.ndarray, rates: np.ndarray, waiting: np.ndarray, room_hz: float) -> None:
     """Cut the waiting users' rates to fit. Shares in proportion to √(W/T) minimise lateness."""
     while True:
         claims = 0.0
@@ -93,7 +115,7 @@ def best_rates(arrays: Arrays, offload: np.ndarray, upload_s: np.ndarray) -> np.
     rates = np.empty(len(users))
     for k in range(len(users)):
         if offload[k]:
-            rates[k] = timely_rate(users[k], upload_s[k])
+            rates[k] = needed_rate(users[k], upload_s[k])
         else:
             rates[k] = local_rate(users[k], site, len(users))
     waiting = np.empty(len(users), np.bool_)
@@ -106,12 +128,12 @@ def best_rates(arrays: Arrays, offload: np.ndarray, upload_s: np.ndarray) -> np.
         for k in range(len(users)):
             if waiting[k]:
                 rates[k] = min(rates[k], late_rate(users[k], site, len(users)))
-        _share_out(users, rates, waiting, room_hz)
+        _share_rest(users, rates, waiting, room_hz)
     return rates
 
 
 @kernel(vectorised=True)
-def spend_pools(arrays: Arrays, offload: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def split_pools(arrays: Arrays, offload: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The paper's rates: each pool in full, split by the shares, and just in time locally."""
     rates, claims = np.empty(len(offload)), np.zeros(2)
     for k in range(len(offload)):
@@ -121,7 +143,7 @@ def spend_pools(arrays: Arrays, offload: np.ndarray, shares: np.ndarray) -> np.n
         if offload[k]:
             rates[k] = arrays.site.pool_hz[user.task] * shares[k] / claims[user.task]
         else:
-            rates[k] = min(user.cycles / user.deadline_s, local_limit(user))
+            rates[k] = min(cost.timely_rate(user.cycles, user.deadline_s, 0.0), local_limit(user))
     return rates
 
 
@@ -138,8 +160,8 @@ def upload_or_stay(
     arrays: Arrays, offload: np.ndarray, power_w: np.ndarray, theta: np.ndarray
 ) -> np.ndarray:
     """The upload times, after taking back, in place, each offload that has no channel."""
-    upload_s = upload_times(arrays, offload, power_w, theta)
+    upload_s = cost.upload_times(arrays, offload, power_w, theta)
     for k in range(len(offload)):
-        if not upload_s[k] < NEVER_S:
+        if not upload_s[k] < cost.NEVER_S:
             offload[k], power_w[k], upload_s[k] = False, 0.0, 0.0
     return upload_s

@@ -1,30 +1,145 @@
-"""The physics: the one evaluator that the methods, the environments and `check` all call.
+"""Each term of the cost, with the slope, inverse or minimiser that methods and bounds need of it.
 
-`theta` holds the planes of θ11, θ12 and θ22, of shape (3, 2, M). `senders` lists the offloading
-users, and what belongs to them alone is in its order; all else has an entry for each user.
+Scoring, the planner, the bounds, the checks and the picture all call these functions. Edit a term
+together with the functions that follow it: `tests/ris/model/test_cost.py` fails if they disagree.
+
+A formula is compiled into the kernels that call it. Called from Python it is plain Python, so it
+must work on arrays too, unless it takes a `user`.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from offloom.core.jit.kernel import kernel
-from offloom.ris.arrays import REFLECT, TOLERANCE, Arrays, Site
-from offloom.ris.model.linalg import (
-    add_outer_products,
-    real_product,
-    row_products,
-    solve_hermitian,
-    weighted_gram,
-)
+from offloom.ris.arrays import TOLERANCE, Arrays, Site
+from offloom.ris.model.channels import amplifier_inputs, amplifier_output, is_on
+from offloom.ris.model.receiver import list_senders, receive
 
 NEVER_S = 1e60
 """The upload time over a zero channel. It is finite, so that a search can still compare."""
-_LEAST_ERROR = 1e-15
+RATE_EXPONENT = 2
+"""n: a cycle at the rate f takes κ fⁿ joules. The slopes and the minimiser follow any n above 0."""
+_SLOPE_EXPONENT = RATE_EXPONENT + 1
+
+_formula = register_jitable(forceinline=True)
+
+
+@_formula
+def upload_time(data_bits: float, bandwidth_hz: float, nats: float) -> float:
+    """Seconds to upload, D / (B log2(1 + SINR)), from `nats` = ln(1 + SINR). For numbers only."""
+    return min(data_bits * math.log(2.0) / (bandwidth_hz * abs(nats)), NEVER_S)
+
+
+@_formula
+def upload_time_slope(upload_s: float, nats: float, q: float) -> float:
+    """The slope of `upload_time` in q = SINR / (1 + SINR), from its value there."""
+    return -upload_s / (nats * (1.0 - q))
+
+
+@_formula
+def largest_error(data_bits: Any, bandwidth_hz: float, upload_s: Any) -> Any:
+    """The inverse of `upload_time`: the largest MMSE, 1 - q, that allows an upload this short."""
+    return np.exp2(-(data_bits / bandwidth_hz) / upload_s)
+
+
+@_formula
+def latency(cycles: Any, rate_hz: Any, upload_s: Any) -> Any:
+    """Seconds until a task is done, t + W/f. A local task has t = 0."""
+    return upload_s + cycles / rate_hz
+
+
+@_formula
+def timely_rate(cycles: Any, deadline_s: Any, upload_s: Any) -> Any:
+    """The inverse of `latency`: the rate that ends at the deadline, after a shorter upload."""
+    return cycles / (deadline_s - upload_s)
+
+
+@_formula
+def timely_rate_slope(cycles: float, rate_hz: float) -> float:
+    """The slope of `timely_rate` in the upload time, from its value there."""
+    return rate_hz**2 / cycles
+
+
+@_formula
+def lateness(needed: Any, allowed: Any) -> Any:
+    """L/T - 1, which is negative for an early task. Both may be in seconds, or both in cycles."""
+    return needed / allowed - 1.0
+
+
+@_formula
+def lateness_slope(weight: float, users: int, deadline_s: Any) -> Any:
+    """The slope, in a late user's latency, of `weight` times the mean `lateness` of all users."""
+    return weight / (users * deadline_s)
+
+
+@_formula
+def is_late(latency_s: Any, deadline_s: Any) -> Any:
+    """Whether a deadline is missed by more than the tolerance."""
+    return lateness(latency_s, deadline_s) > TOLERANCE
+
+
+@register_jitable(inline="always")  # LLVM's inliner would reorder it, and move plans' last digits.
+def computing_energy(kappa: Any, cycles: Any, rate_hz: Any) -> Any:
+    """Joules to compute, κ W fⁿ. Here and below, κ times a price per joule gives the cost."""
+    return kappa * cycles * rate_hz**RATE_EXPONENT
+
+
+@_formula
+def computing_energy_slope(kappa: float, rate_hz: Any) -> Any:
+    """The slope of `computing_energy` in the upload time, for a task at its `timely_rate`."""
+    return RATE_EXPONENT * kappa * rate_hz**_SLOPE_EXPONENT
+
+
+@_formula
+def affordable_rate(kappa: float, cycles: float, energy_j: float) -> float:
+    """The inverse of `computing_energy`: the fastest rate that this much energy allows."""
+    return (energy_j / (kappa * cycles)) ** (1.0 / RATE_EXPONENT)
+
+
+@_formula
+def late_saving_per_hz(user: Any, site: Site, users: int, kappa: float, rate_hz: float) -> float:
+    """What one more hertz saves a late user in `lateness`, less its cost in `computing_energy`."""
+    sooner = site.latency_weight / (users * user.deadline_s * rate_hz**2)
+    return user.cycles * (sooner - RATE_EXPONENT * kappa * rate_hz ** (RATE_EXPONENT - 1))
+
+
+@_formula
+def break_even_rate(user: Any, site: Site, users: int, kappa: float) -> float:
+    """The best rate for a late user, at which `late_saving_per_hz` is zero. κ is above 0."""
+    ratio = site.latency_weight / (float(RATE_EXPONENT) * users * user.deadline_s * kappa)
+    return ratio ** (1.0 / _SLOPE_EXPONENT)
+
+
+@_formula
+def sender_draw(power_w: Any) -> Any:
+    """The watts that a device takes while it uploads. The bounds need it to rise with the power."""
+    return power_w
+
+
+@_formula
+def sender_draw_slope(power_w: Any) -> Any:
+    """The slope of `sender_draw` in the transmit power."""
+    return 1.0
+
+
+@_formula
+def surface_draw(site: Site, output_w: float) -> float:
+    """The watts that the surface takes during the uploads. The bounds need it to be least at 0."""
+    return site.static_power_w + output_w / site.efficiency
+
+
+@_formula
+def marginal_efficiency(site: Site, output_w: float) -> float:
+    """The output that one more watt of `surface_draw` buys: one over its slope."""
+    return site.efficiency
 
 
 class Score(NamedTuple):
+    """A plan's totals, under the names of its metrics."""
+
     reward: float
     cost: float
     violation: float
@@ -35,81 +150,11 @@ class Score(NamedTuple):
     surface_power_w: float
 
 
-@kernel(vectorised=True, internal=True)
-def list_senders(offload: np.ndarray) -> np.ndarray:
-    senders = np.empty(len(offload), np.int64)
-    count = 0
-    for k in range(len(offload)):
-        senders[count] = k
-        count += offload[k]
-    return senders[:count]
-
-
-@kernel(vectorised=True, internal=True)
-def effective_channels(arrays: Arrays, senders: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    """h = d + H(θ ∘ g), with the block θ of each sender's sector."""
-    g = arrays.to_surface
-    radiated = np.empty((len(senders), 2, g.shape[2]))
-    for a in range(len(senders)):
-        k = senders[a]
-        block = arrays.users[k].sector
-        for m in range(g.shape[2]):
-            re, im, g_re, g_im = theta[block, 0, m], theta[block, 1, m], g[k, 0, m], g[k, 1, m]
-            radiated[a, 0, m], radiated[a, 1, m] = re * g_re - im * g_im, re * g_im + im * g_re
-    channels = row_products(radiated, arrays.surface_to_bs)
-    for a in range(len(senders)):
-        for n in range(channels.shape[1]):
-            k = senders[a]
-            channels[a, n] += complex(arrays.direct[k, 0, n], arrays.direct[k, 1, n])
-    return channels
-
-
-@kernel(vectorised=True, internal=True)
-def cell_gains(theta: np.ndarray) -> np.ndarray:
-    """|θ|² for each block and cell."""
-    gains = np.empty((3, theta.shape[2]))
-    for block in range(3):
-        for m in range(theta.shape[2]):
-            gains[block, m] = theta[block, 0, m] ** 2 + theta[block, 1, m] ** 2
-    return gains
-
-
-@kernel(vectorised=True)
-def receive(
-    arrays: Arrays, senders: np.ndarray, power_w: np.ndarray, theta: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each sender's channel h, MMSE combiner R⁻¹h and q = p hᴴR⁻¹h = SINR / (1 + SINR).
-
-    R = noise I + surface noise H diag(|θ11|² + |θ12|²) Hᴴ + Σ p h hᴴ.
-    """
-    channels = effective_channels(arrays, senders, theta)
-    gains = cell_gains(theta)
-    radiated_noise_w = np.empty(theta.shape[2])
-    for m in range(theta.shape[2]):
-        radiated_noise_w[m] = arrays.site.surface_noise_w * (gains[0, m] + gains[1, m])
-    covariance = weighted_gram(arrays.surface_to_bs, radiated_noise_w)
-    for n in range(len(covariance)):
-        covariance[n, n] += arrays.site.noise_w
-    q = np.empty(len(senders))
-    for a in range(len(senders)):
-        q[a] = power_w[senders[a]]
-    add_outer_products(covariance, channels, q)
-    combiners = solve_hermitian(covariance, channels, arrays.site.noise_w)
-    for a in range(len(senders)):
-        q[a] = min(max(q[a] * real_product(channels, combiners, a), 0.0), 1.0 - _LEAST_ERROR)
-    return channels, combiners, q
-
-
-@kernel(vectorised=True, internal=True)
-def upload_time(data_bits: float, bandwidth_hz: float, nats: float) -> float:
-    """D / (B log2(1 + SINR)), from `nats` = ln(1 + SINR)."""
-    return min(data_bits * math.log(2.0) / (bandwidth_hz * abs(nats)), NEVER_S)
-
-
 @kernel(vectorised=True)
 def upload_times(
     arrays: Arrays, offload: np.ndarray, power_w: np.ndarray, theta: np.ndarray
 ) -> np.ndarray:
+    """Each user's seconds of upload under MMSE reception; 0 for a local user."""
     senders = list_senders(offload)
     q = receive(arrays, senders, power_w, theta)[2]
     upload_s = np.zeros(len(offload))
@@ -120,61 +165,7 @@ def upload_times(
 
 
 @kernel(vectorised=True)
-def amplifier_inputs(arrays: Arrays, power_w: np.ndarray) -> np.ndarray:
-    """The power that enters each block of each cell. θ12 gets that of both sectors."""
-    g = arrays.to_surface
-    inputs_w = np.empty((3, g.shape[2]))
-    for m in range(g.shape[2]):
-        inputs_w[0, m] = inputs_w[2, m] = arrays.site.surface_noise_w
-    for k in range(len(g)):
-        if power_w[k] != 0.0:
-            power, block = power_w[k], 0 if arrays.users[k].sector == REFLECT else 2
-            for m in range(g.shape[2]):
-                inputs_w[block, m] += power * (g[k, 0, m] ** 2 + g[k, 1, m] ** 2)
-    for m in range(g.shape[2]):
-        inputs_w[1, m] = inputs_w[0, m] + inputs_w[2, m]
-    return inputs_w
-
-
-@kernel(vectorised=True)
-def amplifier_output(inputs_w: np.ndarray, theta: np.ndarray) -> float:
-    """P = Σ input x |θ|²."""
-    total = 0.0
-    for block in range(3):
-        for m in range(theta.shape[2]):
-            total += inputs_w[block, m] * (theta[block, 0, m] ** 2 + theta[block, 1, m] ** 2)
-    return total
-
-
-@kernel(vectorised=True)
-def rescale(inputs_w: np.ndarray, theta: np.ndarray, output_w: float) -> float:
-    """Scale `theta` in place to radiate `output_w`, or to zero if it cannot; returns the factor."""
-    factor = math.sqrt(output_w / amplifier_output(inputs_w, theta))
-    if not factor < math.inf:
-        factor = 0.0
-    for block in range(3):
-        for part in range(2):
-            for m in range(theta.shape[2]):
-                theta[block, part, m] *= factor
-    return factor
-
-
-@kernel(vectorised=True, internal=True)
-def surface_draw(site: Site, output_w: float) -> float:
-    """The watts that the surface takes while it is on."""
-    return site.static_power_w + output_w / site.efficiency
-
-
-@kernel(vectorised=True, internal=True)
-def is_on(theta: np.ndarray) -> bool:
-    for value in theta.flat:  # noqa: SIM110 (Numba has no generators)
-        if value != 0.0:
-            return True
-    return False
-
-
-@kernel(vectorised=True)
-def account(
+def total_cost(
     arrays: Arrays,
     offload: np.ndarray,
     power_w: np.ndarray,
@@ -182,21 +173,21 @@ def account(
     theta: np.ndarray,
     upload_s: np.ndarray,
 ) -> tuple[Score, np.ndarray]:
-    """The energies, cost and reward, and each user's latency."""
+    """Sum the terms into a plan's energies, cost and reward. Also gives each user's latency."""
     site = arrays.site
     latency_s = np.empty(len(offload))
     local_j = offload_j = airtime_s = violation = 0.0
     late = 0
     for k in range(len(offload)):
         user = arrays.users[k]
-        latency_s[k] = upload_s[k] + user.cycles / compute_hz[k]
+        latency_s[k] = latency(user.cycles, compute_hz[k], upload_s[k])
         if offload[k]:
-            offload_j += power_w[k] * upload_s[k]
-            offload_j += site.edge_kappa * user.cycles * compute_hz[k] ** 2
+            offload_j += sender_draw(power_w[k]) * upload_s[k]
+            offload_j += computing_energy(site.edge_kappa, user.cycles, compute_hz[k])
             airtime_s = max(airtime_s, upload_s[k])
         else:
-            local_j += user.kappa * user.cycles * compute_hz[k] ** 2
-        excess = latency_s[k] / user.deadline_s - 1.0
+            local_j += computing_energy(user.kappa, user.cycles, compute_hz[k])
+        excess = lateness(latency_s[k], user.deadline_s)
         if excess > TOLERANCE:
             late += 1
             violation += excess / len(offload)

@@ -119,7 +119,7 @@ def real_product(left: np.ndarray, right: np.ndarray, row: int) -> float:
 
 
 @kernel(vectorised=True, internal=True)
-def energy(planes: np.ndarray) -> float:
+def squared_norm(planes: np.ndarray) -> float:
     """The squared norm of one row of planes."""
     total = 0.0
     for m in range(planes.shape[1]):

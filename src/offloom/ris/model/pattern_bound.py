@@ -6,15 +6,11 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.ris.arrays import REFLECT, Arrays
-from offloom.ris.model.cost import effective_channels
+from offloom.ris.model.channels import effective_channels
+from offloom.ris.model.cost import surface_draw, upload_time
 from offloom.ris.model.knapsack import EXACT_ITEMS, pack
-from offloom.ris.model.linalg import (
-    add_outer_products,
-    energy,
-    real_product,
-    solve_hermitian,
-)
-from offloom.ris.model.screening import least_rank, screen
+from offloom.ris.model.linalg import add_outer_products, real_product, solve_hermitian, squared_norm
+from offloom.ris.model.screening import least_rank, least_rates, screen
 
 _REFINEMENTS = 6
 _POOL_SLACK = 1e-4
@@ -27,29 +23,27 @@ def may_beat(arrays: Arrays, pattern: np.ndarray, rank: tuple[int, float]) -> bo
     Each sender is charged for its share of the least possible airtime. The entries of θ11 and θ12
     in `pattern` have an amplitude of 1.
     """
-    site, (strongest, nats) = arrays.site, _capacity(arrays, pattern)
-    prospects = screen(arrays, strongest)
+    users, site, (strongest, nats) = arrays.users, arrays.site, _capacity(arrays, pattern)
+    screened = screen(arrays, strongest)
     if nats > 0:
-        price_per_bit = site.surface_price * site.static_power_w * math.log(2) / site.bandwidth_hz
-        prospects["least_edge_loss"] += price_per_bit / nats * arrays.users["data_bits"]
-    return least_rank(prospects) < rank and _least_rank_in_pools(arrays, prospects) < rank
+        joules_per_bit = surface_draw(site, 0.0) * upload_time(1.0, site.bandwidth_hz, nats)
+        screened["least_edge_loss"] += site.surface_price * joules_per_bit * users["data_bits"]
+    return least_rank(screened) < rank and _least_rank_in_pools(arrays, screened) < rank
 
 
-def _least_rank_in_pools(arrays: Arrays, prospects: np.ndarray) -> tuple[int, float]:
+def _least_rank_in_pools(arrays: Arrays, screened: np.ndarray) -> tuple[int, float]:
     """As `least_rank`, where all who are on time at the edge must fit in their pools."""
-    users, can, must = arrays.users, prospects["can_offload"], prospects["must_offload"]
+    users, can, must = arrays.users, screened["can_offload"], screened["must_offload"]
     if not arrays.site.hard_deadlines or len(users) > EXACT_ITEMS:
         return 0, 0.0
-    needed_hz = users["cycles"] / np.where(
-        can, users["deadline_s"] - prospects["least_upload_s"], 1
-    )
-    gain = np.where(can, prospects["local_loss"] - prospects["least_edge_loss"], 0.0)
+    needed_hz = least_rates(arrays, screened)
+    gain = np.where(can, screened["local_loss"] - screened["least_edge_loss"], 0.0)
     gain += must * can * (1 + 2 * abs(gain).sum())
     chosen = np.zeros(len(users), bool)
     for task, pool_hz in enumerate(arrays.site.pool_hz):
         chosen |= pack(gain * (users["task"] == task), needed_hz, pool_hz * (1 + _POOL_SLACK))
     late = int(np.count_nonzero(must & ~chosen))
-    loss = np.where(chosen, prospects["least_edge_loss"], prospects["local_loss"]).sum()
+    loss = np.where(chosen, screened["least_edge_loss"], screened["local_loss"]).sum()
     return late, 0.0 if late else float(loss)
 
 
@@ -67,7 +61,7 @@ def _capacity(arrays: Arrays, pattern: np.ndarray) -> tuple[float, float]:
     channels = effective_channels(arrays, np.arange(users), pattern)
     for k in range(users):
         user = arrays.users[k]
-        output = energy(arrays.to_surface[k]) * (2.0 if user.sector == REFLECT else 1.0)
+        output = squared_norm(arrays.to_surface[k]) * (2.0 if user.sector == REFLECT else 1.0)
         scale = math.sqrt(site.surface_power_max_w / site.noise_w / output) if output else 0.0
         gain, weight[k] = 0.0, 1.0 / users
         for n in range(antennas):

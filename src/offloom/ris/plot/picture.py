@@ -1,5 +1,9 @@
 """A picture of a plan: latencies against deadlines, where the energy goes, and the surface."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -9,7 +13,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from offloom.core.io.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
-from offloom.ris.plan import RisPlan
+from offloom.ris.model.evaluation import user_energies
+
+if TYPE_CHECKING:
+    from offloom.ris.plan import RisPlan
 
 _MOST_LABELS = 60
 _LONGEST_LABEL = 24
@@ -25,7 +32,8 @@ _PARTS = {
 }
 
 
-def draw_plan(plan: RisPlan, figure: Figure) -> None:
+def draw(plan: RisPlan, figure: Figure) -> None:
+    """Fill the figure with the latencies, the energies, their shares and the gains of the cells."""
     count, metrics = len(plan.instance.users), plan.metrics
     height = min(max(0.25 * count, 1.2), 12.0)
     figure.set_size_inches(11, height + 4.2)
@@ -40,7 +48,7 @@ def draw_plan(plan: RisPlan, figure: Figure) -> None:
         f"{f'{late} late' if late else 'none late'}, reward {metrics['reward']:.4g}",
         fontweight="bold",
     )
-    energies_j = _user_energies(plan)
+    energies_j = user_energies(plan.instance.arrays, plan.outcome)
     _draw_latencies(plan, panels["latency"])
     _draw_energies(energies_j, panels["energy"])
     _draw_totals(plan, energies_j, panels["totals"])
@@ -48,15 +56,6 @@ def draw_plan(plan: RisPlan, figure: Figure) -> None:
     handles = [Patch(color=colour, label=label) for label, colour in _PARTS.items()]
     deadline = Line2D([], [], color="black", marker="|", markersize=10, ls="", label="deadline")
     figure.legend(handles=[*handles, deadline], loc="outside lower center", ncols=5)
-
-
-def _user_energies(plan: RisPlan) -> np.ndarray:
-    """Joules by part and user."""
-    outcome, arrays = plan.outcome, plan.instance.arrays
-    work = arrays.users["cycles"] * outcome.compute_hz**2
-    local, edge = arrays.users["kappa"] * work, arrays.site.edge_kappa * work
-    sending = outcome.power_w * outcome.upload_s
-    return np.array([local * ~outcome.offload, sending, edge * outcome.offload])
 
 
 def _title(axes: Axes, text: str) -> None:
@@ -76,10 +75,8 @@ def _stack(axes: Axes, parts: np.ndarray) -> None:
 
 def _draw_latencies(plan: RisPlan, axes: Axes) -> None:
     outcome, users = plan.outcome, plan.instance.users
-    computing_s, deadline_s = (
-        outcome.latency_s - outcome.upload_s,
-        plan.instance.arrays.users["deadline_s"],
-    )
+    computing_s = outcome.latency_s - outcome.upload_s
+    deadline_s = plan.instance.arrays.users["deadline_s"]
     parts_s = [computing_s * ~outcome.offload, outcome.upload_s, computing_s * outcome.offload]
     _stack(axes, 1e3 * np.array(parts_s))
     rows = np.arange(len(users))

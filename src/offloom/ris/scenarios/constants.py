@@ -7,19 +7,9 @@ import numpy as np
 from pydantic import model_validator
 
 from offloom.core.schema import NonNegative, Positive, Schema
+from offloom.ris import schema
 from offloom.ris.arrays import Site
-from offloom.ris.schema import (
-    DEVICE_FIELDS,
-    Amplifiers,
-    Device,
-    Edge,
-    Efficiency,
-    Objective,
-    Radio,
-    RisInstance,
-    pack_site,
-    spell,
-)
+from offloom.ris.schema import Amplifiers, Device, Edge, Objective, Radio, RisInstance
 
 _SECTIONS: dict[str, type[Schema]] = {
     "radio": Radio,
@@ -41,6 +31,8 @@ def _default(model: type[Schema], key: str) -> Any:
 
 
 class Constants(Schema):
+    """The optional fields of an instance's file, each under one flat name."""
+
     bandwidth_hz: Positive = _default(Radio, "bandwidth_hz")
     noise_w: Positive = _default(Radio, "noise_w")
     cpu_hz: NonNegative = _default(Edge, "cpu_hz")
@@ -49,7 +41,7 @@ class Constants(Schema):
     surface_noise_w: NonNegative = _default(Amplifiers, "noise_w")
     surface_power_max_w: NonNegative = _default(Amplifiers, "power_max_w")
     static_power_w: NonNegative = _default(Amplifiers, "static_power_w")
-    efficiency: Efficiency = _default(Amplifiers, "efficiency")
+    efficiency: schema.Efficiency = _default(Amplifiers, "efficiency")
     objective: Literal["deadline", "paper"] = _default(Objective, "kind")
     local_weight: NonNegative = _default(Objective, "local_weight")
     offload_weight: NonNegative = _default(Objective, "offload_weight")
@@ -70,9 +62,11 @@ class Constants(Schema):
         return self
 
     def device(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in DEVICE_FIELDS}
+        """The optional fields of a user."""
+        return {name: getattr(self, name) for name in schema.DEVICE_FIELDS}
 
     def sections(self) -> dict[str, dict[str, Any]]:
+        """The shared constants, grouped and named as in an instance's file."""
         return {
             section: {
                 key: getattr(self, _RENAMED.get((section, key), key))
@@ -83,8 +77,9 @@ class Constants(Schema):
         }
 
     def site(self) -> Site:
+        """The shared constants as kernels read them."""
         parts: list[Any] = [_SECTIONS[name].parse(keys) for name, keys in self.sections().items()]
-        return pack_site(*parts)
+        return schema.pack_site(*parts)
 
     def instance(
         self,
@@ -95,9 +90,9 @@ class Constants(Schema):
     ) -> RisInstance:
         """The instance with these tasks, and channels given as planes."""
         sections, device = self.sections(), self.device()
-        sections["surface"]["to_bs"] = spell(surface_to_bs)
+        sections["surface"]["to_bs"] = schema.to_parts(surface_to_bs)
         users = [
-            {**device, **task, "to_bs": spell(d), "to_surface": spell(g)}
+            {**device, **task, "to_bs": schema.to_parts(d), "to_surface": schema.to_parts(g)}
             for task, d, g in zip(tasks, direct, to_surface, strict=True)
         ]
         return RisInstance.parse({"problem": "ris", **sections, "users": users})

@@ -88,7 +88,7 @@ def draw_tasks(rng: np.random.Generator, workload: Workload, users: np.ndarray) 
     users["deadline_s"] = drawn[..., 2] * w.deadline_scale
 
 
-def spell_tasks(users: np.ndarray) -> list[dict[str, Any]]:
+def task_rows(users: np.ndarray) -> list[dict[str, Any]]:
     """Drawn tasks as a file holds them."""
     return [
         {
@@ -114,6 +114,7 @@ class Sampler:
             self._users[name] = value
 
     def draw(self, rng: np.random.Generator, count: int) -> Arrays:
+        """A read-only batch of `count` scenarios."""
         s = self.scenario
         users = self._users.repeat(count, axis=0)
         draw_tasks(rng, s, users)
@@ -136,10 +137,7 @@ class Sampler:
 
 
 def generate(seed: int, scenario: Scenario) -> RisInstance:
+    """The instance that this seed draws from the scenario."""
     drawn = Sampler(scenario).draw(np.random.default_rng(seed), 1).pick(0)
-    tasks = spell_tasks(drawn.users)
+    tasks = task_rows(drawn.users)
     return scenario.instance(tasks, drawn.direct, drawn.to_surface, drawn.surface_to_bs)
-
-
-def example() -> RisInstance:
-    return generate(7, Scenario())

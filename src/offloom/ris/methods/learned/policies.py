@@ -33,6 +33,7 @@ class Details(Interface):
 
 
 def decide(policy: Policy, instance: RisInstance, options: Options) -> RisPlan:
+    """The plan for the policy's action. Refuses sizes that the network cannot take."""
     with prefix_errors("the policy's details"):
         details = Details.parse(policy.details)
     _require_fit(policy.method, details, instance)

@@ -1,4 +1,4 @@
-"""Our method: price the users, descend on the surface and the powers, and try doubtful flips."""
+"""The planner: price the users, descend on the surface and the powers, and try other sets."""
 
 import numpy as np
 
@@ -7,77 +7,70 @@ from offloom.core.problem import Options
 from offloom.core.search.deadline import Deadline
 from offloom.core.search.start import PlanLike, Start, read_start
 from offloom.ris.methods.baselines import offload_everyone, random_pattern
-from offloom.ris.methods.planner.candidates import Bench, Trial
-from offloom.ris.methods.planner.offload_search import better
-from offloom.ris.methods.planner.pricing import best_set, first_quote
-from offloom.ris.methods.planner.stages import (
-    FAST,
-    PLANNER,
-    least_rank_off,
-    or_off,
-    search,
-    spend_time_left,
-    with_cells,
-)
+from offloom.ris.methods.planner import stages
+from offloom.ris.methods.planner.candidates import Candidate, OffloadSetSolver, better
+from offloom.ris.methods.planner.pricing import best_set, first_prices
 from offloom.ris.model.pattern_bound import may_beat
 from offloom.ris.plan import RisPlan, read_surface
 from offloom.ris.schema import RisInstance, RisPlanFile
 
 
 class PlannerOptions(Options):
+    """The options of `planner` and `fast`."""
+
     start: Start = None
     """The previous slot's plan: a plan, its dict or its path. Users are matched by id."""
 
 
 def planner(instance: RisInstance, options: PlannerOptions) -> RisPlan:
-    """`best_plan`. What is left of a time limit goes to random starts."""
+    """The plan of `best_plan`. What is left of a time limit goes to random starts."""
     with Deadline(options.time_limit_s) as time_limit:
-        bench = Bench(instance.arrays, time_limit)
-        best = best_plan(bench, options.seed, _carry_over(instance, bench, options.start))
+        solver = OffloadSetSolver(instance.arrays, time_limit)
+        best = best_plan(solver, options.seed, _carry_over(instance, solver, options.start))
         if options.time_limit_s:
-            best = spend_time_left(bench, best, options.seed)
-    return RisPlan(instance, with_cells(best.outcome, bench.cells))
+            best = stages.spend_time_left(solver, best, options.seed)
+    return stages.as_plan(instance, best)
 
 
 def fast(instance: RisInstance, options: PlannerOptions) -> RisPlan:
     """The planner's first stage alone."""
     with Deadline(options.time_limit_s) as time_limit:
-        bench = Bench(instance.arrays, time_limit)
-        best = search(bench, FAST, options.seed, _carry_over(instance, bench, options.start))
-        best = or_off(bench, best, FAST, options.seed)
-    return RisPlan(instance, with_cells(best.outcome, bench.cells))
+        solver = OffloadSetSolver(instance.arrays, time_limit)
+        start = _carry_over(instance, solver, options.start)
+        best = stages.search_on_and_off(solver, stages.FAST, options.seed, start)
+    return stages.as_plan(instance, best)
 
 
-def best_plan(bench: Bench, seed: int, start: Trial | None = None) -> Trial:
+def best_plan(solver: OffloadSetSolver, seed: int, start: Candidate | None = None) -> Candidate:
     """The search, and the plan of each baseline that a bound cannot show to be worse."""
-    best = or_off(bench, search(bench, PLANNER, seed, start), PLANNER, seed)
-    if bench.time_limit.expired:
+    best = stages.search_on_and_off(solver, stages.PLANNER, seed, start)
+    if solver.time_limit.expired:
         return best
-    arrays, pattern = bench.arrays, random_pattern(bench.arrays, seed)
-    if least_rank_off(bench) < best.rank or may_beat(arrays, pattern, best.rank):
-        rival = search(Bench(arrays, bench.time_limit, pattern), PLANNER, seed)
-        if not bench.time_limit.expired:
-            rival = better(rival, bench.adopt(offload_everyone(arrays, seed)))
+    arrays, pattern = solver.arrays, random_pattern(solver.arrays, seed)
+    if stages.least_rank_off(solver) < best.rank or may_beat(arrays, pattern, best.rank):
+        fixed = OffloadSetSolver(arrays, solver.time_limit, pattern)
+        rival = stages.search(fixed, stages.PLANNER, seed)
+        if not solver.time_limit.expired:
+            rival = better(rival, solver.wrap(offload_everyone(arrays, seed)))
         if rival.rank < best.rank:  # It can only gain from steering its phases.
-            best = search(bench, PLANNER, seed, rival)
+            best = stages.search(solver, stages.PLANNER, seed, rival)
     return best
 
 
-def _carry_over(instance: RisInstance, bench: Bench, previous: PlanLike | None) -> Trial | None:
+def _carry_over(
+    instance: RisInstance, solver: OffloadSetSolver, previous: PlanLike | None
+) -> Candidate | None:
     """The previous plan on today's users and channels, unless it is worse than a cold start."""
     if previous is None:
         return None
-    powers, theta = _powers_and_surface(previous, bench.cells)
-    proposed = best_set(bench, first_quote(bench))
+    powers, theta = _powers_and_surface(previous, solver.cells)
+    proposed = best_set(solver, first_prices(solver))
     users = instance.arrays.users
-    guess_w = users["power_max_w"] * proposed
-    power_w = np.array(
-        [powers.get(name, guess) for name, guess in zip(instance.ids, guess_w, strict=True)]
-    )
-    offload = (power_w > 0) & bench.prospects["can_offload"]
+    power_w = np.array(list(map(powers.get, instance.ids, users["power_max_w"] * proposed)))
+    offload = (power_w > 0) & solver.screened["can_offload"]
     power_w = power_w.clip(users["power_min_w"], users["power_max_w"]) * offload
-    carried = bench.as_is(offload, power_w, theta)
-    unimproved = bench.cold(proposed, FAST[0].first._replace(rounds=0))
+    carried = solver.score(offload, power_w, theta)
+    unimproved = solver.cold_start(proposed, stages.FAST[0].first._replace(rounds=0))
     return carried if carried.rank < unimproved.rank else None
 
 

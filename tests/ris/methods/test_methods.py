@@ -9,7 +9,6 @@ from scipy.optimize import minimize
 
 import offloom
 from offloom.ris import evaluate, from_arrays, lower_bound
-from offloom.ris.model.knapsack import pack
 from tests.ris import oracle
 
 BASELINES = ("all-local", "full-offload", "random-surface", "no-surface")
@@ -220,12 +219,3 @@ def test_a_start_that_is_no_plan_is_refused_as_input(two_users, by_hand):
     for start, message in ((by_hand, "start: theta21 differs"), (3, "start: 3 is not a plan")):
         with pytest.raises(offloom.InputError, match=message):
             offloom.plan(two_users, start=start)
-
-
-@given(st.lists(st.tuples(st.integers(-3, 20), st.integers(1, 9)), min_size=1, max_size=8))
-def test_the_knapsack_matches_enumeration(items):
-    values, sizes = np.array(items, float).T
-    sets = np.array(list(itertools.product((0, 1), repeat=len(items))))
-    chosen = pack(values, sizes, 12)
-    assert sizes @ chosen <= 12
-    assert values @ chosen == (sets @ values)[sets @ sizes <= 12].max()

@@ -1,4 +1,4 @@
-"""The planner loses to no other quick method, and every search heeds its alarm."""
+"""The planner loses to no other quick method, and every search heeds its time limit."""
 
 from pathlib import Path
 
@@ -10,12 +10,12 @@ from offloom.core.search.deadline import Deadline
 from offloom.ris.methods.baselines import offload_everyone, random_pattern
 from offloom.ris.methods.learned.policies import POLICIES
 from offloom.ris.methods.planner import stages
-from offloom.ris.methods.planner.candidates import Bench
+from offloom.ris.methods.planner.candidates import OffloadSetSolver
 from offloom.ris.model.pattern_bound import may_beat
 from tests.ris.handwritten import handwritten
-from tests.ris.test_methods import BASELINES, rank
+from tests.ris.methods.test_methods import BASELINES, rank
 
-CASE = Path(__file__).parents[1] / "cases" / "plans" / "ris-loses-to-fast.json"
+CASE = Path(__file__).parents[2] / "cases" / "plans" / "ris-loses-to-fast.json"
 
 
 def test_a_budget_far_above_need_does_not_price_users_out():
@@ -41,13 +41,13 @@ def test_the_bound_never_rules_out_a_plan_that_random_phases_reach():
     ruled_out = 0
     for instance in [*map(handwritten, range(100)), *generated]:
         arrays = instance.arrays
-        bench = Bench(arrays, Deadline(), pattern := random_pattern(arrays, 0))
-        for trial in (
-            stages.search(bench, stages.PLANNER, 0),
-            bench.adopt(offload_everyone(arrays, 0)),
+        solver = OffloadSetSolver(arrays, Deadline(), pattern := random_pattern(arrays, 0))
+        for candidate in (
+            stages.search(solver, stages.PLANNER, 0),
+            solver.wrap(offload_everyone(arrays, 0)),
         ):
-            late, loss = trial.rank
-            if trial.outcome.theta.any():
+            late, loss = candidate.rank
+            if candidate.outcome.theta.any():
                 assert may_beat(arrays, pattern, (late, loss * (1 + 1e-9)))
                 ruled_out += not may_beat(arrays, pattern, (late, loss / 5))
     assert ruled_out > 50
@@ -65,9 +65,9 @@ def test_a_descent_stops_within_its_kernel_when_the_alarm_rings():
     arrays = offloom.generate("ris").arrays
     endless = stages.FAST[0].first._replace(rounds=10**10, settled=-1.0)
     with Deadline(0.02) as time_limit:
-        trial = Bench(arrays, time_limit).cold(np.ones(10, bool), endless)
+        candidate = OffloadSetSolver(arrays, time_limit).cold_start(np.ones(10, bool), endless)
     assert time_limit.expired
-    assert trial.rank[1] < np.inf
+    assert candidate.rank[1] < np.inf
 
 
 def test_no_other_rate_serves_a_user_who_is_late_anyway_better():

@@ -12,8 +12,8 @@ import scipy.io
 
 import offloom
 from offloom.ris import read_variables
-from offloom.ris.importers.variables import survey
-from tests.ris.test_import import channels, save_v73
+from offloom.ris.importers.variables import scan_variables
+from tests.ris.importers.test_channels import channels, save_v73
 
 H = channels()["H"]
 OTHER = "not a numeric array"
@@ -51,7 +51,9 @@ def test_version_7_3_is_read_by_its_classes_and_never_leaves_the_file(tmp_path):
         file["link"] = h5py.ExternalLink(tmp_path / "other.mat", "H")
         file.create_dataset("raw", (8,), np.uint8, external=[(tmp_path / "other.mat", 0, 8)])
     expected = {"S.h": H, "iq": np.array([[3 - 4j]]), "empty": np.empty((0, 0))}
-    np.testing.assert_equal(survey(path), expected | dict.fromkeys(("text", "link", "raw"), OTHER))
+    np.testing.assert_equal(
+        scan_variables(path), expected | dict.fromkeys(("text", "link", "raw"), OTHER)
+    )
 
 
 def test_a_file_that_crashes_scipy_is_refused(tmp_path):
