@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -73,6 +73,32 @@ def speed() -> None:
                 rows.append((connections, name, *times, f"{tally.rate:,.0f}", f"{share:.2f}"))
     columns = ("Connections", "Server", "Median", "99th percentile", "A second", "Share of rate")
     print_table("A paper-size `dispatch` round", columns, rows)
+
+
+def variants() -> None:
+    """Our pool beside two libraries' pools, and our HTTP parser beside a quicker one, in turns."""
+    message, rows = request("POST", "/v1/plan?method=mo", body_of("dispatch")), []
+    endless = request("POST", f"/v1/plan?steps={10**15}", body_of("workflow"))
+    with ExitStack() as stack:
+        servers = {}
+        for name in ("offloom", "pebble", "loky", "httptools"):
+            how = {"module": "benchmarks.service_variants", "env": {"VARIANT": name}}
+            servers[name] = stack.enter_context(serving("--workers", 2, "--time-cap-s", 0.5, **how))
+            servers[name].until_ready()
+            drive(servers[name].port, [message] * 500, 4, Tally())
+        tallies = {name: (Tally(), Tally(), Tally()) for name in servers}
+        for _, name in itertools.product(range(20), servers):
+            for connections, tally in zip((1, 16), tallies[name], strict=False):
+                drive(servers[name].port, for_seconds(message, 0.15), connections, tally)
+        for _, name in itertools.product(range(7), servers):
+            assert drive(servers[name].port, [endless] * 2, 2, Tally()).statuses == {504: 2}
+            drive(servers[name].port, [message], 1, tallies[name][2])
+    for name, (one, many, after_cap) in tallies.items():
+        assert {*one.statuses, *many.statuses, *after_cap.statuses} == {200}
+        medians = (percentiles(tally.seconds, 50)[0] for tally in (one, after_cap))
+        rows.append((name, *medians, f"{many.rate:,.0f}"))
+    columns = ("Server", "Median", "Median just after the cap", "A second, 16 connections")
+    print_table("Other pools, and another parser", columns, rows)
 
 
 def health() -> None:
@@ -174,4 +200,4 @@ def soak() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(equality, speed, health, soak)
+    run_sections(equality, speed, variants, health, soak)

@@ -1,4 +1,4 @@
-"""The peer: an empty FastAPI endpoint that parses its body, on the service's own uvicorn setup."""
+"""The peer: an empty FastAPI endpoint that parses its body, on uvicorn's quickest setup."""
 
 import socket
 import subprocess

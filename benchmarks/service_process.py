@@ -57,14 +57,14 @@ class Server:
         self.until_logged("Ready")
 
     def family(self) -> list[psutil.Process]:
-        """The server, the nursery, its guard and the workers."""
+        """The server, the fork server, its watchdog and the workers."""
         root = psutil.Process(self.process.pid)
         return [root, *root.children(recursive=True)]
 
     def workers(self) -> list[psutil.Process]:
-        """The children of the nursery, but for the first, which is its guard."""
-        [nursery] = psutil.Process(self.process.pid).children()
-        _guard, *workers = sorted(nursery.children(), key=lambda child: child.create_time())
+        """The children of the fork server, but for the first, which is its watchdog."""
+        [fork_server] = psutil.Process(self.process.pid).children()
+        _watchdog, *workers = sorted(fork_server.children(), key=lambda child: child.create_time())
         return workers
 
     def metric(self, name: str, **labels: str) -> float:
@@ -79,10 +79,13 @@ class Server:
 
 @contextmanager
 def serving(
-    *options: object, env: Mapping[str, str] | None = None, cwd: Path | None = None
+    *options: object,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    module: str = "offloom",
 ) -> Iterator[Server]:
     """A server that listens, but may still be warming up."""
-    command = [sys.executable, "-m", "offloom", "serve", "--port", "0", *map(str, options)]
+    command = [sys.executable, "-m", module, "serve", "--port", "0", *map(str, options)]
     variables = {name: value for name, value in os.environ.items() if name != "OFFLOOM_TOKEN"}
     with (
         tempfile.NamedTemporaryFile() as log,

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from onnx import TensorProto, helper
 
+import offloom
 from benchmarks.service_load import request
 from benchmarks.service_process import serving, wait_for
 from offloom.core.learned import shipped_folder
@@ -89,12 +90,18 @@ def connect():
         yield connect
 
 
+@pytest.fixture(scope="session")
+def hard_workflow():
+    """The body of an instance that the planner cannot prove optimal, and so searches on."""
+    return json.dumps(offloom.generate("workflow", 0).to_dict()).encode()
+
+
 @pytest.fixture
-def search(connect, workflow):
+def search(connect, hard_workflow):
     """Start a search that by default never ends, and give its connection."""
 
     def search(server, query=f"steps={10**15}"):
-        return connect(server, request("POST", f"/v1/plan?{query}", json.dumps(workflow).encode()))
+        return connect(server, request("POST", f"/v1/plan?{query}", hard_workflow))
 
     return search
 
@@ -106,7 +113,8 @@ def reply():
     def reply(line):
         response = HTTPResponse(line)
         response.begin()
-        response.document = json.load(response)
+        is_json = response.headers.get_content_type() == "application/json"
+        response.document = json.load(response) if is_json else None
         return response
 
     return reply

@@ -1,10 +1,10 @@
 """Starting, refusing to start, and stopping."""
 
-import json
 import signal
 import socket
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -13,7 +13,7 @@ from benchmarks.service_load import request
 from benchmarks.service_process import serving, wait_for
 from offloom import InputError
 from offloom.core.learned import shipped_folder
-from offloom.service.allowed_methods import load_menu
+from offloom.service.allowed_methods import load_allowed_methods
 from offloom.service.server import listen
 from offloom.service.settings import name_runs, read_token
 
@@ -31,15 +31,15 @@ def until_gone(processes):
 def test_from_warming_up_to_sigterm(search, reply, dispatch):
     with serving("--workers", 1) as server:
         wait_for(lambda: len(server.family()) > 2)
-        nursery = server.family()[1]
-        nursery.suspend()
+        fork_server = server.family()[1]
+        fork_server.suspend()
         for early in (server.client.get("/health"), server.client.post("/v1/plan", json=dispatch)):
             assert (early.status_code, early.headers["Retry-After"]) == (503, "1")
-        nursery.resume()
+        fork_server.resume()
         server.until_ready()
         assert server.client.get("/health").json() == {"status": "ok"}
         if psutil.LINUX:
-            assert nursery.num_threads() == 1, "a thread may hold a lock as a worker is forked"
+            assert fork_server.num_threads() == 1, "a thread may hold a lock as a worker is forked"
 
         accepted = [search(server, "time_limit_s=1"), search(server, "method=heft")]
         wait_for(lambda: server.metric("offloom_queued_requests"))
@@ -52,7 +52,7 @@ def test_from_warming_up_to_sigterm(search, reply, dispatch):
         assert "Traceback" not in server.log
 
 
-def test_a_token_a_lost_nursery_and_sigkill(connect, workflow):
+def test_a_token_a_lost_fork_server_and_sigkill(connect, workflow, hard_workflow):
     with serving("--workers", 1, env={"OFFLOOM_TOKEN": "sesame"}) as server:
         server.until_ready()
         assert server.client.get("/health").status_code == 200
@@ -63,14 +63,14 @@ def test_a_token_a_lost_nursery_and_sigkill(connect, workflow):
         server.client.headers.update({"Authorization": "bearer sesame", "Host": "fleet.test"})
         assert server.client.get("/openapi.json").json()["security"]
 
-        _, nursery, *_ = old = server.family()
+        _, fork_server, *_ = old = server.family()
         [worker] = server.workers()
-        nursery.kill(), worker.kill()
+        fork_server.kill(), worker.kill()
         until_gone(old[1:])
         server.until_logged(r"(?s)Ready.*Ready")
         assert server.client.post("/v1/plan?method=heft", json=workflow).status_code == 200
 
-        endless = request("POST", f"/v1/plan?steps={10**15}", json.dumps(workflow).encode())
+        endless = request("POST", f"/v1/plan?steps={10**15}", hard_workflow)
         connect(server, endless.replace(b"\r\n", b"\r\nAuthorization: Bearer sesame\r\n", 1))
         wait_for(lambda: server.metric("offloom_busy_workers"))
         family = server.family()
@@ -90,11 +90,11 @@ def test_ctrl_c_while_warming_up_leaves_nothing():
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "0"])
 def test_only_loopback_is_served_without_a_token(host, monkeypatch):
-    monkeypatch.setattr(socket, "create_server", lambda address, family: address)
+    monkeypatch.setattr(socket, "create_server", lambda address, family: Mock(address=address))
     with pytest.raises(InputError, match="needs a bearer token; set OFFLOOM_TOKEN"):
         listen(host, 0, has_token=False)
     assert listen(host, 0, has_token=True)
-    assert listen("localhost", 80, has_token=False) == ("127.0.0.1", 80)
+    assert listen("localhost", 80, has_token=False).address == ("127.0.0.1", 80)
 
 
 def test_a_port_in_use_is_one_line(server, cli):
@@ -134,4 +134,4 @@ def test_the_token_comes_from_a_file_or_else_the_environment(tmp_path, monkeypat
 def test_a_bad_run_stops_the_start(runs, words):
     sage = shipped_folder("dispatch", "sage")
     with pytest.raises(InputError, match=words):
-        load_menu(name_runs(run.format(sage=sage) for run in runs))
+        load_allowed_methods(name_runs(run.format(sage=sage) for run in runs))

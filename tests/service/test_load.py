@@ -2,16 +2,20 @@
 
 import asyncio
 import functools
+import resource
+import socket
+import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import uvicorn
-from uvicorn.server import ServerState
+from starlette.responses import Response
 
 import offloom
 from benchmarks.service_load import request
 from benchmarks.service_process import wait_for
-from offloom.service.http.connections import LimitedProtocol
+from offloom.service import server as serving
 
 
 def until(server, busy, queued=0):
@@ -87,23 +91,54 @@ def test_unfinished_bodies_are_bounded_in_bytes_and_in_time(server, connect, rep
     assert set(statuses) == {408, 503}
 
 
-def test_idle_and_surplus_connections_are_closed():
-    async def scenario():
-        config, state = uvicorn.Config(lambda *_: None, log_config=None), ServerState()
-        protocol = functools.partial(
-            LimitedProtocol, most=1, idle_s=0.3, config=config, server_state=state, app_state={}
-        )
-        loop = asyncio.get_running_loop()
-        async with await loop.create_server(protocol, "127.0.0.1") as listener, asyncio.timeout(30):
-            address = listener.sockets[0].getsockname()
-            slow, slow_writer = await asyncio.open_connection(*address)
-            slow_writer.write(b"GET /health HTT")
-            surplus, surplus_writer = await asyncio.open_connection(*address)
-            endings = await surplus.read(), await slow.read()
-            slow_writer.close(), surplus_writer.close()
-            return endings
+def test_idle_and_surplus_connections_are_closed(monkeypatch):
+    listener = serving.listen("127.0.0.1", 0, has_token=False)
+    monkeypatch.setattr(serving, "_IDLE_S", 1)
+    monkeypatch.setattr(serving, "_MAX_CONNECTIONS", 2)
+    config = serving.uvicorn_config(Response(b"ok"), SimpleNamespace(workers=1, time_cap_s=1))
 
-    surplus, slow = asyncio.run(scenario())
-    assert surplus.startswith(b"HTTP/1.1 503")
-    assert b"Retry-After" in surplus
-    assert slow == b""
+    async def ask():
+        reader, writer = await asyncio.open_connection(*listener.getsockname())
+        writer.write(request("GET", "/health"))
+        return await reader.readline(), reader, writer
+
+    async def scenario():
+        server = uvicorn.Server(config)
+        running = asyncio.create_task(server.serve([listener]))
+        async with asyncio.timeout(30):
+            idle, surplus = await ask(), await ask()
+            for _, reader, writer in (idle, surplus):
+                await reader.read()  # Returns once the server closes the connection.
+                writer.close()
+            server.should_exit = True
+            await running
+        return idle[0].split()[1], surplus[0].split()[1]
+
+    assert asyncio.run(scenario()) == (b"200", b"503")
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="the options are Linux's")
+def test_the_system_is_told_to_drop_a_client_that_vanishes():
+    with (
+        serving.listen("127.0.0.1", 0, has_token=False) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) < 60
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 60_000
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux can change another process's limits")
+def test_a_worker_lost_while_no_file_can_be_opened_is_replaced_afterwards(server, dispatch):
+    workers, process = server.workers(), server.family()[0]
+    limits = process.rlimit(resource.RLIMIT_NOFILE)
+    process.rlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        workers[0].kill()
+        time.sleep(0.3)
+    finally:
+        process.rlimit(resource.RLIMIT_NOFILE, limits)
+    until_replaced(server, workers, 1)
+    assert server.client.post("/v1/plan", json=dispatch).status_code == 200
+    assert "Warming up again" not in server.log

@@ -7,8 +7,8 @@ import pytest
 
 import offloom
 from benchmarks.service_load import request
-from offloom.service.workers.jobs import Solver
-from offloom.service.workers.wire import Job
+from offloom.service.workers.messages import WorkRequest
+from offloom.service.workers.solver import Solver
 
 ROUND = b'{"problem": "dispatch", "executors": [], "tasks": [%b]}'
 TASK = b'{"id": "a", "position_m": [0, 0], %b}'
@@ -124,7 +124,8 @@ def test_a_misshapen_request_is_told_the_fix(server, verb, path, given, status, 
 
 def test_a_body_declared_too_large_is_refused_unread(server, connect, reply):
     head = b"POST /v1/plan HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000000\r\n\r\n"
-    assert reply(connect(server, head)).status == 413
+    refused = reply(connect(server, head))
+    assert (refused.status, refused.will_close) == (413, True)
 
 
 def test_a_chunked_body_is_refused_before_it_ends(server, connect, reply):
@@ -141,16 +142,19 @@ def test_a_client_that_writes_all_before_it_reads_still_sees_the_refusal(server)
 
 def test_endless_headers_are_refused(server, connect, reply):
     line = connect(server, request("GET", "/health")[:-2] + b"Padding: " + b"x" * 66_000)
-    assert reply(line).status == 431
+    refused = reply(line)
+    assert (refused.status, refused.will_close) == (400, True)
 
 
-@pytest.mark.parametrize("message", [b"\x16\x03\x01", request("CONNECT", "/health")])
-def test_what_is_not_a_plain_request_is_refused(server, connect, reply, message):
-    assert reply(connect(server, message)).status == 400
+@pytest.mark.parametrize(
+    ("message", "status"), [(b"\x16\x03\x01", 400), (request("CONNECT", "/health"), 405)]
+)
+def test_what_is_not_a_plain_request_is_refused(server, connect, reply, message, status):
+    assert reply(connect(server, message)).status == status
 
 
 def test_a_fault_tells_the_client_nothing_of_the_server(dispatch, caplog):
-    answer = Solver({}, 2**20).answer(Job(json.dumps(dispatch).encode(), "plan", "mo", {}))
+    answer = Solver({}, 2**20).answer(WorkRequest(json.dumps(dispatch).encode(), "plan", "mo", {}))
     assert (answer.status, answer.retiring) == (500, True)
-    assert "menu.py" in caplog.text
+    assert "allowed_methods.py" in caplog.text
     assert b".py" not in answer.body

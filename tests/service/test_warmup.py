@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from numba.core.dispatcher import Dispatcher
 import offloom
-from offloom.service.allowed_methods import load_menu
+from offloom.service.allowed_methods import load_allowed_methods
 from offloom.service.workers.warmup import warm_up
 
 def loaded():
@@ -23,7 +23,7 @@ def loaded():
     }
 
 documents = [json.loads(Path(path).read_text()) for path in sys.argv[1:]]
-warm_up(load_menu({}))
+warm_up(load_allowed_methods({}))
 documents += [
     offloom.generate(problem, 1, **sizes).to_dict()
     for problem, sizes in (

@@ -10,24 +10,25 @@ from offloom.core.errors import InputError, prefix_errors, require_known, short_
 from offloom.core.io.files import read_json
 from offloom.core.problem import Method, Options
 
-Menu = Mapping[str, Mapping[str, Method]]
+AllowedMethods = Mapping[str, Mapping[str, Method]]
 """Methods by problem and name. Requests look here, never in `api.find_method`, which reads paths
 and imports modules."""
 
 _PLAIN_TYPES = {"boolean", "integer", "number", "null"}
 
 
-def load_menu(runs: Mapping[str, str]) -> Menu:
-    menu = {problem: dict(catalog.find(problem).methods) for problem in catalog.names()}
+def load_allowed_methods(runs: Mapping[str, str]) -> AllowedMethods:
+    """Every problem's built-in methods, and the training runs in the folders `runs`, by name."""
+    allowed = {problem: dict(catalog.find(problem).methods) for problem in catalog.names()}
     for name, folder in runs.items():
         problem, method = _load_run(Path(folder))
-        if name in menu[problem]:
+        if name in allowed[problem]:
             raise InputError(
                 f"--run: {short_repr(name)} is a built-in method of {problem}; "
                 f"name the run otherwise, as in --run my-{name}={folder}"
             )
-        menu[problem][name] = method
-    return menu
+        allowed[problem][name] = method
+    return allowed
 
 
 def _load_run(folder: Path) -> tuple[str, Method]:
@@ -42,10 +43,11 @@ def _load_run(folder: Path) -> tuple[str, Method]:
     return problem, loaders[problem](folder)
 
 
-def choose(menu: Menu, problem: str, name: str) -> tuple[str, Method]:
-    if name.lower() not in menu[problem]:
-        require_known(name, menu[problem], "method")
-    return name.lower(), menu[problem][name.lower()]
+def find_allowed(allowed: AllowedMethods, problem: str, name: str) -> tuple[str, Method]:
+    """The allowed method of this name, in any letter case, with its name as listed."""
+    if name.lower() not in allowed[problem]:
+        require_known(name, allowed[problem], "method")
+    return name.lower(), allowed[problem][name.lower()]
 
 
 @functools.cache
@@ -60,6 +62,7 @@ def served_options(options: type[Options]) -> dict[str, dict[str, Any]]:
 
 
 def read_options(method: Method, given: Mapping[str, Any]) -> Options:
+    """Validate a request's options for `method`, refusing any that could name a file."""
     served = served_options(method.options)
     for name in given:
         if name not in served and name in method.options.model_fields:
@@ -69,11 +72,12 @@ def read_options(method: Method, given: Mapping[str, Any]) -> Options:
     return method.options.parse(given)
 
 
-def describe(menu: Menu) -> dict[str, dict[str, dict[str, Any]]]:
+def describe(allowed: AllowedMethods) -> dict[str, dict[str, dict[str, Any]]]:
+    """The answer to `/v1/methods`: each method's summary and the names of its options."""
     return {
         problem: {
             name: {"summary": method.summary, "options": list(served_options(method.options))}
             for name, method in methods.items()
         }
-        for problem, methods in menu.items()
+        for problem, methods in allowed.items()
     }

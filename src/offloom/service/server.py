@@ -1,44 +1,37 @@
-"""Listen, serve until told to stop, and finish what was accepted."""
+"""Start the HTTP server and its workers, and stop them on a signal."""
 
 import asyncio
-import functools
 import gc
 import ipaddress
 import logging
 import math
 import os
+import resource
 import signal
 import socket
+import sys
 
 import uvicorn
 import uvloop
+from starlette.types import ASGIApp
 
 from offloom.core.errors import InputError, short_repr
-from offloom.service.allowed_methods import load_menu
 from offloom.service.http.app import build_app
-from offloom.service.http.connections import IDLE_S, LimitedProtocol, most_connections
 from offloom.service.settings import TOKEN_VARIABLE, Settings
 from offloom.service.workers.pool import Pool
 
 _LAST_WRITES_S = 5
+_IDLE_S = 60
+_MAX_HEADER_BYTES = 64 << 10
+_MAX_CONNECTIONS = 10_000
+_SPARE_FILES = 64
 
 
 def serve(settings: Settings, token: bytes | None) -> None:
+    """Answer requests until SIGTERM or Ctrl-C, then finish those that were accepted."""
     with listen(settings.host, settings.port, token is not None) as listener:
         pool = Pool(settings)
-        config = uvicorn.Config(
-            build_app(settings, token, load_menu(settings.runs), pool),
-            http=functools.partial(LimitedProtocol, most=most_connections(settings.workers)),  # type: ignore[arg-type]
-            ws="none",
-            lifespan="off",
-            log_level="error",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=IDLE_S,
-            timeout_graceful_shutdown=math.ceil(settings.time_cap_s) + _LAST_WRITES_S,
-        )
-        server = uvicorn.Server(config)
+        server = uvicorn.Server(uvicorn_config(build_app(settings, token, pool), settings))
         # uvicorn raises a signal again once it has stopped, which would fail a clean exit.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
@@ -50,17 +43,40 @@ def serve(settings: Settings, token: bytes | None) -> None:
         uvloop.run(_run(server, listener, pool))
 
 
+def uvicorn_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
+    """How uvicorn serves `app`, with its limits on headers and connections."""
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    room = math.inf if files == resource.RLIM_INFINITY else files - settings.workers - _SPARE_FILES
+    return uvicorn.Config(
+        app,
+        # httptools is quicker, but takes headers of any size, and loses the body of a request
+        # that offers HTTP/2, as Java's client does by default.
+        http="h11",
+        h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
+        limit_concurrency=int(min(_MAX_CONNECTIONS, room)),
+        ws="none",
+        lifespan="off",
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_IDLE_S,
+        timeout_graceful_shutdown=math.ceil(settings.time_cap_s) + _LAST_WRITES_S,
+    )
+
+
 async def _run(server: uvicorn.Server, listener: socket.socket, pool: Pool) -> None:
-    staffing = asyncio.create_task(pool.keep_staffed())
-    staffing.add_done_callback(lambda _: setattr(server, "should_exit", True))
+    supervisor = asyncio.create_task(pool.keep_workers_running())
+    supervisor.add_done_callback(lambda _: setattr(server, "should_exit", True))
     await server.serve([listener])
-    staffing.cancel()
-    await asyncio.wait([staffing])
-    if not staffing.cancelled():
-        staffing.result()
+    supervisor.cancel()
+    await asyncio.wait([supervisor])
+    if not supervisor.cancelled():
+        supervisor.result()
 
 
 def listen(host: str, port: int, has_token: bool) -> socket.socket:
+    """Open the listening socket. Raises `InputError` beyond loopback if there is no token."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -74,9 +90,17 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
             f"it needs a bearer token; set {TOKEN_VARIABLE} or give --token-file"
         )
     try:
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         raise InputError(
             f"cannot listen on {host}, port {port} ({os.strerror(error.errno or 0)}); "
             "choose another --port or --host"
         ) from None
+    # uvicorn waits for ever for a request to begin or end, so the system must find lost clients.
+    # Connections inherit these options.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _IDLE_S // 2)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, _IDLE_S // 6)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * _IDLE_S)
+    return listener

@@ -20,11 +20,9 @@ _RUN_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 _BODIES_HELD = 16
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Settings(Schema):
+    """The options of `offloom serve`, and the limits that follow from them."""
+
     host: Name
     port: Annotated[int, *whole(0, 65_535)]
     workers: Annotated[int, *whole(1, 1_024)]
@@ -41,7 +39,7 @@ class Settings(Schema):
 
     @property
     def max_held_bytes(self) -> int:
-        """Of all bodies together, whether arriving, waiting or being solved."""
+        """The limit on all bodies together, whether arriving, waiting or being solved."""
         return _BODIES_HELD * self.max_body_bytes
 
     @property
@@ -72,7 +70,7 @@ def read_token(file: Path | None) -> bytes | None:
 
 
 def name_runs(given: Iterable[str]) -> dict[str, str]:
-    """Folders by name, from `NAME=DIR` or from `DIR`, which lends its own name."""
+    """Training runs' folders by name, from `NAME=DIR`, or from `DIR` under its own name."""
     runs: dict[str, str] = {}
     for text in given:
         name, equals, folder = text.partition("=")

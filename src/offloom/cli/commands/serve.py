@@ -35,13 +35,15 @@ def serve(
         raise InputError("serve forks its workers, which Windows cannot; use WSL or a container")
     for module in _EXTRA_MODULES:
         import_extra(module, "serve")
+    from loky import cpu_count
+
     from offloom.service import server
-    from offloom.service.settings import Settings, name_runs, read_token, usable_cores
+    from offloom.service.settings import Settings, name_runs, read_token
 
     settings = {
         "host": host,
         "port": port,
-        "workers": usable_cores() if workers is None else workers,
+        "workers": cpu_count() if workers is None else workers,
         "queue": queue,
         "time_cap_s": time_cap_s,
         "max_body_mib": max_body_mib,

@@ -14,12 +14,15 @@ _OPEN_PATH = "/health"
 
 
 class Access:
+    """Checks a request's token or, if the server has none, that a local program sent it."""
+
     def __init__(self, token: bytes | None, host: str) -> None:
         # Digests have one length, so that comparing them does not tell even the token's.
         self._digest = hashlib.sha256(token).digest() if token else None
         self._own_host = host.lower().encode()
 
     def require(self, scope: Scope) -> None:
+        """Raise a 401 or 403 `RefusalError` unless the request may be answered."""
         if scope["path"] == _OPEN_PATH:
             return
         headers = dict(scope["headers"])

@@ -1,7 +1,6 @@
 """The routes. They never parse a body: that is a worker's job, off the event loop."""
 
 import json
-from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
 from fastapi import FastAPI, Request, Response
@@ -9,13 +8,13 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from offloom.core.errors import InputError, short_repr, suggestion
-from offloom.service.allowed_methods import Menu, describe
+from offloom.service.allowed_methods import describe, load_allowed_methods
 from offloom.service.http import openapi
 from offloom.service.http.access import Access
 from offloom.service.http.metrics import CONTENT_TYPE, Metrics
-from offloom.service.http.middleware import Gate
+from offloom.service.http.middleware import RequestMiddleware
 from offloom.service.http.query import option_value, read_query
-from offloom.service.http.request_limits import Intake
+from offloom.service.http.request_limits import RequestLimiter
 from offloom.service.refusals import RefusalError, unavailable
 from offloom.service.settings import Settings
 from offloom.service.workers.pool import Pool
@@ -23,26 +22,28 @@ from offloom.service.workers.pool import Pool
 _JSON = "application/json"
 
 
-def build_app(settings: Settings, token: bytes | None, menu: Menu, pool: Pool) -> ASGIApp:
-    access, intake = Access(token, settings.host), Intake(settings, pool)
-    listing = json.dumps(describe(menu), indent=1)
-    contract = json.dumps(openapi.document(menu, settings, token is not None))
+def build_app(settings: Settings, token: bytes | None, pool: Pool) -> ASGIApp:
+    """The ASGI application that answers every route, with `pool` solving the requests."""
+    allowed = load_allowed_methods(settings.runs)
+    access, limiter = Access(token, settings.host), RequestLimiter(settings, pool)
+    listing = json.dumps(describe(allowed), indent=1)
+    contract = json.dumps(openapi.document(allowed, settings, token is not None))
 
     async def plan(request: Request) -> Response:
         query = read_query(request.scope["query_string"])
         method = query.pop("method", "planner")
         options = {name: option_value(name, text) for name, text in query.items()}
-        answer = await intake.answer(request, "plan", method, options)
-        if answer.status != 200:
-            return Response(answer.body, answer.status, media_type=_JSON)
-        metrics.count_plan(answer.problem, answer.method)
-        headers = {openapi.MISSED_DEADLINES: str(answer.missed_deadlines)}
-        return Response(answer.body, headers=headers, media_type=_JSON)
+        answer = await limiter.answer(request, "plan", method, options)
+        response = Response(answer.body, answer.status, media_type=_JSON)
+        if answer.status == 200:
+            metrics.count_plan(answer.problem, answer.method)
+            response.headers[openapi.MISSED_DEADLINES] = str(answer.missed_deadlines)
+        return response
 
     async def check(request: Request) -> Response:
         for name in read_query(request.scope["query_string"]):
             raise InputError(f"{short_repr(name)} is not an option of check; send no query")
-        answer = await intake.answer(request, "check", "", {})
+        answer = await limiter.answer(request, "check", "", {})
         return Response(answer.body, answer.status, media_type=_JSON)
 
     async def methods(_: Request) -> Response:
@@ -59,7 +60,7 @@ def build_app(settings: Settings, token: bytes | None, menu: Menu, pool: Pool) -
     async def description(_: Request) -> Response:
         return Response(contract, media_type=_JSON)
 
-    async def misdirected(request: Request, error: HTTPException) -> NoReturn:
+    async def no_such_route(request: Request, error: HTTPException) -> NoReturn:
         path = request.scope["path"]
         if error.status_code == 405:
             verb = routes[path][0]
@@ -74,30 +75,23 @@ def build_app(settings: Settings, token: bytes | None, menu: Menu, pool: Pool) -
         "/metrics": ("GET", measurements),
         "/openapi.json": ("GET", description),
     }
-    metrics = Metrics(routes, pool, intake)
+    metrics = Metrics(routes, pool, limiter)
     # FastAPI's own pages of docs would load scripts from a CDN.
     app = FastAPI(
-        openapi_url=None, redirect_slashes=False, exception_handlers={HTTPException: misdirected}
+        openapi_url=None, redirect_slashes=False, exception_handlers={HTTPException: no_such_route}
     )
     for path, (verb, endpoint) in routes.items():
         app.add_route(path, endpoint, [verb])
-    app.add_middleware(Gate, access, metrics)
-    return _with_shortcut(app, "/v1/plan", Gate(_as_app(plan), access, metrics))
+    app.add_middleware(RequestMiddleware, access, metrics)
 
+    async def plan_app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (await plan(Request(scope, receive)))(scope, receive, send)
 
-def _with_shortcut(app: ASGIApp, path: str, shortcut: ASGIApp) -> ASGIApp:
-    """Posts to `path` skip FastAPI's middleware, which would add a tenth to a small plan's time."""
+    # Plans skip FastAPI's middleware, which would add a tenth to a small plan's time.
+    shortcut = RequestMiddleware(plan_app, access, metrics)
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        direct = scope["path"] == path and scope["method"] == "POST"
+        direct = scope["path"] == "/v1/plan" and scope["method"] == "POST"
         await (shortcut if direct else app)(scope, receive, send)
 
     return route
-
-
-def _as_app(endpoint: Callable[[Request], Awaitable[Response]]) -> ASGIApp:
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        response = await endpoint(Request(scope, receive))
-        await response(scope, receive, send)
-
-    return app

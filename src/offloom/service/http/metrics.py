@@ -6,7 +6,7 @@ from collections.abc import Collection
 import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from offloom.service.http.request_limits import Intake
+from offloom.service.http.request_limits import RequestLimiter
 from offloom.service.workers.pool import Pool
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -15,12 +15,13 @@ _BUCKETS_S = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 3
 
 
 class Metrics:
-    def __init__(self, paths: Collection[str], pool: Pool, intake: Intake) -> None:
-        self._paths, self._pool, self._intake = paths, pool, intake
+    """Counts requests and plans, and reports them with the state of the pool."""
+
+    def __init__(self, paths: Collection[str], pool: Pool, limiter: RequestLimiter) -> None:
+        self._paths, self._pool, self._limiter = paths, pool, limiter
         self._registry = registry = prometheus.CollectorRegistry()
-        requests = prometheus.Counter(
-            "offloom_requests", "Requests answered.", ["path", "status"], registry=registry
-        )
+        counter = functools.partial(prometheus.Counter, registry=registry)
+        requests = counter("offloom_requests", "Requests answered.", ["path", "status"])
         seconds = prometheus.Histogram(
             "offloom_request_seconds",
             "From a request's headers to its answer.",
@@ -28,9 +29,7 @@ class Metrics:
             buckets=_BUCKETS_S,
             registry=registry,
         )
-        plans = prometheus.Counter(
-            "offloom_plans", "Plans made.", ["problem", "method"], registry=registry
-        )
+        plans = counter("offloom_plans", "Plans made.", ["problem", "method"])
         # Finding a label's series takes longer than counting.
         self._requests = functools.cache(requests.labels)
         self._seconds = functools.cache(seconds.labels)
@@ -47,7 +46,7 @@ class Metrics:
         self._plans(problem, method).inc()
 
     def collect(self) -> list[Metric]:
-        pool, held_bytes = self._pool, self._intake.held_bytes
+        pool, held_bytes = self._pool, self._limiter.held_bytes
         return [
             GaugeMetricFamily("offloom_ready", "1 once the workers are warm.", pool.ready),
             GaugeMetricFamily("offloom_busy_workers", "Workers with a job.", pool.busy),

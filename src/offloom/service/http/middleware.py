@@ -18,7 +18,9 @@ _CLIENT_LEFT = 499  # As nginx counts it. It is never sent.
 _LINGER_S = 2.0
 
 
-class Gate:
+class RequestMiddleware:
+    """Checks access, turns a raised refusal into a JSON response, and counts the request."""
+
     def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
         self._app, self._access, self._metrics = app, access, metrics
 
@@ -35,12 +37,10 @@ class Gate:
             await self._app(scope, receive, send_noting_status)
         except ClientDisconnect:
             status = _CLIENT_LEFT
-        except RefusalError as error:
-            status = error.status
-            refusal = Response(error_body(error), status, error.headers, "application/json")
-        except InputError as error:
-            status = 422
-            refusal = Response(error_body(error), status, None, "application/json")
+        except (RefusalError, InputError) as error:
+            refused = error if isinstance(error, RefusalError) else RefusalError(422, str(error))
+            status = refused.status
+            refusal = Response(error_body(error), status, refused.headers, "application/json")
         finally:
             self._metrics.count_request(scope["path"], status, time.perf_counter() - began)
         if refusal:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 from offloom import catalog
 from offloom.core.plan import Verdict
 from offloom.core.schema import FORMAT_VERSION
-from offloom.service.allowed_methods import Menu, served_options
+from offloom.service.allowed_methods import AllowedMethods, served_options
 from offloom.service.settings import Settings
 
 MISSED_DEADLINES = "Offloom-Missed-Deadlines"
@@ -28,10 +28,14 @@ _REFUSALS = {
     503: "Warming up or overloaded.",
     504: "No answer within the time cap.",
 }
-_OF_ACCESS = (401, 403)
 
 
-def document(menu: Menu, settings: Settings, has_token: bool) -> Json:
+def document(allowed: AllowedMethods, settings: Settings, has_token: bool) -> Json:
+    """The OpenAPI 3.1 document of a server with these methods and settings."""
+    method = _object(summary=_TEXT, options={"type": "array", "items": _TEXT})
+    listing = _answer("Methods, by problem and name.", _map_of(_map_of(method)))
+    ready = _answer("The workers are warm.", _object(status={"const": "ok"}))
+    text = {"description": "Prometheus text.", "content": {"text/plain": {"schema": _TEXT}}}
     whole: Json = {
         "openapi": "3.1.0",
         "info": {
@@ -40,13 +44,13 @@ def document(menu: Menu, settings: Settings, has_token: bool) -> Json:
             "version": version("offloom"),
         },
         "paths": {
-            "/v1/plan": {"post": _plan(menu, settings)},
-            "/v1/check": {"post": _check(menu)},
-            "/v1/methods": {"get": _methods()},
-            "/health": {"get": _health()},
-            "/metrics": {"get": _metrics()},
+            "/v1/plan": {"post": _plan(allowed, settings)},
+            "/v1/check": {"post": _check(allowed)},
+            "/v1/methods": _get("methods", "List the built-in methods and trained runs.", listing),
+            "/health": _get("health", "Say whether requests can be answered.", ready, open_=True),
+            "/metrics": _get("metrics", "Count requests, plans and workers.", text),
         },
-        "components": {"schemas": _schemas(menu)},
+        "components": {"schemas": _schemas(allowed)},
     }
     if has_token:
         whole["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -54,21 +58,21 @@ def document(menu: Menu, settings: Settings, has_token: bool) -> Json:
     return whole
 
 
-def _plan(menu: Menu, settings: Settings) -> Json:
-    names = list(dict.fromkeys(name for methods in menu.values() for name in methods))
+def _plan(allowed: AllowedMethods, settings: Settings) -> Json:
+    names = list(dict.fromkeys(name for methods in allowed.values() for name in methods))
     query: Json = {"method": {"type": "string", "enum": names, "default": "planner"}}
-    for methods in menu.values():
+    for methods in allowed.values():
         for method in methods.values():
             query |= served_options(method.options)
     query["time_limit_s"] = query["time_limit_s"] | {"maximum": settings.longest_time_limit_s}
     instances = {
-        "oneOf": [_ref(f"{problem}.Instance") for problem in menu],
+        "oneOf": [_ref(f"{problem}.Instance") for problem in allowed],
         "discriminator": {
             "propertyName": "problem",
-            "mapping": {problem: _ref(f"{problem}.Instance")["$ref"] for problem in menu},
+            "mapping": {problem: _ref(f"{problem}.Instance")["$ref"] for problem in allowed},
         },
     }
-    plans = _answer("The plan file.", {"anyOf": [_ref(f"{problem}.Plan") for problem in menu]})
+    plans = _answer("The plan file.", {"anyOf": [_ref(f"{problem}.Plan") for problem in allowed]})
     missed = {"description": "How many hard deadlines it misses.", "schema": {"type": "integer"}}
     return {
         "operationId": "plan",
@@ -90,10 +94,10 @@ def _without_method_default(name: str, schema: Json) -> Json:
     return {key: value for key, value in schema.items() if common or key != "default"}
 
 
-def _check(menu: Menu) -> Json:
+def _check(allowed: AllowedMethods) -> Json:
     pairs = [
         _object(instance=_ref(f"{problem}.Instance"), plan=_ref(f"{problem}.Plan"))
-        for problem in menu
+        for problem in allowed
     ]
     return {
         "operationId": "check",
@@ -104,43 +108,20 @@ def _check(menu: Menu) -> Json:
     }
 
 
-def _methods() -> Json:
-    method = _object(summary=_TEXT, options={"type": "array", "items": _TEXT})
-    listing = _answer("Methods, by problem and name.", _map_of(_map_of(method)))
-    return {
-        "operationId": "methods",
-        "summary": "List the built-in methods and the server's trained runs.",
-        "responses": {"200": listing} | _refusals(*_OF_ACCESS),
-    }
+def _get(name: str, summary: str, answer: Json, open_: bool = False) -> Json:
+    """A GET route. An open one needs no token."""
+    responses = {"200": answer} | (_refusals(503) if open_ else _refusals(401, 403))
+    security: Json = {"security": []} if open_ else {}
+    return {"get": {"operationId": name, "summary": summary, **security, "responses": responses}}
 
 
-def _health() -> Json:
-    ready = _answer("The workers are warm.", _object(status={"const": "ok"}))
-    return {
-        "operationId": "health",
-        "summary": "Say whether requests can be answered.",
-        "security": [],
-        "responses": {"200": ready} | _refusals(503),
-    }
-
-
-def _metrics() -> Json:
-    text = {"description": "Prometheus text.", "content": {"text/plain": {"schema": _TEXT}}}
-    return {
-        "operationId": "metrics",
-        "summary": "Count requests, plans and workers.",
-        "responses": {"200": text} | _refusals(*_OF_ACCESS),
-    }
-
-
-def _schemas(menu: Menu) -> Json:
+def _schemas(allowed: AllowedMethods) -> Json:
     flag = {"type": "boolean"}
     verdict = _object(ok=flag, valid=flag, **TypeAdapter(Verdict).json_schema()["properties"])
     schemas = {"Error": _object(error=_TEXT), "Verdict": verdict}
-    for problem in menu:
-        plan_file = catalog.find(problem).plan_file_type
+    for problem in allowed:
         schemas |= _file_schemas(problem, "Instance", catalog.find(problem).instance_type)
-        schemas |= _file_schemas(problem, "Plan", plan_file)
+        schemas |= _file_schemas(problem, "Plan", catalog.find(problem).plan_file_type)
         instance = schemas[f"{problem}.Instance"]
         # A problem's own class may leave out its name, but here the name picks the class.
         instance["required"] = list(dict.fromkeys(["problem", *instance["required"]]))

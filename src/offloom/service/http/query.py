@@ -12,6 +12,7 @@ _FLAGS = {"true": True, "false": False}
 
 
 def read_query(query: bytes) -> dict[str, str]:
+    """The query's values by option name. Raises `InputError` if a name repeats."""
     pairs: dict[str, str] = {}
     for key, text in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
         name = key.replace("-", "_")

@@ -1,6 +1,7 @@
 """One request's way to a worker and back, within its caps on size and time."""
 
 import asyncio
+from collections.abc import Awaitable
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -8,17 +9,21 @@ from starlette.requests import ClientDisconnect, Request
 from offloom.core.errors import InputError
 from offloom.service.refusals import RefusalError, unavailable
 from offloom.service.settings import Settings
+from offloom.service.workers.messages import Answer, WorkRequest
 from offloom.service.workers.pool import Pool
-from offloom.service.workers.wire import Answer, Job
 
 BODY_READ = "offloom.body_read"
 """Set in the scope once no more of the body is to come."""
 
 # Most answers come sooner than this, and are spared a task that watches the client.
 _WATCH_AFTER_S = 0.05
+# Or uvicorn would go on reading an unwanted body for ever.
+_CLOSE = {"Connection": "close"}
 
 
-class Intake:
+class RequestLimiter:
+    """Reads a request's body and has a worker answer it, within the limits on size and time."""
+
     def __init__(self, settings: Settings, pool: Pool) -> None:
         self._settings, self._pool = settings, pool
         self.held_bytes = 0
@@ -26,14 +31,16 @@ class Intake:
     async def answer(
         self, request: Request, action: str, method: str, options: dict[str, Any]
     ) -> Answer:
+        """The worker's answer. Raises `RefusalError` if a limit is passed."""
         arrived = asyncio.get_running_loop().time()
         start_by = arrived + self._longest_wait_s(options.get("time_limit_s"))
+        end = arrived + self._settings.time_cap_s
         self._require_plain_body(request)
         self._pool.require_room()
-        job = Job(await self._read_body(request), action, method, options)
+        job = WorkRequest(await self._read_body(request), action, method, options)
         self.held_bytes += len(job.body)
         try:
-            return await self._solve(request, job, start_by, arrived)
+            return await self._solve(request, self._pool.run(job, start_by), end)
         finally:
             self.held_bytes -= len(job.body)
 
@@ -66,6 +73,7 @@ class Intake:
                 413,
                 f"is larger than the limit of {self._settings.max_body_mib} MiB; "
                 "split it, or raise the server's --max-body-mib",
+                _CLOSE,
             )
 
     async def _read_body(self, request: Request) -> bytearray:
@@ -82,7 +90,7 @@ class Intake:
             return body
         except TimeoutError:
             raise RefusalError(
-                408, f"the body did not arrive within {wait_s:g} s; send it faster"
+                408, f"the body did not arrive within {wait_s:g} s; send it faster", _CLOSE
             ) from None
         finally:
             self.held_bytes -= len(body)
@@ -94,44 +102,33 @@ class Intake:
         self.held_bytes += len(chunk)
         body += chunk
 
-    async def _solve(self, request: Request, job: Job, start_by: float, arrived: float) -> Answer:
-        cap_s = self._settings.time_cap_s
+    async def _solve(self, request: Request, answering: Awaitable[Answer], end: float) -> Answer:
+        """Await `answering`, but stop it at the loop's time `end`, or if the client hangs up."""
+
+        def start_watching() -> None:
+            nonlocal pending
+            stop.reschedule(end)
+            pending = asyncio.create_task(_stop_on_hang_up(request, stop))
+
+        pending: asyncio.Handle | asyncio.Task[None]
+        pending = asyncio.get_running_loop().call_later(_WATCH_AFTER_S, start_watching)
         try:
             async with asyncio.timeout(None) as stop:
-                with _Watch(request, stop, arrived + cap_s) as watch:
-                    return await self._pool.run(job, start_by)
+                return await answering
         except TimeoutError:
-            if watch.client_left:
+            if isinstance(pending, asyncio.Task) and pending.done():
                 raise ClientDisconnect from None
             raise RefusalError(
                 504,
-                f"no answer within the cap of {cap_s:g} s; give a time_limit_s, choose a quicker "
-                "method, or raise the server's --time-cap-s",
+                f"no answer within the cap of {self._settings.time_cap_s:g} s; give a "
+                "time_limit_s, choose a quicker method, or raise the server's --time-cap-s",
             ) from None
+        finally:
+            pending.cancel()
 
 
-class _Watch:
-    """Sets off `stop` at the deadline, or as soon as the client hangs up."""
-
-    def __init__(self, request: Request, stop: asyncio.Timeout, deadline: float) -> None:
-        self._request, self._stop, self._deadline = request, stop, deadline
-        self.client_left = False
-
-    def __enter__(self) -> "_Watch":
-        self._pending: asyncio.Handle | asyncio.Task[None]
-        self._pending = asyncio.get_running_loop().call_later(_WATCH_AFTER_S, self._begin)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._pending.cancel()
-
-    def _begin(self) -> None:
-        self._stop.reschedule(self._deadline)
-        self._pending = asyncio.create_task(self._stop_on_hang_up())
-
-    async def _stop_on_hang_up(self) -> None:
-        while (await self._request.receive())["type"] != "http.disconnect":
-            pass
-        self.client_left = True
-        if not self._stop.expired():
-            self._stop.reschedule(0)
+async def _stop_on_hang_up(request: Request, stop: asyncio.Timeout) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    if not stop.expired():
+        stop.reschedule(0)

@@ -1,11 +1,9 @@
 """The process that warms up once and then forks workers, each ready within milliseconds.
 
 It leads a process group of its own, which dies with the server however the server ends. Its
-standard input is a socket to the server, which sends one order at a time.
+standard input is a socket to the server, which sends one command at a time.
 """
 
-import gc
-import logging
 import os
 import signal
 import socket
@@ -18,55 +16,39 @@ from functools import partial
 from offloom.core.errors import InputError
 
 PID = struct.Struct("<q")
-"""An order is the worker to kill, or 0, with a socket for its successor. The reply is the new
-worker's id. A first reply of 0 says that the nursery is warm."""
+"""A command is the worker to kill, or 0, with a socket for its successor. The reply is the
+new worker's id. A first reply of 0 says that the fork server is warm."""
 
 
-def main(settings_json: str, lifeline: int) -> None:
+def main(settings_json: str, server_alive: int) -> None:
+    """Warm up, then fork a worker for each command. `server_alive` closes when the server ends."""
     # A service manager signals every process, but accepted requests must still finish.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    orders = socket.socket(fileno=sys.stdin.fileno())
-    _fork(orders, partial(_guard, lifeline))
-    work = _prepare(settings_json)
-    orders.sendall(PID.pack(0))
-    while (order := socket.recv_fds(orders, PID.size, 1))[0]:
-        [old], [descriptor] = PID.unpack(order[0]), order[1]
+    control = socket.socket(fileno=sys.stdin.fileno())
+    _fork(control, partial(_watchdog, server_alive))
+    # Imported after the watchdog is forked, which keeps the watchdog small.
+    from offloom.service.workers.worker import prepare
+
+    work = prepare(settings_json)
+    control.sendall(PID.pack(0))
+    while (command := socket.recv_fds(control, PID.size, 1))[0]:
+        [old], [descriptor] = PID.unpack(command[0]), command[1]
         if old:
             # Only now is it reaped, so its id cannot have passed to another process.
             os.kill(old, signal.SIGKILL)
             os.waitpid(old, 0)
-        with socket.socket(fileno=descriptor) as line:
-            new = _fork(orders, partial(work, line))
-        orders.sendall(PID.pack(new))
+        with socket.socket(fileno=descriptor) as channel:
+            new = _fork(control, partial(work, channel))
+        control.sendall(PID.pack(new))
 
 
-def _prepare(settings_json: str) -> Callable[[socket.socket], None]:
-    # Imported after the guard is forked, which keeps the guard small.
-    from offloom.service.allowed_methods import load_menu
-    from offloom.service.settings import Settings
-    from offloom.service.workers.jobs import Solver
-    from offloom.service.workers.warmup import warm_up
-    from offloom.service.workers.worker import work
-
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("offloom").setLevel(logging.INFO)
-    gc.set_threshold(100_000)
-    settings = Settings.model_validate_json(settings_json)
-    menu = load_menu(settings.runs)
-    warm_up(menu)
-    gc.collect()
-    gc.freeze()  # Or a worker's first collection would copy every shared page.
-    solver = Solver(menu, settings.max_body_bytes)
-    return partial(work, solver=solver, max_memory_bytes=settings.max_memory_mib << 20)
-
-
-def _fork(orders: socket.socket, task: Callable[[], None]) -> int:
+def _fork(control: socket.socket, task: Callable[[], None]) -> int:
     if pid := os.fork():
         return pid
     try:
-        # The server learns of the nursery's death when the last copy of this socket closes.
-        os.dup2(os.open(os.devnull, os.O_RDONLY), orders.fileno())
+        # The server learns of the fork server's death when the last copy of this socket closes.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), control.fileno())
         task()
     except BaseException:
         traceback.print_exc()
@@ -74,9 +56,9 @@ def _fork(orders: socket.socket, task: Callable[[], None]) -> int:
         os._exit(0)
 
 
-def _guard(lifeline: int) -> None:
-    """A process of its own, since the others may be deep in compiled code when the server dies."""
-    os.read(lifeline, 1)
+def _watchdog(server_alive: int) -> None:
+    """Kill the group when the server ends. The other processes may be deep in compiled code."""
+    os.read(server_alive, 1)
     os.killpg(0, signal.SIGKILL)
 
 

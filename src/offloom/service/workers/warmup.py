@@ -7,11 +7,12 @@ from contextlib import suppress
 from offloom import api, catalog
 from offloom.core.errors import MissingExtraError, NoPlanError
 from offloom.core.problem import WarmUpPlan
-from offloom.service.allowed_methods import Menu, choose, read_options
+from offloom.service.allowed_methods import AllowedMethods, find_allowed, read_options
 
 
-def warm_up(menu: Menu) -> None:
-    for problem in menu:
+def warm_up(allowed: AllowedMethods) -> None:
+    """Plan and check small instances of each problem, with its built-in methods."""
+    for problem in allowed:
         found = catalog.find(problem)
         plans: Iterable[WarmUpPlan] = ((found.example(), name, {}) for name in found.methods)
         for sample, name, options in (
@@ -19,7 +20,7 @@ def warm_up(menu: Menu) -> None:
         ):
             # Through JSON, as a request comes: a generator may pack its arrays another way.
             instance = api.load(json.loads(json.dumps(sample.to_dict())))
-            _, method = choose(menu, problem, name)
+            _, method = find_allowed(allowed, problem, name)
             with suppress(MissingExtraError, NoPlanError):
                 plan = api.run_method(found, name, method, instance, read_options(method, options))
                 api.check(instance, plan)

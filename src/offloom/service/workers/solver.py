@@ -1,4 +1,4 @@
-"""What a worker makes of a job: everything from parsing the body to writing the answer."""
+"""What a worker does with a request, from parsing its body to writing the answer."""
 
 import dataclasses
 import logging
@@ -9,9 +9,9 @@ from pydantic_core import to_json
 from offloom import api, catalog
 from offloom.core.errors import InputError, NoPlanError, prefix_errors, require_known, short_repr
 from offloom.core.io.files import parse_json
-from offloom.service.allowed_methods import Menu, choose, read_options
+from offloom.service.allowed_methods import AllowedMethods, find_allowed, read_options
 from offloom.service.refusals import RefusalError, error_body
-from offloom.service.workers.wire import Answer, Job
+from offloom.service.workers.messages import Answer, WorkRequest
 
 _CHECK_KEYS = ("instance", "plan")
 # Parsed, an empty object takes 25 times its text. Real instances spend more bytes on each.
@@ -20,10 +20,12 @@ _BYTES_A_CONTAINER = 16
 
 @dataclasses.dataclass(frozen=True)
 class Solver:
-    menu: Menu
+    """Answers requests for plans and checks, and turns every error into an HTTP status."""
+
+    allowed: AllowedMethods
     max_body_bytes: int
 
-    def answer(self, job: Job) -> Answer:
+    def answer(self, job: WorkRequest) -> Answer:
         try:
             document = self._parse(bytes(job.body))
             return self._plan(document, job) if job.action == "plan" else _check(document)
@@ -55,9 +57,9 @@ class Solver:
             raise InputError("the body is empty; send JSON, as with curl --data-binary @FILE")
         return parse_json(body)
 
-    def _plan(self, document: dict[str, Any], job: Job) -> Answer:
+    def _plan(self, document: dict[str, Any], job: WorkRequest) -> Answer:
         instance = api.load(document)
-        name, method = choose(self.menu, instance.problem, job.method)
+        name, method = find_allowed(self.allowed, instance.problem, job.method)
         options = read_options(method, job.options)
         plan = api.run_method(catalog.find(instance.problem), name, method, instance, options)
         missed = len(plan.missed_deadlines())

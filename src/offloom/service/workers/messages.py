@@ -1,4 +1,4 @@
-"""Jobs and answers, as they cross the private socket between the server and a worker."""
+"""Requests and answers, as they cross the private socket between the server and a worker."""
 
 import marshal
 import struct
@@ -8,7 +8,9 @@ SIZES = struct.Struct("<QQ")
 """A frame starts with the sizes of its fields and of its body."""
 
 
-class Job(NamedTuple):
+class WorkRequest(NamedTuple):
+    """What a worker is asked to do. `action` is "plan" or "check", and `body` is unparsed."""
+
     body: bytes | bytearray
     action: str
     method: str
@@ -16,6 +18,8 @@ class Job(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """A worker's response, with what the server needs for its headers and metrics."""
+
     body: bytes
     status: int
     problem: str = ""
@@ -25,20 +29,20 @@ class Answer(NamedTuple):
     """The worker has grown, and wants no further job."""
 
 
-def frame(message: Job | Answer) -> list[bytes | bytearray]:
+def frame(message: WorkRequest | Answer) -> list[bytes | bytearray]:
     """The pieces to send. The body may be large, so it is not copied."""
     fields = marshal.dumps(message[1:])
     return [SIZES.pack(len(fields), len(message.body)) + fields, message.body]
 
 
-def read_job(stream: BinaryIO) -> Job | None:
+def read_request(stream: BinaryIO) -> WorkRequest | None:
     """The next job, or None once the server has hung up."""
     if len(sizes := stream.read(SIZES.size)) < SIZES.size:
         return None
     fields_size, body_size = SIZES.unpack(sizes)
     fields, body = stream.read(fields_size), stream.read(body_size)
     whole = (len(fields), len(body)) == (fields_size, body_size)
-    return Job(body, *marshal.loads(fields)) if whole else None
+    return WorkRequest(body, *marshal.loads(fields)) if whole else None
 
 
 def whole_answer(received: bytearray) -> Answer | None:
