@@ -10,7 +10,7 @@ from .api import plan as plan
 from .core.errors import InputError as InputError
 from .core.errors import NoPlanError as NoPlanError
 from .papers.reproduce import reproduce as reproduce
-from .study.analysis.results import Comparison as Comparison
 from .study.comparison import compare as compare
 from .study.methods import Entry as Entry
+from .study.storage import Comparison as Comparison
 from .study.training import train as train

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import offloom
-from offloom.study.analysis import summary
+from offloom.study.output import summary
 
 
 def copy_of_mo(instance, rng):

@@ -135,8 +135,8 @@ def test_a_change_to_offloom_plays_again_even_on_resuming(monkeypatch):
 
 def test_a_torn_line_costs_only_its_own_cases():
     first = study()
-    [journal] = Path("out/finished").iterdir()
-    journal.write_bytes(journal.read_bytes()[:-9])
+    [cache] = Path("out/finished").iterdir()
+    cache.write_bytes(cache.read_bytes()[:-9])
     mended = study()
     assert (scores(mended), 0 < mended.reused["ao"] < 3) == (scores(first), True)
     assert study().reused == {"ao": 3}

@@ -7,7 +7,7 @@ from scipy import stats
 
 import offloom
 from offloom.core.learned import shipped_folder
-from offloom.study.analysis import summary
+from offloom.study.output import summary
 from offloom.study.study_file import read_study
 
 

@@ -22,12 +22,16 @@ _LARGEST_SHARE = 3
 
 
 class Finding(NamedTuple):
+    """The verdict on a claim, and what we measured, in words."""
+
     verdict: str
     ours: str
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A statement of a paper, the size that it gives, and the test that judges it."""
+
     text: str
     paper: str
     judge: Callable[[Evidence], Finding]
@@ -109,6 +113,7 @@ def fact(
 
 
 def incomparable(text: str, paper: str, why: str) -> Claim:
+    """A claim that our experiments cannot test, for the reason `why`."""
     return Claim(text, paper, lambda evidence: Finding(OPEN, why))
 
 

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,8 @@ from offloom.study.analysis.statistics import Estimate
 
 @dataclass(frozen=True)
 class Evidence:
+    """The results of one experiment: each arm's scores, and its training runs' folders."""
+
     name: str
     """The experiment's."""
     rows: Mapping[Arm, pd.DataFrame]
@@ -36,20 +37,26 @@ def _log(run: Path) -> pd.DataFrame:
     return _read_log(run / "log.csv", (run / "log.csv").stat().st_mtime_ns)
 
 
-class Measure(Protocol):
+@dataclass(frozen=True)
+class Measure:
+    """A quantity of one arm that a claim or a chart can use."""
+
+    arm: Arm
+
     def values(self, evidence: Evidence) -> np.ndarray:
-        """[runs, cases]."""
+        """Its values, as [runs, cases]."""
+        raise NotImplementedError
 
     @property
     def one_seed(self) -> bool:
-        """Whether it rests on a single training run, whose luck no interval shows."""
+        """Whether it rests on one training run, so that no interval shows the spread of seeds."""
+        return self.arm.seeds == 1
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(Measure):
     """An arm's metric on the evaluation cases, or on those of one scenario."""
 
-    arm: Arm
     metric: str
     scenario: str | None = None
 
@@ -60,16 +67,11 @@ class Score:
         chosen = rows if self.scenario is None else rows[rows["scenario"] == self.scenario]
         return scores_in(chosen, self.metric)
 
-    @property
-    def one_seed(self) -> bool:
-        return self.arm.seeds == 1
-
 
 @dataclass(frozen=True)
-class Logged:
+class Logged(Measure):
     """The sum of some columns of the training log, averaged over a stretch of each run."""
 
-    arm: Arm
     columns: Sequence[str]
     start: float = 0.9
     end: float = 1.0
@@ -81,10 +83,6 @@ class Logged:
             away = np.maximum(self.start - log["progress"], log["progress"] - self.end).clip(0)
             means.append(log[away == away.min()][[*self.columns]].sum(axis=1).mean())
         return np.array([means])
-
-    @property
-    def one_seed(self) -> bool:
-        return self.arm.seeds == 1
 
 
 def estimate(evidence: Evidence, measure: Measure, minus: Measure | None = None) -> Estimate:

@@ -1,4 +1,4 @@
-"""What an experiment is made of."""
+"""What an experiment is made of, and a paper of its experiments."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from offloom.api import UserFunction
-from offloom.study.output.content import Exhibit
+from offloom.study.output.content import SheetOrChart
 from offloom.study.runner.trials import MetricFunction
 
 if TYPE_CHECKING:
     from offloom.papers.claims import Claim
     from offloom.papers.evidence import Evidence
 
-Part = str | Callable[["Evidence"], str | Exhibit]
+Part = str | Callable[["Evidence"], str | SheetOrChart]
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,24 @@ class Arm:
 
 @dataclass(frozen=True)
 class Experiment:
-    name: str
+    """One table or figure of a paper: what to run, what to show, and which claims to judge."""
+
     title: str
     arms: Sequence[Arm]
     show: Sequence[Part]
-    """Paragraphs, and functions that make an exhibit from the evidence."""
+    """Paragraphs, and functions that make a table or a chart from the evidence."""
     claims: Sequence[Claim]
     metrics: Mapping[str, MetricFunction] = field(default_factory=dict)
     solver: str | None = None
     """A module of the `exact` extra that it needs."""
+    name: str = ""
+    """Filled in from its function's name, as `table-7` from `table_7`."""
 
 
 @dataclass(frozen=True)
 class Paper:
+    """A paper's experiments, with the problem that they run on and their budgets."""
+
     title: str
     problem: str
     budgets: Mapping[str, Any]

@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from dataclasses import replace
 
 from offloom.core.errors import require_known
 from offloom.papers.experiment import Experiment, Paper
@@ -10,6 +11,7 @@ PAPERS = ("sage", "rmappo", "dsac-t")
 
 
 def find_paper(name: str) -> Paper:
+    """The paper of this name, in any letter case. Raises `InputError` if there is none."""
     require_known(str(name).lower(), PAPERS, "paper")
     return pkgutil.resolve_name(f"{__package__}.{name.lower().replace('-', '_')}:PAPER")
 
@@ -18,13 +20,10 @@ def experiments_of(paper: str, experiment: str | None, preset: str) -> list[Expe
     """All of a paper's experiments, or the one named, at a preset's budget."""
     found = find_paper(paper)
     require_known(preset, found.budgets, "preset")
-    experiments = [declare(found.budgets[preset]) for declare in found.experiments]
-    if experiment is None:
-        return experiments
-    by_name = {each.name: each for each in experiments}
-    name = _as_listed(str(experiment))
-    require_known(name, by_name, "experiment")
-    return [by_name[name]]
+    named = {declare.__name__.replace("_", "-"): declare for declare in found.experiments}
+    names = [*named] if experiment is None else [_as_listed(str(experiment))]
+    require_known(names[0], named, "experiment")
+    return [replace(named[name](found.budgets[preset]), name=name) for name in names]
 
 
 def _as_listed(typed: str) -> str:

@@ -16,16 +16,15 @@ from offloom.papers.evidence import Evidence
 from offloom.papers.experiment import Arm, Experiment, Trained
 from offloom.papers.listing import experiments_of, find_paper
 from offloom.papers.runs import Runs
-from offloom.study.analysis.notices import announce, plan_sentences, reuse_sentences
-from offloom.study.analysis.results import COMPARISON_FILES, Comparison, write_frame
+from offloom.study.analysis.notices import announce, first_notices, plan_sentences, reuse_sentences
 from offloom.study.comparison import compare, require_one_of
 from offloom.study.methods import Entry
-from offloom.study.output.content import Exhibit, Report, Section, Sheet
+from offloom.study.output.content import Report, Section, Sheet, SheetOrChart
 from offloom.study.output.files import write_report
-from offloom.study.output.folder import ResultFiles
+from offloom.study.result_folder import ResultFiles
 from offloom.study.runner.cache_keys import library_versions
 from offloom.study.runner.execution import Workers
-from offloom.study.runner.trials import bounded
+from offloom.study.storage import COMPARISON_FILES, Comparison, write_frame
 
 FIRST_SEED = 1_000_002
 """Nothing was trained or tuned on cases from here up."""
@@ -35,6 +34,8 @@ _CLAIM_COLUMNS = ["claim", "paper", "ours", "verdict"]
 
 @dataclass(frozen=True, eq=False)
 class Reproduction:
+    """The result of `offloom.reproduce`: the verdicts, and the report that was written."""
+
     name: str
     """Its folder, inside `out`."""
     claims: pd.DataFrame
@@ -62,7 +63,7 @@ _FILES = ResultFiles("reproduction.json", ("report.html", "claims.csv"), _read)
 
 
 @dataclass
-class _Told:
+class _ReuseAndNotices:
     """The reuse and the notices of one experiment's comparisons, by the names of its arms."""
 
     rows: int = 0
@@ -77,7 +78,7 @@ class _Told:
             self.reused[arms[int(place)].name] += count
         for place, notices in played.notices.items():
             name = arms[int(place)].name
-            self.notices[name] = bounded([*self.notices.get(name, ()), *notices])
+            self.notices[name] = first_notices([*self.notices.get(name, ()), *notices])
 
     def sentences(self) -> list[str]:
         reuse = reuse_sentences(self.reused, self.rows, sorted(self.resumed))
@@ -98,9 +99,41 @@ def reproduce(
 ) -> Reproduction:
     """Run one of a paper's experiments, or all, and judge its claims. The same call resumes.
 
-    Training runs and finished cases are kept in `out`, where all papers and presets can share
-    them. `resume` also takes runs that other code trained, such as an earlier release. `fresh`,
-    `workers` and `ray` are as in `compare`.
+    Parameters
+    ----------
+    paper
+        "sage", "rmappo" or "dsac-t".
+    experiment
+        Such as "table-7" or "figure-4"; all of the paper's by default.
+    out
+        The folder for the report, and for training runs and finished cases, which all papers and
+        presets can share.
+    preset
+        The budget: "tiny", "quick" (the default), "long" or "paper".
+    fresh, workers, ray
+        As in `compare`.
+    resume
+        Also take runs that other code trained, such as an earlier release.
+    progress
+        Show progress bars.
+
+    Returns
+    -------
+    Reproduction
+        Its `claims` has a row for each claim, with the paper's figure, ours and the verdict.
+
+    Raises
+    ------
+    InputError
+        If a name or the folder is refused, or an extra that the experiments need is missing.
+
+    Examples
+    --------
+    >>> import tempfile, offloom
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     found = offloom.reproduce("sage", "table-3", out=out, preset="tiny", workers=1)
+    >>> found.name, len(found.claims)
+    ('sage-table-3-tiny', 3)
     """
     found, experiments = find_paper(paper), experiments_of(paper, experiment, preset)
     require_one_of(fresh, resume)
@@ -112,14 +145,14 @@ def reproduce(
     runs, folder = Runs(found.problem, Path(out), resume), Path(out, name)
     _FILES.require_room(folder)
     sections, claims, cases = [], [], {}
-    told = {each.name: _Told() for each in experiments}
+    notes = {each.name: _ReuseAndNotices() for each in experiments}
     with Workers(workers, ray) as pool:
         methods = (arm.method for each in experiments for arm in each.arms)
         runs.train((method for method in methods if isinstance(method, Trained)), pool, progress)
         for each in experiments:
             how = {"fresh": fresh, "progress": progress and each.name}
-            evidence = _gather(each, runs, told[each.name], keep=out, workers=pool, **how)
-            sentences = told[each.name].sentences()
+            evidence = _gather(each, runs, notes[each.name], keep=out, workers=pool, **how)
+            sentences = notes[each.name].sentences()
             announce(f"{each.name}: {sentence}" for sentence in sentences)
             judged = [[x.text, x.paper, *reversed(x.judge(evidence))] for x in each.claims]
             claims += [[each.name, *line] for line in judged]
@@ -138,8 +171,8 @@ def reproduce(
     report = Report(found.title, [Section("Overview", overview), *sections])
     head = {"version": FORMAT_VERSION, "paper": paper.lower(), "preset": preset}
     stored = {"versions": library_versions(), "claims": frame.to_dict("records")}
-    reused = {"runs": runs.reused, "cases": {key: x.reused for key, x in told.items() if x.reused}}
-    notices = {key: x.notices for key, x in told.items() if x.notices}
+    reused = {"runs": runs.reused, "cases": {key: x.reused for key, x in notes.items() if x.reused}}
+    notices = {key: x.notices for key, x in notes.items() if x.notices}
     with _FILES.writing(folder) as scratch:
         write_json(scratch / _FILES.record, head | stored | {"reused": reused, "notices": notices})
         for stem, rows in (cases | {"claims": frame}).items():
@@ -148,7 +181,9 @@ def reproduce(
     return Reproduction(name, frame, report)
 
 
-def _gather(experiment: Experiment, runs: Runs, told: _Told, **execution: Any) -> Evidence:
+def _gather(
+    experiment: Experiment, runs: Runs, notes: _ReuseAndNotices, **execution: Any
+) -> Evidence:
     """One comparison for all the arms that meet the same cases."""
     arms = list(dict.fromkeys(experiment.arms))
     folders = {arm: runs.folders(arm.method) for arm in arms if isinstance(arm.method, Trained)}
@@ -170,7 +205,7 @@ def _gather(experiment: Experiment, runs: Runs, told: _Told, **execution: Any) -
                 **execution,
                 **first.scenario,
             )
-            told.include(comparison, met)
+            notes.include(comparison, met)
             played = comparison.rows
             rows |= {arm: played[played["method"] == str(n)] for n, arm in enumerate(met)}
     return Evidence(experiment.name, {arm: rows[arm] for arm in arms}, folders)
@@ -178,7 +213,7 @@ def _gather(experiment: Experiment, runs: Runs, told: _Told, **execution: Any) -
 
 def _parts(
     experiment: Experiment, evidence: Evidence, judged: Sequence[Sequence[str]]
-) -> Iterator[str | Exhibit]:
+) -> Iterator[str | SheetOrChart]:
     for part in experiment.show:
         yield part if isinstance(part, str) else part(evidence)
     for arm, rows in evidence.rows.items():

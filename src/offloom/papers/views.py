@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from offloom.core.io.labels import label
-from offloom.papers.evidence import Evidence, Logged, Score, estimate
+from offloom.papers.evidence import Evidence, Logged, Measure, Score, estimate
 from offloom.papers.experiment import Arm, Part
-from offloom.study.analysis.statistics import Estimate, median_text
+from offloom.study.analysis.statistics import median_text
 from offloom.study.output.content import Cell, Chart, Panel, Series, Sheet
 
 PanelMaker = Callable[[Evidence], Panel]
@@ -43,9 +43,7 @@ def means(
             ours = [cell(evidence, arm, column) for column in columns]
             lines.append([*where, arm.name, arm.seeds, arm.cases, *ours])
             if paper and arm in paper:
-                theirs = itertools.islice(
-                    itertools.chain(paper[arm], itertools.repeat(None)), len(columns)
-                )
+                theirs = [*paper[arm], *[None] * len(columns)][: len(columns)]
                 lines.append([*where, f"{arm.name} in the paper", None, None, *theirs])
         titles = [label(c) if isinstance(c, str) else f"{c[1]}: {label(c[0])}" for c in columns]
         head = [*([x] if x else []), rows, "seeds", "cases", *titles]
@@ -55,6 +53,7 @@ def means(
 
 
 def chart(caption: str, panels: Iterable[PanelMaker], name: str = "") -> Part:
+    """A chart of these panels. `name` tells it from the experiment's other charts."""
     makers = list(panels)
     return lambda evidence: Chart(
         evidence.name + name, caption, [make(evidence) for make in makers]
@@ -70,8 +69,8 @@ def by_x(
         found = []
         for name in dict.fromkeys(arm.name for arm in arms):
             own = [arm for arm in arms if arm.name == name]
-            scores = [estimate(evidence, Score(arm, metric)) for arm in own]
-            found.append(series(name, ["" if arm.x is None else arm.x for arm in own], scores))
+            places = ["" if arm.x is None else arm.x for arm in own]
+            found.append(series(evidence, name, places, (Score(arm, metric) for arm in own)))
         return Panel(kind, x, label(metric), found, **style)
 
     return panel
@@ -91,7 +90,7 @@ def curves(
         found = [_curve(evidence, arm, column, x) for arm in arms]
         end = max(float(curve.x[-1]) for curve in found)
         if level:
-            found.append(series(level.arm.name, [0, end], 2 * [estimate(evidence, level)]))
+            found.append(series(evidence, level.arm.name, [0, end], [level, level]))
         return Panel("curves", f"training {x}", y, found, settles_by=_UNTRAINED * end, **style)
 
     return panel
@@ -104,9 +103,12 @@ def _curve(evidence: Evidence, arm: Arm, column: str, x: str) -> Series:
     else:
         stretches = list(itertools.pairwise(np.linspace(0, 1, _CURVE_POINTS + 1)))
     places = np.interp([end for _, end in stretches], log["progress"], log[x]).tolist()
-    scores = [estimate(evidence, Logged(arm, [column], *stretch)) for stretch in stretches]
-    return series(arm.name, places, scores)
+    return series(evidence, arm.name, places, (Logged(arm, [column], *x) for x in stretches))
 
 
-def series(name: str, x: Sequence[float | str], scores: Sequence[Estimate]) -> Series:
+def series(
+    evidence: Evidence, name: str, x: Sequence[float | str], measures: Iterable[Measure]
+) -> Series:
+    """The mean of a measure at each `x`, with its interval."""
+    scores = [estimate(evidence, measure) for measure in measures]
     return Series(name, x, [score.mean for score in scores], [score.half_width for score in scores])

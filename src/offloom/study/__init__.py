@@ -1,1 +1,1 @@
-"""Comparisons of methods on identical cases."""
+"""Comparing methods on identical cases, and training them by name. No problem is named here."""

@@ -109,6 +109,7 @@ def _generator(problem: str, options: Mapping[str, Any], swept: Mapping[str, Any
 
 
 def given_cases(sources: Sequence[api.InstanceLike]) -> list[InstanceCase]:
+    """Load a user's instances as cases. Raises `InputError` unless all are of one problem."""
     if not sources:
         raise InputError("there is nothing to compare on; give a problem's name or instances")
     cases = [

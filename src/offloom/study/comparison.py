@@ -13,14 +13,15 @@ from offloom.core.io.files import PathLike
 from offloom.core.limits import MAX_CASES, MAX_SEED
 from offloom.core.problem import Method
 from offloom.core.schema import Name, Schema, whole
-from offloom.study.analysis.notices import announce, plan_sentences, reuse_sentences
-from offloom.study.analysis.results import COMPARISON_FILES, Comparison
+from offloom.study.analysis.columns import OWN_COLUMNS
+from offloom.study.analysis.notices import announce, first_notices, plan_sentences, reuse_sentences
 from offloom.study.cases import Point, described, given_cases, sweep_points
-from offloom.study.methods import Entrant, Methods, entrants_of, listed
+from offloom.study.methods import ComparedMethod, Methods, listed, resolve_methods
 from offloom.study.runner.cache_keys import library_versions
 from offloom.study.runner.execution import Workers
-from offloom.study.runner.schedule import Schedule
-from offloom.study.runner.trials import OWN_COLUMNS, Arena, MetricFunction, bounded, scoring_digest
+from offloom.study.runner.trial_queue import TrialQueue
+from offloom.study.runner.trials import ComparisonSpec, MetricFunction, scoring_digest
+from offloom.study.storage import COMPARISON_FILES, Comparison
 
 FINISHED = "finished"
 """The folder of finished cases, inside a study's own."""
@@ -56,23 +57,61 @@ def compare(
     quiet: bool = False,
     **scenario: Any,
 ) -> Comparison:
-    """Run `methods`, by default the planner and the baselines, on identical cases.
+    """Run methods on identical cases, and score every plan by the problem's model.
 
-    `source` is a problem's name, or your own instances. Generated case `n` has the seed
-    `seed + n`; further keywords are options of the generator, or `scenario=f(seed)` replaces it.
-    `sweep` gives lists of such options, and every combination is run.
+    A method that raises, or returns an invalid plan, is recorded as failed on that case.
 
-    `methods` is a list, or a dict of your own names. There a list stands for the training runs of
-    one method, and an `Entry` adds options. `method_options` go to every method. `metrics` adds
-    columns, each `f(instance, plan)`, averaged over a case's decisions. A method that raises, or
-    returns an invalid plan, is recorded as failed on that case.
+    Parameters
+    ----------
+    source
+        A problem's name, for generated cases, or your own instances.
+    methods
+        A list of built-in names, training runs' folders and functions, or a dict that names them.
+        In a dict, a list stands for the training runs of one method, and an `Entry` adds options.
+        By default the planner and the baselines. The others are tested against the first.
+    cases
+        How many cases to generate; 60 by default.
+    seed
+        Case `n` has the seed `seed + n`; 0 by default.
+    sweep
+        Lists of values for options of the generator. Every combination is run.
+    method_options
+        Options for every method.
+    metrics
+        More columns by name, each `f(instance, plan)`, averaged over a case's decisions.
+    keep
+        A folder in which finished cases are kept, and from which they are reused.
+    fresh
+        Reuse no finished case.
+    resume
+        Also reuse the cases that a function of yours or a time limit had a part in.
+    workers
+        How many processes share the work; by default one a core.
+    ray
+        The `HOST:PORT` of a running Ray cluster, to use in place of this machine.
+    progress
+        Show a progress bar. Text is its title.
+    quiet
+        Log neither reuse nor the plans' notices. The result still holds them.
+    **scenario
+        Options of the generator; or `scenario=f`, where `f(seed)` gives each instance.
 
-    Finished cases are kept in the folder `keep`, and taken from there unless `fresh`. Those that
-    a function of yours or a time limit had a part in are taken only if you ask to `resume`. Reuse
-    and the plans' notices are logged, unless `quiet`, and the result holds them too.
+    Returns
+    -------
+    Comparison
+        Every case's scores, with means, intervals and paired tests.
 
-    Work spreads over `workers` processes, by default one a core, here or on the running Ray
-    cluster at `ray`.
+    Raises
+    ------
+    InputError
+        If a name, an option, an instance or the folder is refused, or a metric fails.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> result = offloom.compare("dispatch", ["ao", "co"], cases=3, workers=1)
+    >>> result.table[["method", "cases", "failed"]].values.tolist()
+    [['ao', 3, 0], ['co', 3, 0]]
     """
     generated = isinstance(source, str) and source in catalog.names()
     given = [] if generated else given_cases(listed(source))
@@ -90,8 +129,8 @@ def compare(
     )
     name = given[0].instance.problem if given else str(source)
     points = [Point({}, None)] if given else sweep_points(name, scenario, request.sweep)
-    entrants = entrants_of(catalog.find(name), methods, request.method_options)
-    if len(points) * request.cases * len(entrants) > MAX_TRIALS:
+    resolved = resolve_methods(catalog.find(name), methods, request.method_options)
+    if len(points) * request.cases * len(resolved) > MAX_TRIALS:
         raise InputError(
             f"cases: these make more than {MAX_TRIALS:,} rows; give fewer cases, methods or "
             "swept values"
@@ -102,30 +141,30 @@ def compare(
     if keep is not None:
         COMPARISON_FILES.require_room(keep)
     with nullcontext(workers) if isinstance(workers, Workers) else Workers(workers, ray) as pool:
-        arena = Arena(
+        spec = ComparisonSpec(
             name,
             points,
-            entrants,
+            resolved,
             request.metrics,
             request.seed,
             warm_up=request.cases <= 2 * pool.count,
             digest=scoring_digest(name, verbatim=True),
         )
         kept = None if keep is None else Path(keep, FINISHED)
-        schedule = Schedule(arena, request.cases, given, kept)
-        schedule.recall(fresh, resume)
+        queue = TrialQueue(spec, request.cases, given, kept)
+        queue.reuse_cached(fresh, resume)
         if not quiet:
-            announce(reuse_sentences(schedule.reused, len(schedule.trials), schedule.resumed))
-        schedule.finish(pool, "Comparing" if progress is True else progress or None)
+            announce(reuse_sentences(queue.reused, len(queue.trials), queue.resumed))
+        queue.finish(pool, "Comparing" if progress is True else progress or None)
     settings = {
         **request.model_dump(include={"cases", "seed"}),
         "scenario": described(scenario),
         "sweep": {key: [*dict.fromkeys(x.labels[key] for x in points)] for key in request.sweep},
         "method_options": described(request.method_options),
-        "methods": _sources(catalog.find(name).methods, entrants),
-        "versions": {"offloom": arena.digest, **library_versions()},
+        "methods": _sources(catalog.find(name).methods, resolved),
+        "versions": {"offloom": spec.digest, **library_versions()},
     }
-    comparison = _gathered(schedule, settings)
+    comparison = _collect(queue, settings)
     if not quiet:
         announce(plan_sentences(comparison.notices))
     return comparison
@@ -137,56 +176,58 @@ def require_one_of(fresh: bool, resume: bool) -> None:
         raise InputError("resume: is the opposite of fresh; keep one of the two")
 
 
-def _sources(methods: Mapping[str, Method], entrants: Sequence[Entrant]) -> dict[str, Any]:
+def _sources(methods: Mapping[str, Method], resolved: Sequence[ComparedMethod]) -> dict[str, Any]:
     sources: dict[str, Any] = {}
-    for entrant in entrants:
-        options = described(entrant.options.model_dump(exclude_unset=True, exclude_none=True))
-        found = methods[entrant.method] if isinstance(entrant.method, str) else entrant.method
+    for compared in resolved:
+        options = described(compared.options.model_dump(exclude_unset=True, exclude_none=True))
+        found = methods[compared.method] if isinstance(compared.method, str) else compared.method
         blank = {"runs": [], "options": options, "learned": found.learned}
-        entry = sources.setdefault(entrant.name, blank)
-        entry["runs"].append(entrant.source)
+        entry = sources.setdefault(compared.name, blank)
+        entry["runs"].append(compared.source)
     return sources
 
 
-def _gathered(schedule: Schedule, settings: dict[str, Any]) -> Comparison:
-    arena, problem = schedule.arena, catalog.find(schedule.arena.problem)
-    outcomes = [schedule.outcomes[trial] for trial in schedule.trials]
-    measured = list({name: None for outcome in outcomes for name in outcome.scores})
-    swept = {name: _column(name, measured) for name in arena.points[0].labels}
-    several_runs = any(entrant.run for entrant in arena.entrants)
+def _collect(queue: TrialQueue, settings: dict[str, Any]) -> Comparison:
+    spec, problem = queue.spec, catalog.find(queue.spec.problem)
+    results = [queue.results[trial] for trial in queue.trials]
+    measured = list({name: None for result in results for name in result.scores})
+    swept = {name: _column(name, measured) for name in spec.points[0].labels}
+    several_runs = any(compared.run for compared in spec.methods)
     labels = {
-        trial[:2]: x.labels for trial, x in zip(schedule.trials, outcomes, strict=True) if x.labels
+        trial[:2]: x.labels for trial, x in zip(queue.trials, results, strict=True) if x.labels
     }
     rows = []
     notices: dict[str, list[str]] = {}
-    for (point, case, place), outcome in zip(schedule.trials, outcomes, strict=True):
-        entrant = arena.entrants[place]
-        if outcome.notices:
-            notices[entrant.name] = bounded([*notices.get(entrant.name, ()), *outcome.notices])
+    for (point, case, place), result in zip(queue.trials, results, strict=True):
+        compared = spec.methods[place]
+        if result.notices:
+            notices[compared.name] = first_notices(
+                [*notices.get(compared.name, ()), *result.notices]
+            )
         rows.append(
             {
-                "method": entrant.name,
-                **({"run": entrant.run} if several_runs else {}),
+                "method": compared.name,
+                **({"run": compared.run} if several_runs else {}),
                 "case": case,
-                "seed": arena.seed + case,
+                "seed": spec.seed + case,
                 **labels.get((point, case), {}),
-                **{swept[name]: value for name, value in arena.points[point].labels.items()},
-                **outcome.scores,
-                "decision_ms": outcome.decision_ms,
-                "error": outcome.error,
+                **{swept[name]: value for name, value in spec.points[point].labels.items()},
+                **result.scores,
+                "decision_ms": result.decision_ms,
+                "error": result.error,
             }
         )
     frame = pd.DataFrame(rows).astype({"decision_ms": float})
     last = [*measured, "decision_ms", "error"]
     return Comparison(
-        arena.problem,
+        spec.problem,
         frame[[*(column for column in frame if column not in last), *last]],
         measured,
-        [metric for metric in (*problem.headline, *arena.metrics) if metric in measured],
+        [metric for metric in (*problem.headline, *spec.metrics) if metric in measured],
         settings,
         list(swept.values()),
-        dict(schedule.reused),
-        schedule.resumed,
+        dict(queue.reused),
+        queue.resumed,
         notices,
     )
 

@@ -14,7 +14,23 @@ from offloom.core.schema import Instance, Name, Schema
 
 @dataclass(frozen=True)
 class Entry:
-    """A method with options of its own, or the training runs of one, a seed each."""
+    """A method with options of its own, as a value of `compare`'s `methods`.
+
+    Parameters
+    ----------
+    method
+        A built-in name, a training run's folder or a function; or a list of the training runs of
+        one method, a seed each, which then share a row.
+    options
+        The method's options, which win over `compare`'s `method_options`. None by default.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> methods = {"small": offloom.Entry("mo", {"budget": 3})}
+    >>> offloom.compare("dispatch", methods, cases=2, workers=1).methods
+    ['small']
+    """
 
     method: api.MethodLike | Sequence[api.MethodLike]
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -29,7 +45,9 @@ class _Named(Schema):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ComparedMethod:
+    """One method of a comparison, or one training run of it, ready to be called."""
+
     name: str
     run: int
     method: Method | str
@@ -42,17 +60,19 @@ class Entrant:
 
 
 def listed(given: Any) -> list[Any]:
+    """`given` as a list, where a single method, path or instance becomes a list of one."""
     single = isinstance(given, str | os.PathLike | Mapping | Instance) or callable(given)
     return [given] if single else list(given)
 
 
-def entrants_of(
+def resolve_methods(
     problem: Problem, methods: Methods | None, options: Mapping[str, Any]
-) -> list[Entrant]:
+) -> list[ComparedMethod]:
+    """Find what `methods` names, and validate the options of each, on top of `options`."""
     choices = methods or ("planner", *problem.baselines)
     if not isinstance(choices, Mapping):
         choices = _by_name(problem, listed(choices))
-    entrants = []
+    resolved = []
     for name, choice in choices.items():
         with prefix_errors("methods"):
             _Named.parse({"name": name})
@@ -63,8 +83,8 @@ def entrants_of(
             _require_distinct(chosen)
             if len(runs) > 1 and any(source in problem.methods for source, _ in runs):
                 raise InputError("joins built-in methods; give one name to training runs alone")
-            entrants += [
-                Entrant(
+            resolved += [
+                ComparedMethod(
                     name,
                     run,
                     source if problem.methods.get(source) is method else method,
@@ -74,7 +94,7 @@ def entrants_of(
                 )
                 for run, (given, (source, method)) in enumerate(zip(chosen, runs, strict=True))
             ]
-    return entrants
+    return resolved
 
 
 def _import_path(problem: Problem, source: str, method: Method) -> str | None:

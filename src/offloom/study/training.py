@@ -27,13 +27,50 @@ def train(
     resume: bool = False,
     progress: bool = False,
 ) -> Path:
-    """Train `method` in the folder `out`, which then works as a method. The same call resumes.
+    """Train a learned method in a folder, which then works as a method. The same call resumes.
 
-    `config`, a TOML file, overrides the preset, and `settings` override both. With `instances`,
-    training uses them in place of the problem's generator. A run that other code trained is
-    refused, unless `resume`.
+    Parameters
+    ----------
+    method
+        The learner's name, such as "sage".
+    out
+        The folder of the run.
+    problem
+        Needed only if several problems have a learner of that name, and no instances are given.
+    preset
+        The settings to start from; "quick" by default.
+    seed
+        Of the networks and the episodes; 0 by default.
+    device
+        A PyTorch device; "cpu" by default.
+    settings
+        Values that override the preset and `config`.
+    config
+        A TOML file of values that override the preset.
+    instances
+        Instances to train on, in place of the problem's generator.
+    resume
+        Go on with a run that other code trained, which is refused otherwise.
+    progress
+        Show a progress bar.
 
-    Raises `InputError` for refused input, and `DivergedError` if a loss stops being finite.
+    Returns
+    -------
+    Path
+        `out`, which holds the policy, the log and the settings.
+
+    Raises
+    ------
+    InputError
+        If a name, a setting, an instance or the folder is refused, or PyTorch is not installed.
+    DivergedError
+        If a loss stops being finite.
+
+    Examples
+    --------
+    >>> import offloom
+    >>> run = offloom.train("sage", "runs/sage")  # doctest: +SKIP
+    >>> plan = offloom.plan(offloom.generate("dispatch", 0), run)  # doctest: +SKIP
     """
     seed = Options.parse({"seed": seed}).seed
     require_folder(out)
@@ -66,6 +103,7 @@ def train(
 
 
 def require_train_extra() -> None:
+    """Raise `MissingExtraError` unless all that training imports is installed."""
     for module in _TRAIN_EXTRA:
         import_extra(module, "train")
 

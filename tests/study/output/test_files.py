@@ -17,7 +17,7 @@ def written(tmp_path_factory):
     return folder, write_report(samples.report(), folder)
 
 
-def test_every_exhibit_has_its_files(written):
+def test_every_table_and_chart_has_its_files(written):
     folder, paths = written
     figures = {f"{name}.{suffix}" for name in ("time", "sweep") for suffix in ("pdf", "png")}
     assert {path.name for path in paths} == {"report.html", "scores.tex", "claims.tex", *figures}
@@ -51,8 +51,8 @@ def test_a_file_that_cannot_be_written_leaves_the_others_as_they_were(tmp_path):
     assert (tmp_path / "report.html").read_text() == "old"
 
 
-def test_exhibits_may_not_share_a_file(tmp_path):
-    with pytest.raises(ValueError, match="2 exhibits are named 'scores'"):
+def test_two_tables_may_not_share_a_file(tmp_path):
+    with pytest.raises(ValueError, match="2 parts are named 'scores'"):
         write_report(only(samples.sheet(), samples.sheet()), tmp_path)
 
 

@@ -70,7 +70,7 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Run methods on identical cases, and summarise them."""
-    from offloom.study.analysis import summary
+    from offloom.study.output import summary
 
     source, asked = _source(sources)
     asked |= {key: x for key, x in (("cases", cases), ("seed", seed)) if x is not None}

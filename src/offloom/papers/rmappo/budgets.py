@@ -12,6 +12,8 @@ PAPER_RATE = 1e-4
 
 @dataclass(frozen=True)
 class Budget:
+    """How much training and how many cases a preset gives the paper's experiments."""
+
     episodes: int
     seeds: int
     """For the comparison of the three learners."""

@@ -4,6 +4,7 @@ from offloom.papers.claims import Claim, above, below, every
 from offloom.papers.evidence import Score
 from offloom.papers.experiment import Arm, Experiment
 from offloom.papers.rmappo.budgets import PAPER_ALPHA, Budget
+from offloom.papers.rmappo.published import FAIRNESS_EFFECTS
 from offloom.papers.views import by_x, chart, means
 
 _FORMS = ("running-average", "alpha")
@@ -11,14 +12,10 @@ _ABOUT = (
     "The running-average form is the paper's Eq. 45. The alpha form rewards the fall of the "
     "alpha-fair loss itself. The planner minimises that loss, with alpha 0 for no fairness."
 )
-# The change that fairness makes in the paper.
-_PRICES = {
-    "mean_latency_s": ("latency", {"rmappo": 0.0277, "mappo": 0.0517, "maddpg": 0.0531}),
-    "mean_energy_j": ("energy", {"rmappo": -0.0231, "mappo": -0.0186, "maddpg": 0.0068}),
-}
 
 
 def figure_9(budget: Budget) -> Experiment:
+    """How evenly the robots' costs fall at each alpha."""
     planners = [budget.fixed("planner", x, alpha=x) for x in (0, *budget.alphas)]
     unfair = [budget.learner(method, "none", x=0) for method in budget.learners]
     fair = {
@@ -39,7 +36,6 @@ def figure_9(budget: Budget) -> Experiment:
         for form in _FORMS
     ]
     return Experiment(
-        "figure-9",
         "Figure 9: the deviation of costs, by alpha",
         sum(fair.values(), unfair + planners),
         [_ABOUT, chart("Learners are trained at each alpha.", panels)],
@@ -59,7 +55,7 @@ def _before_and_after(budget: Budget) -> dict[tuple[str, str], Arm]:
     return arms
 
 
-def _exhibits(arms: list[Arm], metrics: list[str]) -> list:
+def _chart_and_table(arms: list[Arm], metrics: list[str]) -> list:
     panels = [by_x("bars", arms, metric, "") for metric in metrics]
     table = means(
         "The same, as figures.", arms, metrics, x="method", name="-table", rows="fairness"
@@ -68,6 +64,7 @@ def _exhibits(arms: list[Arm], metrics: list[str]) -> list:
 
 
 def figure_10(budget: Budget) -> Experiment:
+    """What fairness does to each learner's latency and energy."""
     arms = _before_and_after(budget)
     claims = [
         (above if sizes[method] > 0 else below)(
@@ -77,15 +74,16 @@ def figure_10(budget: Budget) -> Experiment:
             abs(sizes[method]),
         )
         for form in _FORMS
-        for metric, (word, sizes) in _PRICES.items()
+        for metric, (word, sizes) in FAIRNESS_EFFECTS.items()
         for method in budget.learners
     ]
     listed = [*arms.values()]
     title = "Figure 10: the price of fairness"
-    return Experiment("figure-10", title, listed, _exhibits(listed, [*_PRICES]), claims)
+    return Experiment(title, listed, _chart_and_table(listed, [*FAIRNESS_EFFECTS]), claims)
 
 
 def figure_11(budget: Budget) -> Experiment:
+    """What fairness does to the deviation of the robots' costs."""
     arms = _before_and_after(budget)
     claims = [
         below(
@@ -98,4 +96,4 @@ def figure_11(budget: Budget) -> Experiment:
     ]
     listed = [*arms.values()]
     title = "Figure 11: the deviation of costs, with and without fairness"
-    return Experiment("figure-11", title, listed, _exhibits(listed, ["cost_std"]), claims)
+    return Experiment(title, listed, _chart_and_table(listed, ["cost_std"]), claims)

@@ -4,6 +4,7 @@ from offloom.papers.claims import Claim, above, below, every, near
 from offloom.papers.evidence import Logged, Score
 from offloom.papers.experiment import Arm, Experiment, Trained
 from offloom.papers.rmappo.budgets import Budget
+from offloom.papers.rmappo.published import LEADS
 from offloom.papers.views import by_x, chart, curves, means
 
 _CURVES = {"loss": "loss", "mean_latency_s": "latency (s)", "mean_energy_j": "energy (J)"}
@@ -12,8 +13,6 @@ _LOG_CAPTION = (
     "On 16 validation instances, with intervals over seeds. The planner's level is on the "
     "evaluation instances."
 )
-# How much lower RMAPPO's loss, latency and energy are in the paper.
-_LEADS = {"mappo": (0.0575, 0.0815, 0.0286), "maddpg": (0.0948, 0.0354, 0.0402)}
 
 
 def _three_curves(arms: list[Arm], planner: Arm) -> list:
@@ -24,6 +23,7 @@ def _three_curves(arms: list[Arm], planner: Arm) -> list:
 
 
 def figure_5(budget: Budget) -> Experiment:
+    """How loss, latency and energy move as RMAPPO trains without fairness."""
     arm, planner = budget.learner("rmappo", "none"), budget.fixed("planner")
 
     def since(metric: str, stage: float) -> tuple[Logged, Logged]:
@@ -32,7 +32,6 @@ def figure_5(budget: Budget) -> Experiment:
 
     last, fourth_fifth = since("loss", 0.8)
     return Experiment(
-        "figure-5",
         "Figure 5: RMAPPO's training, without fairness",
         [arm, planner],
         [chart(_LOG_CAPTION, _three_curves([arm], planner))],
@@ -46,11 +45,11 @@ def figure_5(budget: Budget) -> Experiment:
 
 
 def figure_6(budget: Budget) -> Experiment:
+    """RMAPPO's loss at each learning rate."""
     arms = [budget.learner("rmappo", "none", name=f"rate {x:.0e}", rate=x) for x in budget.rates]
     planner = budget.fixed("planner")
     fastest, slowest = Score(arms[-1], "loss"), Score(arms[0], "loss")
     return Experiment(
-        "figure-6",
         "Figure 6: learning rates",
         [*arms, planner],
         [
@@ -62,6 +61,7 @@ def figure_6(budget: Budget) -> Experiment:
 
 
 def figure_7(budget: Budget) -> Experiment:
+    """RMAPPO against the other learners, the baselines and the planner."""
     arms = {x: budget.learner(x, "running-average", seeds=budget.seeds) for x in budget.learners}
     longer = {
         x: Arm(f"longer {x}", Trained(x, budget.other_seeds, "quick"), budget.cases)
@@ -71,26 +71,23 @@ def figure_7(budget: Budget) -> Experiment:
     fixed = [*map(budget.fixed, ("heft", "greedy", "planner"))]
     everyone = [*arms.values(), *longer.values(), *fixed]
 
-    def leads(field: dict[str, Arm], metrics: int) -> list[Claim]:
+    def leads(group: dict[str, Arm], metrics: int) -> list[Claim]:
         return [
             below(
-                f"{field['rmappo'].name} has less {title.split()[0]} than {field[other].name}",
-                Score(field["rmappo"], metric),
-                Score(field[other], metric),
+                f"{group['rmappo'].name} has less {title.split()[0]} than {group[other].name}",
+                Score(group["rmappo"], metric),
+                Score(group[other], metric),
                 size,
             )
-            for other in _LEADS
-            if other in field
-            for (metric, title), size in [*zip(_CURVES.items(), _LEADS[other], strict=True)][
-                :metrics
-            ]
+            for other in LEADS
+            if other in group
+            for (metric, title), size in zip(_CURVES.items(), LEADS[other][:metrics], strict=False)
         ]
 
     caption = "After training with the paper's fairness." + budget.longer * (
         " The longer runs take 2,000 episodes at ten times the rate, with the alpha reward."
     )
     return Experiment(
-        "figure-7",
         "Figure 7: RMAPPO, MAPPO and MADDPG",
         everyone,
         [
@@ -102,6 +99,7 @@ def figure_7(budget: Budget) -> Experiment:
 
 
 def figure_8(budget: Budget) -> Experiment:
+    """RMAPPO against fixed placements, as the number of robots grows."""
     ours = [budget.learner("rmappo", "running-average", x=n, robots=n) for n in budget.robots]
     fixed = {
         name: [budget.fixed(name, n, robots=n) for n in budget.robots]
@@ -117,7 +115,6 @@ def figure_8(budget: Budget) -> Experiment:
         return every(f"RMAPPO has less loss than all-{name} at every size", "in a figure", parts)
 
     return Experiment(
-        "figure-8",
         "Figure 8: the number of robots",
         arms,
         [

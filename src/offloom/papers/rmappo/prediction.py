@@ -16,10 +16,10 @@ from offloom.papers.views import means
 from offloom.workflow.checks.evaluation import replay
 from offloom.workflow.model.forecast import forecast_m
 
-_Belief = Callable[[dict[str, Any], list, float], tuple[list, list]]
+_Forecast = Callable[[dict[str, Any], list, float], tuple[list, list]]
 
 
-def _held(track: dict[str, Any], future_m: list, horizon_s: float) -> tuple[list, list]:
+def _last_position(track: dict[str, Any], future_m: list, horizon_s: float) -> tuple[list, list]:
     return track["position_m"][-1], [0, 0]
 
 
@@ -29,13 +29,13 @@ def _true_line(track: dict[str, Any], future_m: list, horizon_s: float) -> tuple
     return position_m, velocity_mps
 
 
-def _believing(belief: _Belief, seed: int) -> Instance:
+def _with_forecast(forecast: _Forecast, seed: int) -> Instance:
     """The instance with a position and a velocity in place of each robot's track."""
     instance: Any = api.generate("workflow", seed)
     document = instance.to_dict()
     for node in document["nodes"]:
         if "track" in node:
-            state = belief(node.pop("track"), node["future_m"], instance.radio.horizon_s)
+            state = forecast(node.pop("track"), node["future_m"], instance.radio.horizon_s)
             node["position_m"], node["velocity_mps"] = state
     return api.load(document)
 
@@ -51,10 +51,11 @@ def _error_m(instance: Any, plan: Any) -> float:
 
 
 def prediction(budget: Budget) -> Experiment:
+    """Plans made on three forecasts of the robots' positions, replayed on the true tracks."""
     forecasts = {
-        "last position": {"scenario": partial(_believing, _held)},
+        "last position": {"scenario": partial(_with_forecast, _last_position)},
         "filter": {},
-        "line through the true track": {"scenario": partial(_believing, _true_line)},
+        "line through the true track": {"scenario": partial(_with_forecast, _true_line)},
     }
     methods = {"rmappo": budget.learner("rmappo", "running-average").method, "planner": "planner"}
     arms = {
@@ -73,7 +74,6 @@ def prediction(budget: Budget) -> Experiment:
 
     caption = "The paper credits prediction with a gain, and gives no figure for it."
     return Experiment(
-        "prediction",
         "The effect of location prediction",
         [*arms.values()],
         [means(caption, [*arms.values()], ["loss", *metrics], x="forecast")],

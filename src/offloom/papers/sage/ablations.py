@@ -54,12 +54,14 @@ def _encoders(budget: Budget) -> dict[Arm, Any]:
 
 
 def table_10(budget: Budget) -> Experiment:
+    """SAGE's scores with each simpler graph encoder."""
     full, variants = budget.variant("sage"), _encoders(budget)
     table = _table("Encoders.", {full: _FULL} | variants, [budget.fixed("planner")])
-    return Experiment("table-10", "Table 10: the graph encoder", *table, _losses(full, variants))
+    return Experiment("Table 10: the graph encoder", *table, _losses(full, variants))
 
 
 def figure_5(budget: Budget) -> Experiment:
+    """The training curves of those encoders."""
     full, variants, planner = budget.variant("sage"), [*_encoders(budget)], budget.fixed("planner")
     arms = [full, *variants]
     panels = [
@@ -74,7 +76,6 @@ def figure_5(budget: Budget) -> Experiment:
     lower = [below(f"against {x.name}", *ends("losses/q", x)) for x in variants]
     caption = "Means with intervals over seeds. The planner's level is on other episodes."
     return Experiment(
-        "figure-5",
         "Figure 5: training with each encoder",
         [*arms, planner],
         [chart(caption, panels)],
@@ -86,6 +87,7 @@ def figure_5(budget: Budget) -> Experiment:
 
 
 def table_11(budget: Budget) -> Experiment:
+    """SAGE with a fixed limit on a task's executors, in place of the dynamic cap."""
     full = budget.variant("sage")
     variants = {
         budget.variant(f"M = {cap}", {"max_executors": cap}, fixed_cap=cap): row
@@ -93,10 +95,11 @@ def table_11(budget: Budget) -> Experiment:
     }
     caption = "A fixed M replaces both a task's own limit and the dynamic cap."
     table = _table(caption, {full: _FULL} | variants, [budget.fixed("planner")])
-    return Experiment("table-11", "Table 11: the executor limit", *table, _losses(full, variants))
+    return Experiment("Table 11: the executor limit", *table, _losses(full, variants))
 
 
 def table_12(budget: Budget) -> Experiment:
+    """SAGE trained and judged under other depletion penalties."""
     rows = dict(sorted([(0.3, _FULL), *_some(budget, published.TABLE_12)]))
     arms = {x: budget.variant(f"δ = {x}", {"depletion_penalty": x}) for x in rows}
     planners = [
@@ -111,7 +114,6 @@ def table_12(budget: Budget) -> Experiment:
     rarest = [below(f"against {x.name}", *both("depleted", x)) for x in others]
     fullest = [above(f"over {x.name}", *both("completion_rate", x)) for x in others]
     return Experiment(
-        "table-12",
         "Table 12: the depletion penalty",
         *_table(caption, {arms[x]: row for x, row in rows.items()}, planners),
         [
@@ -127,15 +129,17 @@ def _scanned(budget: Budget, count: int) -> Arm:
 
 
 def table_13(budget: Budget) -> Experiment:
+    """SAGE choosing among fewer or more strategies than five."""
     five = _scanned(budget, 5)
     variants = {_scanned(budget, k): row for k, row in _some(budget, published.TABLE_13)}
     rows = dict(sorted(({five: _FULL} | variants).items(), key=lambda item: item[0].name))
     caption = "Each run scans for its own K strategies, at K = 5 too."
     table = _table(caption, rows, [budget.fixed("planner")])
-    return Experiment("table-13", "Table 13: how many strategies", *table, _losses(five, variants))
+    return Experiment("Table 13: how many strategies", *table, _losses(five, variants))
 
 
 def table_2(budget: Budget) -> Experiment:
+    """Whether a grid scan and K-means find the paper's five strategies."""
     theirs, ours = (
         budget.variant("sage with Table 2"),
         budget.variant("sage with a scan", scan_actions=5),
@@ -160,7 +164,6 @@ def table_2(budget: Budget) -> Experiment:
         return shared == len(STRATEGIES), f"at most {shared} of them in any seed"
 
     return Experiment(
-        "table-2",
         "Table 2: the action set",
         arms,
         [sets, means("SAGE with each set.", arms, ["reward", "completed_weight"], name="-rewards")],

@@ -10,6 +10,8 @@ _QUICK_EPISODES = 48_000
 
 @dataclass(frozen=True)
 class Budget:
+    """How much training and how many cases a preset gives the paper's experiments."""
+
     recipe: str
     episodes: int
     mappo_episodes: int

@@ -1,4 +1,4 @@
-"""The paper's figures, as pairs of a mean and a deviation."""
+"""The figures that the paper reports. Text rows hold pairs of a mean and a deviation."""
 
 from offloom.study.analysis.statistics import Estimate
 

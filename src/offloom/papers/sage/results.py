@@ -18,19 +18,19 @@ _FIXED = (*STRATEGIES, "greedy")
 _STAGES = (0.1, 0.4, 0.65, 1.0)  # The log scores the policy at each twentieth.
 
 
-def _field(budget: Budget) -> dict[str, Arm]:
+def _all_methods(budget: Budget) -> dict[str, Arm]:
     arms = [budget.sage(), *map(budget.fixed, _FIXED), budget.mappo(), budget.fixed("planner")]
     return {arm.name: arm for arm in arms}
 
 
 def table_7(budget: Budget) -> Experiment:
-    arms = _field(budget)
+    """SAGE, the baselines and the planner, over all scenarios."""
+    arms = _all_methods(budget)
     reward = {name: Score(arm, "reward") for name, arm in arms.items()}
     depleted = {name: Score(arm, "depleted") for name, arm in arms.items()}
     paper = {arms[name]: row for name, row in published.TABLE_7.items()}
     least_depleted = [below(x, depleted["sage"], depleted[x]) for x in (*_FIXED, "mappo")]
     return Experiment(
-        "table-7",
         "Table 7: overall performance",
         [*arms.values()],
         [
@@ -48,7 +48,8 @@ def table_7(budget: Budget) -> Experiment:
 
 
 def table_8(budget: Budget) -> Experiment:
-    arms = _field(budget)
+    """SAGE's paired lead in reward over each other method."""
+    arms = _all_methods(budget)
     sage, others = Score(arms["sage"], "reward"), [*arms.values()][1:]
 
     def leads(evidence: Evidence) -> Sheet:
@@ -68,11 +69,12 @@ def table_8(budget: Budget) -> Experiment:
         ahead(f"SAGE leads {name}", sage, Score(arms[name], "reward"), lead)
         for name, (lead, *_) in published.TABLE_8.items()
     ]
-    return Experiment("table-8", "Table 8: repeated runs", [*arms.values()], [leads], claims)
+    return Experiment("Table 8: repeated runs", [*arms.values()], [leads], claims)
 
 
 def table_9(budget: Budget) -> Experiment:
-    arms = _field(budget)
+    """Each method's reward in each scenario."""
+    arms = _all_methods(budget)
     paper = {arms[name]: row for name, row in published.TABLE_9.items()}
     columns = [("reward", scenario) for scenario in SCENARIOS]
 
@@ -81,7 +83,6 @@ def table_9(budget: Budget) -> Experiment:
         return above(f"In {scenario}, SAGE earns more than {over}", sage, best, size)
 
     return Experiment(
-        "table-9",
         "Table 9: reward in each scenario",
         [*arms.values()],
         [
@@ -93,23 +94,23 @@ def table_9(budget: Budget) -> Experiment:
     )
 
 
+def _by_scenario(evidence: Evidence, measures: dict[str, list], y: str, title: str = "") -> Panel:
+    bars = [series(evidence, name, SCENARIOS, own) for name, own in measures.items()]
+    return Panel("bars", "scenario", y, bars, title)
+
+
 def figure_4(budget: Budget) -> Experiment:
-    field = _field(budget)
-    arms = [field[name] for name in ("sage", "ao", "greedy", "mappo", "planner")]
+    """The paper's six metrics in each scenario, for the main methods."""
+    methods = _all_methods(budget)
+    arms = [methods[name] for name in ("sage", "ao", "greedy", "mappo", "planner")]
 
     def panel(metric: str, evidence: Evidence) -> Panel:
-        bars = [
-            series(
-                arm.name, SCENARIOS, [estimate(evidence, Score(arm, metric, x)) for x in SCENARIOS]
-            )
-            for arm in arms
-        ]
-        return Panel("bars", "scenario", label(metric), bars)
+        scores = {arm.name: [Score(arm, metric, x) for x in SCENARIOS] for arm in arms}
+        return _by_scenario(evidence, scores, label(metric))
 
     sage, *others = (Score(arm, "depleted", "RC") for arm in arms[:4])
-    done = {name: Score(arm, "completion_rate", "HD") for name, arm in field.items()}
+    done = {name: Score(arm, "completion_rate", "HD") for name, arm in methods.items()}
     return Experiment(
-        "figure-4",
         "Figure 4: six metrics in each scenario",
         arms,
         [chart("AO is the paper's best fixed strategy.", (partial(panel, x) for x in METRICS))],
@@ -129,18 +130,12 @@ def _share(arm: Arm, scenario: str, *strategies: str, stage: float = 1.0) -> Log
 
 
 def figure_6(budget: Budget) -> Experiment:
+    """How often SAGE picks each strategy, as its training goes on."""
     sage = budget.sage()
 
     def panel(stage: float, evidence: Evidence) -> Panel:
-        bars = [
-            series(
-                name,
-                SCENARIOS,
-                [estimate(evidence, _share(sage, x, name, stage=stage)) for x in SCENARIOS],
-            )
-            for name in STRATEGIES
-        ]
-        return Panel("bars", "scenario", "share of rounds", bars, f"{stage:.0%} of training")
+        shares = {s: [_share(sage, x, s, stage=stage) for x in SCENARIOS] for s in STRATEGIES}
+        return _by_scenario(evidence, shares, "share of rounds", f"{stage:.0%} of training")
 
     def leads(scenario: str, name: str) -> Claim:
         parts = [
@@ -155,7 +150,6 @@ def figure_6(budget: Budget) -> Experiment:
         "The strategies that SAGE picks on 300 validation episodes, with intervals over seeds."
     )
     return Experiment(
-        "figure-6",
         "Figure 6: strategies picked, at four stages of training",
         [sage],
         [chart(caption, (partial(panel, stage) for stage in _STAGES))],
@@ -164,6 +158,7 @@ def figure_6(budget: Budget) -> Experiment:
 
 
 def table_15(budget: Budget) -> Experiment:
+    """How SAGE's choice of strategy depends on the scenario."""
     sage = budget.sage()
     sparing = {x: _share(sage, x, "co", "eo") for x in SCENARIOS}
 
@@ -180,7 +175,6 @@ def table_15(budget: Budget) -> Experiment:
     bold = [_share(sage, "HD", "ao", "maxo", stage=stage) for stage in _STAGES]
     most = [_share(sage, x, "maxo") for x in ("HD", "BL")]
     return Experiment(
-        "table-15",
         "Table 15: what the choice of strategy follows",
         [sage],
         [shares],

@@ -60,6 +60,7 @@ def true_optimum(budget: int, instance: Any, rng: np.random.Generator) -> Dispat
 
 
 def table_3(budget: Budget) -> Experiment:
+    """How much expected weight the MILP's surrogate objective loses against the optimum."""
     rounds = {"scenario": functools.partial(_first_round, scenario="HD,BL")}
 
     def arm(name: str, method: Any, most: int | None, **options: Any) -> Arm:
@@ -99,10 +100,11 @@ def table_3(budget: Budget) -> Experiment:
         name="-weights",
     )
     title = "Table 3: the surrogate against the true reward"
-    return Experiment("table-3", title, arms, [gaps, weights], [*map(small, scores)])
+    return Experiment(title, arms, [gaps, weights], [*map(small, scores)])
 
 
 def table_14(budget: Budget) -> Experiment:
+    """The time of a decision as rounds grow, with SCIP and with our min-cost flow."""
     methods = {
         "MILP in SCIP": ("mo", {"solver": "scip"}),
         "MILP as a flow": ("mo", {}),
@@ -138,7 +140,6 @@ def table_14(budget: Budget) -> Experiment:
         "another machine."
     )
     return Experiment(
-        "table-14",
         "Table 14: time for a decision",
         [*arms.values()],
         [means(caption, [*arms.values()], ["decision_ms"], paper, "sensors, executors, tasks")],

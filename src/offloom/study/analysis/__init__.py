@@ -1,1 +1,1 @@
-"""A comparison's results, their statistics and their summary."""
+"""The scores of a comparison, their statistics, and the notices that go with them."""

@@ -4,6 +4,15 @@ import logging
 from collections.abc import Collection, Iterable, Mapping
 
 _MOST_NAMED = 12
+_MOST_NOTICES = 5
+"""For one method. A notice may hold a case's own numbers, so there could be one for each."""
+_MORE_NOTICES = "Its plans carried other notices too; `offloom plan` shows all of one instance's."
+
+
+def first_notices(notices: Iterable[str]) -> list[str]:
+    """The first few notices, each once, with a last one that says if there were more."""
+    distinct = list(dict.fromkeys(notices))
+    return distinct[:_MOST_NOTICES] + [_MORE_NOTICES] * (len(distinct) > _MOST_NOTICES)
 
 
 def reuse_sentences(reused: Mapping[str, int], rows: int, resumed: Collection[str]) -> list[str]:

@@ -1,43 +1,22 @@
-"""What a comparison found."""
+"""The scores of a comparison, with their means, intervals and paired tests."""
 
 import functools
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from offloom.core.errors import InputError, prefix_errors, require_known, short_repr
-from offloom.core.io.files import PathLike, read_json, write_csv, write_json
-from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Version
+from offloom.core.errors import InputError, require_known, short_repr
+from offloom.study.analysis.columns import INTERVAL_SUFFIX
 from offloom.study.analysis.statistics import Estimate, holm
-from offloom.study.output.folder import ResultFiles
-
-STORED = "comparison.json"
-
-_INTERVAL = "_ci95"
-_MAX_STORED_BYTES = 8 * 2**30
-
-
-class _Stored(Schema):
-    version: Version
-    problem: Name
-    settings: dict[str, Extra]
-    headline: list[str] | None = None
-    swept: list[str] = []  # noqa: RUF012 (pydantic copies it)
-    reused: dict[str, int] = {}  # noqa: RUF012
-    resumed: list[str] = []  # noqa: RUF012
-    notices: dict[str, list[str]] = {}  # noqa: RUF012
-    table: list[dict[str, Any]]
-    tests: Any = None
-    rows: list[dict[str, float | int | bool | str | None]]
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Results:
+    """What each method scored on each case, and the statistics that follow from it."""
+
     problem: str
     rows: pd.DataFrame
     """A row for each `method` and `case`, and for each `run` and swept value where there are
@@ -56,6 +35,7 @@ class Comparison:
 
     @property
     def methods(self) -> list[str]:
+        """The names of the methods, in the order given. The first is the reference of the tests."""
         return list(self.rows["method"].unique())
 
     def points(self) -> Iterator[tuple[dict[str, Any], dict[str, pd.DataFrame]]]:
@@ -82,10 +62,64 @@ class Comparison:
         return scores_in(rows, metric)
 
     def estimate(self, method: str, metric: str, /, **where: Any) -> Estimate:
+        """The mean of a metric for one method, with its 95% interval.
+
+        Parameters
+        ----------
+        method
+            A name in `methods`.
+        metric
+            A name in `metrics`, or "decision_ms". The result has that metric's unit.
+        **where
+            Values of columns of `rows`, which pick the cases. Each swept option needs one.
+
+        Returns
+        -------
+        Estimate
+            With `mean`, `half_width`, `low`, `high` and `p`. The mean is NaN if a case failed.
+
+        Raises
+        ------
+        InputError
+            If a name is unknown, no row matches, or a swept option has no value.
+
+        Examples
+        --------
+        >>> import offloom
+        >>> result = offloom.compare("dispatch", ["ao"], cases=5, workers=1)
+        >>> reward = result.estimate("ao", "reward")
+        >>> reward.low < reward.mean < reward.high
+        True
+        """
         return Estimate.of(self.scores(method, metric, **where))
 
     def difference(self, method: str, other: str, metric: str, /, **where: Any) -> Estimate:
-        """`method` minus `other`, paired by case."""
+        """The mean of `method` minus `other` on a metric, paired by case.
+
+        Parameters
+        ----------
+        method, other
+            Names in `methods`.
+        metric, **where
+            As in `estimate`.
+
+        Returns
+        -------
+        Estimate
+            Its `p` is the two-sided p-value for no difference, without Holm's correction.
+
+        Raises
+        ------
+        InputError
+            As `estimate` does.
+
+        Examples
+        --------
+        >>> import offloom
+        >>> result = offloom.compare("dispatch", ["ao"], cases=5, workers=1)
+        >>> result.difference("ao", "ao", "reward").mean
+        0.0
+        """
         return Estimate.of(*(self.scores(name, metric, **where) for name in (method, other)))
 
     @functools.cached_property
@@ -103,7 +137,7 @@ class Comparison:
                 line["failed"] = int(rows["error"].notna().sum())
                 for metric in self.metrics:
                     found = Estimate.of(scores_in(rows, metric))
-                    line[metric], line[metric + _INTERVAL] = found.mean, found.half_width
+                    line[metric], line[metric + INTERVAL_SUFFIX] = found.mean, found.half_width
                 summary.append(line | {"decision_ms": rows["decision_ms"].median()})
         return pd.DataFrame(summary)
 
@@ -128,84 +162,12 @@ class Comparison:
                     family, p_values, holm(p_values), strict=True
                 )
             ]
-        found_columns = ("metric", "difference", "difference" + _INTERVAL, "p", "p_holm")
+        found_columns = ("metric", "difference", "difference" + INTERVAL_SUFFIX, "p", "p_holm")
         return pd.DataFrame(lines, columns=["method", "reference", *self.swept, *found_columns])
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "version": FORMAT_VERSION,
-            "problem": self.problem,
-            "settings": self.settings,
-            "headline": self.headline,
-            "swept": self.swept,
-            "reused": self.reused,
-            "resumed": self.resumed,
-            "notices": self.notices,
-            **{name: _plain(getattr(self, name)).to_dict("records") for name in _FRAMES},
-        }
-
-    def save(self, folder: PathLike) -> None:
-        """Write `comparison.json`, which holds everything, and the tables, figures and report.
-
-        An earlier comparison in `folder` moves to `earlier/N` there.
-        """
-        from offloom.study.analysis.summary import report_of
-        from offloom.study.output.files import write_report
-
-        with COMPARISON_FILES.writing(folder) as scratch:
-            write_json(scratch / STORED, self.to_dict())
-            for name, file in _FRAMES.items():
-                write_frame(scratch / file, getattr(self, name))
-            write_report(report_of(self), scratch)
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Open a saved comparison, by its folder or its `comparison.json`."""
-        file = Path(path, STORED) if Path(path).is_dir() else path
-        document = read_json(file, _MAX_STORED_BYTES)
-        with prefix_errors(file):
-            stored = _Stored.parse(document)
-            columns = stored.table[0] if stored.table else {}
-            metrics = [name for name in columns if name + _INTERVAL in columns]
-            headline = metrics if stored.headline is None else stored.headline
-            rows = pd.DataFrame(stored.rows)
-            for column in (
-                "method",
-                "case",
-                "decision_ms",
-                "error",
-                *stored.swept,
-                *headline,
-                *metrics,
-            ):
-                if column not in rows:
-                    raise InputError(f"rows: have no {short_repr(column)}; restore the saved file")
-        rows = rows.astype({"decision_ms": float})
-        told = stored.reused, stored.resumed, stored.notices
-        return cls(stored.problem, rows, metrics, headline, stored.settings, stored.swept, *told)
-
-
-_FRAMES: Mapping[str, str] = {"table": "summary.csv", "tests": "tests.csv", "rows": "cases.csv"}
-
-
-_EXHIBITS = (
-    *("report.html", "summary.tex", "tests.tex", "settings.tex"),
-    *("means.pdf", "means.png", "quality-time.pdf", "quality-time.png"),
-)
-COMPARISON_FILES = ResultFiles(STORED, (*_FRAMES.values(), *_EXHIBITS), Comparison.load)
 
 
 def scores_in(rows: pd.DataFrame, metric: str) -> np.ndarray:
-    """One method's rows at one point, as [runs, cases]."""
+    """A metric's scores as [runs, cases], from one method's rows at one point of a sweep."""
     runs = rows["run"].nunique() if "run" in rows else 1
     order = np.lexsort([rows[column].to_numpy() for column in ("case", "run") if column in rows])
     return rows[metric].astype(float).to_numpy()[order].reshape(runs, -1)
-
-
-def write_frame(path: PathLike, frame: pd.DataFrame) -> None:
-    write_csv(path, list(frame.columns), _plain(frame).to_numpy().tolist())
-
-
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """Python values, with None for what is missing."""
-    return frame.astype(object).where(frame.notna() & ~frame.isin([math.inf, -math.inf]), None)

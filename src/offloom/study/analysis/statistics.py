@@ -110,12 +110,14 @@ class Estimate:
 
 
 def number_text(value: float) -> str:
+    """A number for a table, to four digits or whole, and "-" for NaN."""
     if math.isnan(value):
         return "-"
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:z.4g}"
 
 
 def p_text(p: float | None) -> str | None:
+    """A p-value for a table, or None where no test could be made."""
     if p is None or math.isnan(p):
         return None
     return "< 0.001" if p < 0.001 else f"{p:.3f}"

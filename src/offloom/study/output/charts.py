@@ -18,14 +18,8 @@ from PIL import Image
 
 from offloom.core.io.figures import render
 from offloom.study.output.content import Chart
-from offloom.study.output.panels import (
-    CHARACTERS_PER_INCH,
-    bar_look,
-    draw_panel,
-    line_look,
-    wrapped,
-)
-from offloom.study.output.styles import Style, Styles
+from offloom.study.output.panels import CHARACTERS_PER_INCH, draw_panel, wrapped
+from offloom.study.output.styles import Style, Styles, bar_look, line_look
 
 PRINT_DPI = 300
 
@@ -55,7 +49,7 @@ _STYLE: dict[Any, Any] = {
 
 
 def for_print(chart: Chart, styles: Styles) -> tuple[bytes, bytes]:
-    """The PDF and the PNG."""
+    """The chart as a PDF and as a PNG of print quality."""
     pdf, png = io.BytesIO(), io.BytesIO()
 
     def save(figure: Figure) -> None:

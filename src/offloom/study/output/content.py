@@ -25,6 +25,7 @@ def one_line(text: str) -> str:
 
 
 def cell_text(cell: Cell) -> str:
+    """A table's cell as one line of text."""
     if cell is None:
         return MISSING
     if isinstance(cell, str):
@@ -59,6 +60,8 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Series:
+    """One named line, or set of bars or points, in a panel."""
+
     name: str
     x: Sequence[float | str]
     """Numbers, or the names of categories."""
@@ -70,6 +73,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Panel:
+    """One pair of axes in a chart."""
+
     kind: Literal["curves", "lines", "bars", "points"]
     """`curves` are dense, with bands. `lines` have markers and error bars. `bars` are grouped by
     category. `points` stand alone."""
@@ -108,21 +113,21 @@ class Chart:
         return one_line(f"Chart of {'; '.join(plots)}" + (f", for {whose}" if whose else ""))
 
 
-Exhibit = Sheet | Chart
+SheetOrChart = Sheet | Chart
 
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a report."""
+
     title: str
-    parts: Sequence[str | Exhibit]
-    """Paragraphs and exhibits, in order."""
+    parts: Sequence[str | SheetOrChart]
+    """Paragraphs, tables and charts, in order."""
 
 
 @dataclass(frozen=True)
 class Report:
+    """A document of sections, which can be written in several formats."""
+
     title: str
     sections: Sequence[Section]
-
-    @property
-    def exhibits(self) -> list[Exhibit]:
-        return [part for each in self.sections for part in each.parts if not isinstance(part, str)]

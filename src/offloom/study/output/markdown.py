@@ -12,7 +12,7 @@ _BLOCK_START = re.compile(r"^(\d+(?=[.)]( |$))|(?=[-+>]))")
 
 
 def markdown_page(report: Report, links: Mapping[str, str]) -> str:
-    """`links` has the relative path of each chart's picture, by the chart's name."""
+    """The report as Markdown. `links` has each chart's relative path, by the chart's name."""
     blocks = [f"# {_escape(report.title)}"]
     for section in report.sections:
         if section.title:

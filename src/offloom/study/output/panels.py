@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from offloom.study.output.content import Panel, Series, cell_text, one_line
-from offloom.study.output.styles import Style
+from offloom.study.output.styles import Style, bar_look, line_look
 
 CHARACTERS_PER_INCH = 15
 
@@ -30,25 +29,8 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
     return text if most_lines == 1 else textwrap.fill(text, width)
 
 
-def line_look(kind: str, style: Style) -> dict[str, Any]:
-    size = (5.5 if kind == "points" else 4) * (1.4 if style.marker == "*" else 1)
-    return {
-        "color": style.colour,
-        "linestyle": "none" if kind == "points" else style.dashes,
-        "marker": "none" if kind == "curves" else style.marker,
-        "markersize": size,
-        "markeredgecolor": "white",
-        "markeredgewidth": 0.3,
-        "zorder": 3,  # Above the intervals of every series.
-    }
-
-
-def bar_look(style: Style) -> dict[str, Any]:
-    return {"facecolor": style.colour, "edgecolor": "white", "hatch": style.hatch, "linewidth": 0}
-
-
 def draw_panel(axes: Axes, panel: Panel, styles: Mapping[str, Style], inches: float) -> None:
-    """`inches` is the panel's width."""
+    """Draw a panel's series, ticks and labels on `axes`, which is `inches` wide."""
     values = list(dict.fromkeys(x for series in panel.series for x in series.x))
     named = panel.kind == "bars" or any(isinstance(x, str) for x in values)
     places = {x: place for place, x in enumerate(values)} if named else None

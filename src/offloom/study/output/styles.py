@@ -15,6 +15,8 @@ _HATCHES = ("", "/////", ".....", "\\" * 5, "xxxxx", "-----", "|||||")
 
 
 class Style(NamedTuple):
+    """How one series looks, as a line, as points and as bars."""
+
     colour: str
     marker: str
     dashes: Any
@@ -22,6 +24,25 @@ class Style(NamedTuple):
 
 
 Styles = dict[str, Style]
+
+
+def line_look(kind: str, style: Style) -> dict[str, Any]:
+    """Matplotlib's keywords for a series in a panel of curves, lines or points."""
+    size = (5.5 if kind == "points" else 4) * (1.4 if style.marker == "*" else 1)
+    return {
+        "color": style.colour,
+        "linestyle": "none" if kind == "points" else style.dashes,
+        "marker": "none" if kind == "curves" else style.marker,
+        "markersize": size,
+        "markeredgecolor": "white",
+        "markeredgewidth": 0.3,
+        "zorder": 3,  # Above the intervals of every series.
+    }
+
+
+def bar_look(style: Style) -> dict[str, Any]:
+    """Matplotlib's keywords for a series of bars."""
+    return {"facecolor": style.colour, "edgecolor": "white", "hatch": style.hatch, "linewidth": 0}
 
 
 def styles_of(charts: Sequence[Chart]) -> dict[str, Styles]:

@@ -12,15 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from offloom.study.output.charts import PRINT_DPI
-from offloom.study.output.content import (
-    VERDICTS,
-    Cell,
-    Report,
-    Sheet,
-    cell_text,
-    is_number,
-    one_line,
-)
+from offloom.study.output.content import VERDICTS, Cell, Report, cell_text, is_number, one_line
 
 _PIXELS_PER_INCH = 132
 _FEWEST_FOR_CONTENTS = 4
@@ -29,7 +21,7 @@ _MINUS = re.compile(r"-(?=[\di])")
 
 
 def web_page(report: Report, pictures: Mapping[str, bytes]) -> str:
-    """`pictures` has each chart's PNG, by the chart's name."""
+    """The report as HTML. `pictures` has each chart's PNG, by the chart's name."""
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -39,7 +31,6 @@ def web_page(report: Report, pictures: Mapping[str, bytes]) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(one_line=one_line, shown=_shown)
-    environment.tests.update(sheet=lambda part: isinstance(part, Sheet))
     style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
     return environment.get_template("report.html").render(
         report=report,

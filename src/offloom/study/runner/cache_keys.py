@@ -18,13 +18,13 @@ from offloom.core.plan import Plan
 from offloom.core.schema import Schema
 from offloom.core.sources import source_digests
 from offloom.study.cases import InstanceCase, described
-from offloom.study.methods import Entrant
-from offloom.study.runner.trials import Arena, scoring_digest
+from offloom.study.methods import ComparedMethod
+from offloom.study.runner.trials import ComparisonSpec, scoring_digest
 
 _LIBRARIES = ("numpy", "numba", "scipy", "onnxruntime", "pyscipopt", "cvxpy", "torch")
 
 
-class Key(NamedTuple):
+class CacheKey(NamedTuple):
     """Names the finished cases of one method at one point of a sweep."""
 
     digest: str
@@ -42,43 +42,43 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
-def keys_of(arena: Arena) -> Iterator[tuple[tuple[int, int], Key]]:
-    """Each point and entrant, by number, with its key."""
+def cache_keys_of(spec: ComparisonSpec) -> Iterator[tuple[tuple[int, int], CacheKey]]:
+    """Each point and method, by number, with its key."""
     code = functools.cache(source_digests)
 
-    def key(*values: Any) -> Key:
+    def key(*values: Any) -> CacheKey:
         unknown: list[Any] = []
-        return Key(digest(_spelled(values, unknown, code)), not unknown)
+        return CacheKey(digest(_as_data(values, unknown, code)), not unknown)
 
-    common = key(arena.problem, scoring_digest(arena.problem), library_versions(), arena.metrics)
-    drawn = [x.generator and (x.generator.scenario, x.generator.keywords) for x in arena.points]
+    common = key(spec.problem, scoring_digest(spec.problem), library_versions(), spec.metrics)
+    drawn = [x.generator and (x.generator.scenario, x.generator.keywords) for x in spec.points]
     of_points = [*map(key, drawn)]
-    built_in = arena.problem in catalog.BUILT_IN  # Another package may depend on anything.
-    for e, entrant in enumerate(arena.entrants):
-        own = key(_method(arena.problem, entrant), entrant.options)
-        by_name = isinstance(entrant.function, str)
-        known = built_in and own.complete and not by_name and entrant.options.time_limit_s is None
+    built_in = spec.problem in catalog.BUILT_IN  # Another package may depend on anything.
+    for m, compared in enumerate(spec.methods):
+        own = key(_method(spec.problem, compared), compared.options)
+        by_name = isinstance(compared.function, str)
+        known = built_in and own.complete and not by_name and compared.options.time_limit_s is None
         # Two functions may look alike, as lambdas do, so their rows' names tell them apart.
-        name = None if known else (entrant.name, entrant.run)
+        name = None if known else (compared.name, compared.run)
         for p, point in enumerate(of_points):
             complete = known and common.complete and point.complete
-            yield (p, e), Key(digest([common, point, own, name]), complete)
+            yield (p, m), CacheKey(digest([common, point, own, name]), complete)
 
 
 def case_key(seed: int, given: InstanceCase | None) -> str:
-    """Names one case among those of a `Key`."""
+    """Names one case among those of a `CacheKey`."""
     if given is None:
         return str(seed)
     return f"{seed} {digest([given.labels, given.instance.migrated, given.instance.to_dict()])}"
 
 
-def _method(problem: str, entrant: Entrant) -> Any:
-    if entrant.function is not None:
-        return entrant.function
-    if not isinstance(entrant.method, str):
-        return _policy(Path(entrant.source))
-    learned = problem in catalog.BUILT_IN and catalog.find(problem).methods[entrant.method].learned
-    return entrant.method, learned and _policy(shipped_folder(problem, entrant.method))
+def _method(problem: str, compared: ComparedMethod) -> Any:
+    if compared.function is not None:
+        return compared.function
+    if not isinstance(compared.method, str):
+        return _policy(Path(compared.source))
+    learned = problem in catalog.BUILT_IN and catalog.find(problem).methods[compared.method].learned
+    return compared.method, learned and _policy(shipped_folder(problem, compared.method))
 
 
 def _policy(folder: Path) -> str:
@@ -86,25 +86,25 @@ def _policy(folder: Path) -> str:
     return digest(read_bytes(folder / "policy.json"))
 
 
-def _spelled(value: Any, unknown: list[Any], code: Any) -> Any:
+def _as_data(value: Any, unknown: list[Any], code: Any) -> Any:
     """`value` as plain data. Whatever can only be named is added to `unknown`."""
 
-    def spelled(part: Any) -> Any:
-        return _spelled(part, unknown, code)
+    def as_data(part: Any) -> Any:
+        return _as_data(part, unknown, code)
 
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, list | tuple):
-        return [*map(spelled, value)]
+        return [*map(as_data, value)]
     if isinstance(value, Mapping):
-        return {name: spelled(part) for name, part in value.items()}
+        return {name: as_data(part) for name, part in value.items()}
     if isinstance(value, Schema):
-        return {name: spelled(_content(part)) for name, part in value}
+        return {name: as_data(_content(part)) for name, part in value}
     if isinstance(value, Plan):
         return value.decisions()
     if isinstance(value, functools.partial):
-        return spelled([value.func, value.args, value.keywords])
-    if _is_a_papers(value):
+        return as_data([value.func, value.args, value.keywords])
+    if _is_offloom_function(value):
         return value.__module__, value.__name__, code(value.__module__)
     unknown.append(value)
     if callable(value):
@@ -120,7 +120,7 @@ def _content(option: Any) -> Any:
     return option
 
 
-def _is_a_papers(value: Any) -> bool:
+def _is_offloom_function(value: Any) -> bool:
     """Whether this is a function of offloom's own experiments, whose source says all."""
     return (
         isinstance(value, FunctionType)

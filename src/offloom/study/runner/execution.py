@@ -11,7 +11,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from typing import Annotated, Any, Protocol, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
+
+import loky
 
 from offloom.core.errors import InputError, OffloomError, import_extra, short_repr
 from offloom.core.schema import Name, Schema, whole
@@ -32,37 +34,28 @@ _HOW_TO_START = (
     "`RAY_USAGE_STATS_REPORT_URL= ray start --head --disable-usage-stats`"
 )
 
-_notices = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 class WorkerLostError(OffloomError):
     """Each worker that tried an item died."""
 
 
-class _Place(Schema):
+class _WorkerOptions(Schema):
     workers: Annotated[int, *whole(1, MAX_WORKERS)] | None
     ray: Name | None
-
-
-class _Slot(Protocol):
-    """Runs one call at a time, so that a death has one suspect."""
-
-    deaths: tuple[type[BaseException], ...]
-
-    def submit(self, *call: Any) -> Future: ...
-    def stop(self) -> None: ...
 
 
 class Workers:
     """`workers` processes, by default one a core, here or on the Ray cluster at `ray`."""
 
     def __init__(self, workers: int | None = None, ray: str | None = None) -> None:
-        place = _Place.parse({"workers": workers, "ray": ray})
-        self._connected = place.ray is not None and _connect(place.ray)
-        self._slot: Callable[[], _Slot] = _RaySlot if place.ray else _ProcessSlot
-        self.count = place.workers or (_ray_cores() if place.ray else _local_cores())
-        self._alone = self.count == 1 and not place.ray
-        self._asked, self._patience = bool(place.workers or place.ray), _SECONDS_ALONE
+        options = _WorkerOptions.parse({"workers": workers, "ray": ray})
+        self._connected = options.ray is not None and _connect(options.ray)
+        self._slot: Callable[[], _Slot] = _RaySlot if options.ray else _ProcessSlot
+        self.count = options.workers or (_ray_cores() if options.ray else loky.cpu_count())
+        self._alone = self.count == 1 and not options.ray
+        self._asked, self._seconds_left_alone = bool(options.workers or options.ray), _SECONDS_ALONE
         self._slots: list[_Slot] = []
 
     def __enter__(self) -> Self:
@@ -88,29 +81,31 @@ class Workers:
         says that even one item is worth a worker. `may_spread` can keep the work here, unless
         workers were asked for.
         """
-        while self._alone or not (self._asked or ((long or self._patience <= 0) and may_spread())):
+        while self._alone or not (
+            self._asked or ((long or self._seconds_left_alone <= 0) and may_spread())
+        ):
             if (item := supply()) is None:
                 return
             start = time.monotonic()
             yield item, work(item)
-            self._patience -= time.monotonic() - start
-        self._patience = 0.0
+            self._seconds_left_alone -= time.monotonic() - start
+        self._seconds_left_alone = 0.0
         yield from self._spread(work, supply)
 
     def _spread(
         self, work: Callable[[ItemT], Any], supply: Callable[[], ItemT | None]
     ) -> Iterator[tuple[ItemT, Any]]:
-        parcel = pack(work)
+        pickled = pack(work)
         self._slots = self._slots or [self._slot() for _ in range(self.count)]
         idle, again = list(self._slots), deque[tuple[ItemT, int]]()
         running: dict[Future, tuple[_Slot, ItemT, int]] = {}
         while True:
-            while idle and parcel:
+            while idle and pickled:
                 item, tries = again.popleft() if again else (supply(), 0)
                 if item is None:
                     break
                 slot = idle.pop()
-                running[slot.submit(_call, parcel, item)] = slot, item, tries + 1
+                running[slot.submit(_call, pickled, item)] = slot, item, tries + 1
             if not running:
                 break
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -122,45 +117,42 @@ class Workers:
                         again.append((item, tries))
                     else:
                         yield item, WorkerLostError(f"its process died, {_TRIES} times of {_TRIES}")
-                elif isinstance(result := future.result(), _StaysHere):
-                    parcel = None
+                elif isinstance(result := future.result(), _UnpicklingFailed):
+                    pickled = None
                     again.append((item, tries))
                 elif isinstance(result, OffloomError):
                     raise result
                 else:
                     yield item, result
-        if not parcel:
-            _notices.info("A function cannot be sent to other processes, so this one runs it all.")
+        if not pickled:
+            _log.info("A function cannot be sent to other processes, so this one runs it all.")
             while (item := again.popleft()[0] if again else supply()) is not None:
                 yield item, work(item)
 
 
-class _StaysHere:
+class _UnpicklingFailed:
     """The work could not be unpacked in a worker."""
 
 
 _unpack = functools.lru_cache(maxsize=1)(pickle.loads)
 
 
-def _call(parcel: bytes, item: object) -> object:
+def _call(pickled: bytes, item: object) -> object:
     try:
-        work = _unpack(parcel)
+        work = _unpack(pickled)
     except Exception:  # Restoring a user's object may raise anything.
-        return _StaysHere()
+        return _UnpicklingFailed()
     try:
         return work(item)
     except OffloomError as refusal:  # Returned, since Ray rewords what is raised.
         return refusal
 
 
-def _local_cores() -> int:
-    import loky
-
-    return loky.cpu_count()  # Heeds a container's quota, as the standard library does not.
-
-
 class _ProcessSlot:
-    """Loky's workers never import the main script, so that needs no `__main__` guard."""
+    """One local worker. It runs one call at a time, so that it is known which call killed it.
+
+    Loky's workers never import the main script, so that needs no `__main__` guard.
+    """
 
     deaths: tuple[type[BaseException], ...] = (BrokenExecutor,)
 
@@ -168,8 +160,6 @@ class _ProcessSlot:
         self._pool: Any = None
 
     def submit(self, *call: Any) -> Future:
-        import loky
-
         self._pool = self._pool or loky.ProcessPoolExecutor(
             1, initializer=_follow_parent, initargs=(os.getpid(),), env=ONE_THREAD
         )
@@ -220,6 +210,8 @@ def _ray_cores() -> int:
 
 
 class _RaySlot:
+    """One task at a time on a Ray cluster."""
+
     def __init__(self) -> None:
         self._ray, self._task = import_extra("ray", "cluster"), None
         errors = self._ray.exceptions
@@ -240,6 +232,9 @@ class _RaySlot:
         if self._task:
             self._ray.cancel(self._task, force=True)
         self._task = None
+
+
+_Slot = _ProcessSlot | _RaySlot
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 _SECONDS_BETWEEN_LINES = 30
 
-_notices = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def progress_bar(title: str | None, total: int, done: int = 0) -> Iterator[Calla
         bar.advance(task, count)
         if title and bar.disable and time.monotonic() > due:
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
-            _notices.info("%s: %s of %s done.", title, f"{bar.tasks[0].completed:,}", f"{total:,}")
+            _log.info("%s: %s of %s done.", title, f"{bar.tasks[0].completed:,}", f"{total:,}")
 
     with bar:
         yield advance

@@ -1,11 +1,11 @@
-"""Playing methods on cases, wherever the work runs."""
+"""Running methods on cases and scoring their plans, in whichever process has the work."""
 
 import functools
 import numbers
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,28 +25,27 @@ from offloom.core.plan import Plan
 from offloom.core.problem import Case
 from offloom.core.schema import Instance
 from offloom.core.sources import source_digests
+from offloom.study.analysis.columns import INTERVAL_SUFFIX, OWN_COLUMNS
+from offloom.study.analysis.notices import first_notices
 from offloom.study.cases import InstanceCase, Point
-from offloom.study.methods import Entrant
+from offloom.study.methods import ComparedMethod
 
 MetricFunction = Callable[[Any, Plan], float]
 
-OWN_COLUMNS = ("method", "run", "case", "seed", "decision_ms", "error", "cases", "runs", "failed")
-
 _NO_DECISION = 2**31
-_MOST_NOTICES = 5
-"""For one method. A notice may hold a case's own numbers, so there could be one for each."""
-_MORE_NOTICES = "Its plans carried other notices too; `offloom plan` shows all of one instance's."
 
 
 class Trial(NamedTuple):
-    """One method on one case."""
+    """One method on one case at one point of a sweep, each by its number."""
 
     point: int
     case: int
-    entrant: int
+    method: int
 
 
-class Outcome(NamedTuple):
+class TrialResult(NamedTuple):
+    """A trial's scores, or the error that stopped it. The result cache stores these fields."""
+
     labels: Mapping[str, Any]
     scores: Mapping[str, Any]
     decision_ms: float | None = None
@@ -54,15 +53,12 @@ class Outcome(NamedTuple):
     notices: Sequence[str] = ()
 
 
-class Batch(NamedTuple):
+class TrialBatch(NamedTuple):
+    """Trials that are sent to a worker together."""
+
     trials: Sequence[Trial]
     given: Mapping[int, InstanceCase]
     """The user's own cases among them, by number."""
-
-
-class Played(NamedTuple):
-    outcomes: list[Outcome]
-    seconds: list[float]
 
 
 def scoring_digest(problem: str, verbatim: bool = False) -> str:
@@ -82,12 +78,12 @@ def _require_same_code(problem: str, expected: str) -> None:
 
 
 @dataclass(frozen=True)
-class Arena:
+class ComparisonSpec:
     """All that a worker needs to play any trial of a comparison."""
 
     problem: str
     points: Sequence[Point]
-    entrants: Sequence[Entrant]
+    methods: Sequence[ComparedMethod]
     metrics: Mapping[str, MetricFunction]
     seed: int
     warm_up: bool
@@ -96,48 +92,49 @@ class Arena:
     """The verbatim `scoring_digest`, which every worker must share."""
 
     @functools.cached_property
-    def users_code(self) -> list[object]:
-        methods = [x.method for x in self.entrants if not isinstance(x.method, str)]
+    def user_functions(self) -> list[object]:
+        methods = [x.method for x in self.methods if not isinstance(x.method, str)]
         drawn = [x.generator.scenario for x in self.points[:1] if x.generator]
         own = [*(x for x in methods if not x.learned), *filter(callable, drawn)]
         return [*own, *self.metrics.values()]
 
-    def __call__(self, batch: Batch) -> Played:
+    def __call__(self, batch: TrialBatch) -> list[tuple[TrialResult, float]]:
+        """Run a batch. Returns each trial's result, with the seconds that it took."""
         _require_same_code(self.problem, self.digest)
         if self.warm_up:
-            for entrant in self.entrants:
-                if isinstance(entrant.method, str):
-                    _load_kernels(self.problem, entrant.method)
+            for compared in self.methods:
+                if isinstance(compared.method, str):
+                    _load_kernels(self.problem, compared.method)
 
         @functools.lru_cache(maxsize=1)
         def case_at(point: int, number: int) -> Case:
             generator = self.points[point].generator
             return generator(self.seed + number) if generator else batch.given[number]
 
-        outcomes, seconds = [], []
-        with _borrowing_global_generators():
-            for point, number, entrant_index in batch.trials:
-                if self.users_code:
+        played = []
+        with _restoring_global_generators():
+            for point, number, method_index in batch.trials:
+                if self.user_functions:
                     _reseed(self.seed + number)
                 start, case = time.perf_counter(), case_at(point, number)
-                if self.users_code:  # Again, since only the first method draws the case.
+                if self.user_functions:  # Again, since only the first method draws the case.
                     _reseed(_decision_seed(self.seed + number, _NO_DECISION))
-                outcomes.append(self._play(self.entrants[entrant_index], case, self.seed + number))
-                seconds.append(time.perf_counter() - start)
-        return Played(outcomes, seconds)
+                result = self._play(self.methods[method_index], case, self.seed + number)
+                played.append((result, time.perf_counter() - start))
+        return played
 
-    def _play(self, entrant: Entrant, case: Case, seed: int) -> Outcome:
-        problem, method = catalog.find(self.problem), entrant.method
+    def _play(self, compared: ComparedMethod, case: Case, seed: int) -> TrialResult:
+        problem, method = catalog.find(self.problem), compared.method
         found = problem.methods[method] if isinstance(method, str) else method
         plans: list[Plan] = []
         seconds: list[float] = []
 
         def decide(instance: Instance) -> Plan:
             instance.arrays  # noqa: B018 (packed first, so that no one method pays for it)
-            own_seed = _decision_seed(entrant.options.seed + seed, len(plans))
-            options = entrant.options.model_copy(update={"seed": own_seed})
+            own_seed = _decision_seed(compared.options.seed + seed, len(plans))
+            options = compared.options.model_copy(update={"seed": own_seed})
             start = time.perf_counter()
-            plans.append(api.run_method(problem, entrant.name, found, instance, options))
+            plans.append(api.run_method(problem, compared.name, found, instance, options))
             seconds.append(time.perf_counter() - start)
             return plans[-1]
 
@@ -147,32 +144,22 @@ class Arena:
             raise
         except (Exception, SystemExit) as error:  # A user's function may raise anything.
             kind = "" if isinstance(error, OffloomError) else f"{type(error).__name__}: "
-            return Outcome(case.labels, {}, error=f"{kind}{error}", notices=_notices_of(plans))
+            return TrialResult(case.labels, {}, error=f"{kind}{error}", notices=_notices_of(plans))
         scores = {name: _plain(x) for name, x in earned.items() if isinstance(x, numbers.Real)}
         for name, measure in self.metrics.items():
-            if name in (*earned, *case.labels, *OWN_COLUMNS) or name.endswith("_ci95"):
+            if name in (*earned, *case.labels, *OWN_COLUMNS) or name.endswith(INTERVAL_SUFFIX):
                 raise InputError(
                     f"metrics: {short_repr(name)} is a column already; give it another name"
                 )
-            with prefix_errors(f"metric {short_repr(name)}, for {entrant.name} at seed {seed}"):
+            with prefix_errors(f"metric {short_repr(name)}, for {compared.name} at seed {seed}"):
                 scores[name] = statistics.fmean(_measured(measure, plan) for plan in plans)
-        return Outcome(
+        return TrialResult(
             case.labels, scores, 1e3 * statistics.median(seconds), None, _notices_of(plans)
         )
 
 
-def bounded(notices: Iterable[str]) -> list[str]:
-    """The first few notices, each once, with a last one that says if there were more."""
-    distinct: dict[str, None] = {}
-    for notice in notices:
-        distinct[notice] = None
-        if len(distinct) > _MOST_NOTICES:
-            return [*list(distinct)[:_MOST_NOTICES], _MORE_NOTICES]
-    return list(distinct)
-
-
 def _notices_of(plans: Sequence[Plan]) -> Sequence[str]:
-    return tuple(bounded(notice for plan in plans for notice in plan.notices))
+    return tuple(first_notices(notice for plan in plans for notice in plan.notices))
 
 
 def _plain(number: Any) -> Any:
@@ -191,7 +178,7 @@ def _reseed(seed: int) -> None:
 
 
 @contextmanager
-def _borrowing_global_generators() -> Iterator[None]:
+def _restoring_global_generators() -> Iterator[None]:
     states = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
         yield

@@ -6,22 +6,23 @@ import pandas as pd
 
 from offloom import catalog
 from offloom.core.io.labels import label
+from offloom.study.analysis.columns import INTERVAL_SUFFIX
 from offloom.study.analysis.notices import plan_sentences, reuse_sentences
-from offloom.study.analysis.results import Comparison, scores_in
+from offloom.study.analysis.results import Results, scores_in
 from offloom.study.analysis.statistics import Estimate, p_text
 from offloom.study.output.content import Cell, Chart, Panel, Report, Section, Series, Sheet
 
 _MOST_PANELS = 12
 
 
-def means(comparison: Comparison) -> Sheet:
+def means(comparison: Results) -> Sheet:
     """The headline metrics, with the paired test of the first one."""
     headline, reference = comparison.headline, comparison.methods[0]
     tests = comparison.tests[comparison.tests["metric"].isin(headline[:1])]
     tested = bool(tests["p_holm"].notna().any())
     found: dict[tuple, list[Cell]] = {
         (line["method"], *(line[name] for name in comparison.swept)): [
-            Estimate.around(line["difference"], line["difference_ci95"]),
+            _difference(line),
             p_text(line["p_holm"]),
         ]
         for line in tests.to_dict("records")
@@ -48,12 +49,16 @@ def means(comparison: Comparison) -> Sheet:
     return Sheet("summary", " ".join(caption), [*map(label, [*columns, "decision_ms"])], rows)
 
 
-def _better(comparison: Comparison) -> str:
+def _difference(test: dict) -> Estimate:
+    return Estimate.around(test["difference"], test["difference" + INTERVAL_SUFFIX])
+
+
+def _better(comparison: Results) -> str:
     return f"{'higher' if catalog.find(comparison.problem).maximises else 'lower'} is better"
 
 
-def remarks(comparison: Comparison) -> list[str]:
-    """Failures, and learned methods whose interval leaves out the luck of training."""
+def remarks(comparison: Results) -> list[str]:
+    """Failures, and learned methods whose interval leaves out the spread between training seeds."""
     sentences = []
     for method, rows in comparison.rows.dropna(subset="error").groupby("method", sort=False):
         first = rows.iloc[0]
@@ -71,10 +76,11 @@ def remarks(comparison: Comparison) -> list[str]:
     return sentences
 
 
-def report_of(comparison: Comparison) -> Report:
+def report_of(comparison: Results) -> Report:
+    """The whole report on a comparison: results, figures, paired tests and settings."""
     reuse = reuse_sentences(comparison.reused, len(comparison.rows), comparison.resumed)
-    told = [*reuse, *plan_sentences(comparison.notices), *remarks(comparison)]
-    sections = [Section("Results", [means(comparison), *told])]
+    notes = [*reuse, *plan_sentences(comparison.notices), *remarks(comparison)]
+    sections = [Section("Results", [means(comparison), *notes])]
     if comparison.headline:
         sections.append(Section("Figures", [*_charts(comparison)]))
     if comparison.tests["p"].notna().any():
@@ -83,7 +89,7 @@ def report_of(comparison: Comparison) -> Report:
     return Report(f"Methods compared on {comparison.problem}", sections)
 
 
-def _charts(comparison: Comparison) -> Iterator[Chart]:
+def _charts(comparison: Results) -> Iterator[Chart]:
     table, swept, objective = comparison.table, comparison.swept, comparison.headline[0]
     axes = label("decision_ms"), label(objective)
     yield _chart(
@@ -118,7 +124,7 @@ def _chart(name: str, caption: str, panels: list[Panel]) -> Chart:
 
 def _series(lines: pd.DataFrame, x: str, metric: str) -> list[Series]:
     return [
-        Series(str(method), [*own[x]], [*own[metric]], [*own[f"{metric}_ci95"]])
+        Series(str(method), [*own[x]], [*own[metric]], [*own[metric + INTERVAL_SUFFIX]])
         for method, own in lines.groupby("method", sort=False)
     ]
 
@@ -131,13 +137,13 @@ def _split(table: pd.DataFrame, columns: list[str]) -> list[tuple[str, pd.DataFr
     ]
 
 
-def _tests(comparison: Comparison) -> Sheet:
+def _tests(comparison: Results) -> Sheet:
     rows = [
         [
             label(line["metric"]),
             *(line[name] for name in comparison.swept),
             line["method"],
-            Estimate.around(line["difference"], line["difference_ci95"]),
+            _difference(line),
             p_text(line["p"]),
             p_text(line["p_holm"]),
         ]
@@ -151,7 +157,7 @@ def _tests(comparison: Comparison) -> Sheet:
     return Sheet("tests", caption, columns, rows)
 
 
-def _settings(comparison: Comparison) -> Sheet:
+def _settings(comparison: Results) -> Sheet:
     def flat(prefix: str, value: object) -> Iterator[list[Cell]]:
         if isinstance(value, dict):
             for key, part in value.items():
