@@ -44,7 +44,7 @@ def test_one_process_and_two_agree_even_on_a_variable_set_since_the_import(monke
 
 
 def test_a_policys_notices_come_back_from_the_workers():
-    site, policy = Path(__file__).parents[2] / "examples/dispatch/round.json", "mappo"
+    site, policy = Path(__file__).parents[3] / "examples/dispatch/round.json", "mappo"
     expected = offloom.plan(site, policy).notices
     assert expected
     assert offloom.compare(site, [policy], workers=2).notices == {policy: expected}
@@ -193,7 +193,7 @@ def cluster(tmp_path_factory, monkeypatch):
 
 ON_RAY = """
 import os, sys, time, offloom
-from tests.study.test_execution import scores
+from tests.study.runner.test_execution import scores
 
 def dies_once(instance, rng):
     if not os.path.exists(sys_argv[2]):
@@ -217,7 +217,7 @@ assert set(rows["node"]) == {0, 1}
 def test_a_cluster_of_two_nodes_gives_the_same_scores_and_outlives_a_worker(cluster, tmp_path):
     command = [sys.executable, "-c", ON_RAY, cluster, tmp_path / "died"]
     result = subprocess.run(
-        command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300
+        command, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "died").exists()

@@ -43,7 +43,7 @@ print(*sorted(map(str, loaded() - warm)), sep="\\n", end="")
 
 
 def test_other_instances_need_no_further_kernel():
-    examples = Path(__file__).parents[2] / "examples"
+    examples = Path(__file__).parents[3] / "examples"
     files = ("dispatch/round", "workflow/robot", "workflow/classic", "ris/two_users")
     command = [sys.executable, "-c", SCRIPT, *(examples / f"{file}.json" for file in files)]
     assert subprocess.check_output(command, text=True) == ""
