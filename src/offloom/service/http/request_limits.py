@@ -104,13 +104,13 @@ class RequestLimiter:
 
     async def _solve(self, request: Request, answering: Awaitable[Answer], end: float) -> Answer:
         """Await `answering`, but stop it at the loop's time `end`, or if the client hangs up."""
+        pending: asyncio.Handle | asyncio.Task[None]
 
         def start_watching() -> None:
             nonlocal pending
             stop.reschedule(end)
             pending = asyncio.create_task(_stop_on_hang_up(request, stop))
 
-        pending: asyncio.Handle | asyncio.Task[None]
         pending = asyncio.get_running_loop().call_later(_WATCH_AFTER_S, start_watching)
         try:
             async with asyncio.timeout(None) as stop:
