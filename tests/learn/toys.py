@@ -200,6 +200,25 @@ class Seats(ParallelEnv):
         return seen, each(actions, self.pay(seats)), over, each(actions, False), each(actions, {})
 
 
+class OneAgent(gymnasium.Env):
+    """A user's adapter: one action makes all agents take their first, or last, allowed one."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, team):
+        self.team = team
+
+    def reset(self, *, seed=None, options=None):
+        self.seen, _ = self.team.reset(seed=seed)
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        picks = {a: np.flatnonzero(self.seen[a]["action_mask"])[-action] for a in self.team.agents}
+        self.seen, rewards, *_ = self.team.step(picks)
+        return np.zeros(1, np.float32), sum(rewards.values()), not self.team.agents, False, {}
+
+
 def recipe(name, env=None, **changes):
     """A short run of a learner on a task with state, randomness and episodes."""
     kind, settings_type, small = LEARNERS[name]

@@ -17,7 +17,8 @@ from offloom.learn.recipe import Job
 from offloom.learn.run import Run
 from offloom.learn.storage import encoding
 from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
-from tests.learn.toys import LEARNERS, Endless, Recall, actions_for, make
+from tests.learn.toys import LEARNERS, Endless, OneAgent, Recall, actions_for, make
+from tests.workflow.cases import assorted, islands
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -150,6 +151,18 @@ def test_a_state_dict_is_a_learners_whole_state(name, tmp_path):
     assert whole == resumed
 
 
+def test_a_workflow_batch_of_mixed_sizes_and_stranded_tasks_goes_on_from_its_state():
+    instances = [islands({"a": {}, "b": {"pin": ["m1"]}, "join": {}}), assorted(1, 12, 5)]
+    first, second = (offloom.workflow.Batch([*instances, assorted(2, 5, 3)]) for _ in range(2))
+    view, rng = first.reset(range(12)), np.random.default_rng(0)
+    while view.active.any():
+        second.load_state_dict(copy.deepcopy(first.state_dict()))
+        picks = (view.mask * (1 + rng.random(view.mask.shape))).argmax(2)
+        view, rewards = first.step(picks)
+        np.testing.assert_equal(second.step(picks), (view, rewards))
+    assert np.inf in [episode.loss for episode in second.episodes]
+
+
 class Engine(Recall):
     """Keeps its state where attributes cannot reach it, as a physics engine does."""
 
@@ -193,6 +206,7 @@ def test_a_key_that_an_environment_deleted_stays_deleted(tmp_path):
 
 SMALL_DISPATCH = {"executors": 2, "sensors": 2, "coordinators": 1, "tasks": 2, "pool_size": 6}
 WRAPPED = {
+    "workflow-adapted": lambda: OneAgent(offloom.workflow.parallel_env(robots=2, tasks=3)),
     "dispatch-wrapped": lambda: gymnasium.make("offloom/Dispatch-v0", **SMALL_DISPATCH),
     "dispatch-fleets": lambda: FleetsVectorEnv(2, (None,), **SMALL_DISPATCH),
     "ris-wrapped": lambda: gymnasium.make("offloom/Ris-v0", users=1, antennas=1, cells=2),

@@ -21,11 +21,16 @@ def version_1_state(owner: Any, saved: dict[str, Any]) -> dict[str, Any] | None:
     """
     if (paths := getattr(type(owner), "VERSION_1_PATHS", None)) is None:
         return saved if isinstance(owner, nn.Module) else None
-    state = dict.fromkeys(paths, saved)
-    for key, path in paths.items():
-        for name in path.split("/"):
-            state[key] = state[key]["fields"][name]
-    return {"fields": state}
+    return {"fields": {key: _at(saved, path) for key, path in paths.items()}}
+
+
+def _at(saved: Any, path: str) -> Any:
+    """Follow a path of attributes and indices. `*` stands for every item of a list."""
+    name, _, rest = path.partition("/")
+    if name == "*":
+        return [_at(item, rest) for item in saved]
+    found = saved[int(name)] if name.isdigit() else saved["fields"][name]
+    return _at(found, rest) if rest else found
 
 
 def version_1_documents(instance: Instance) -> Iterator[dict[str, Any]]:

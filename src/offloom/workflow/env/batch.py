@@ -1,7 +1,8 @@
 """Many episodes side by side, as arrays, for training."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, get_args
+from typing import Any, ClassVar, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,6 @@ from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checks.evaluation import whole_numbers
 from offloom.workflow.methods.learned.game import FEATURES, Episode, Fairness
 from offloom.workflow.methods.scheduling.routability import stranded_error
-from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.scenarios.batch_generator import draw
 from offloom.workflow.scenarios.generator import Scenario, generate
@@ -62,6 +62,8 @@ class Batch:
     (4, 2)
     """
 
+    VERSION_1_PATHS: ClassVar = {"seeds": "_seeds", "nodes": "episodes/*/schedule/0"}
+
     def __init__(
         self,
         instances: InstanceLike | Sequence[InstanceLike] | None = None,
@@ -84,7 +86,6 @@ class Batch:
             self.nodes = max(len(instance.nodes) for instance in self.instances)
         self.episodes: list[Episode] = []
         self._seeds: list[int] = []
-        self._picks: list[np.ndarray] = []
         self._mask = np.zeros((0, self.agents, self.nodes), bool)
         self._active: Any = self._mask.any(axis=2)
 
@@ -98,7 +99,7 @@ class Batch:
         else:
             packed = draw(self._seeds, self.scenario).arrays
         self.episodes = [Episode(arrays, self.fairness) for arrays in packed]
-        observation, self._picks = self._blank(), []
+        observation = self._blank()
         for episode, seen, allowed in zip(self.episodes, observation, self._mask, strict=True):
             episode.start(seen, allowed)
         return self._view(observation)
@@ -121,11 +122,10 @@ class Batch:
         InputError
             No episode is under way, or a pick is not allowed.
         """
-        self._picks.append(picks := self._checked(actions))
+        picks = self._checked(actions)
         observation, rewards = self._blank(), np.zeros(picks.shape)
-        for episode, *own in zip(
-            self.episodes, picks, rewards, observation, self._mask, strict=True
-        ):
+        rows = zip(self.episodes, picks, rewards, observation, self._mask, strict=True)
+        for episode, *own in rows:
             episode.play(*own)
         return self._view(observation), rewards
 
@@ -142,18 +142,18 @@ class Batch:
             raise stranded_error(self.instance(env), self.episodes[env].stranded)
         if not self.episodes or (self.episodes[env].schedule.node == NOBODY).any():
             raise NoPlanError("the episode is not over; step until no agent is active")
-        schedule = Schedule(*(column.copy() for column in self.episodes[env].schedule))
-        return WorkflowPlan(self.instance(env), schedule)
+        return WorkflowPlan(self.instance(env), copy.deepcopy(self.episodes[env].schedule))
 
     def state_dict(self) -> dict[str, Any]:
-        """The seeds and the picks since the reset, for a checkpoint. Loading plays them again."""
-        return {"seeds": self._seeds, "picks": self._picks}
+        """The seeds and each task's node so far, for a checkpoint. Loading plays them again."""
+        return {"seeds": self._seeds, "nodes": [one.schedule.node for one in self.episodes]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state["seeds"]:
             self.reset(state["seeds"])
-        for picks in state["picks"]:
-            self.step(picks)
+        played = list(zip(self.episodes, state["nodes"], strict=False))
+        while any((one.schedule.node != nodes).any() for one, nodes in played):
+            self.step([nodes[one.next_tasks(self.agents)] for one, nodes in played])
 
     def _blank(self) -> np.ndarray:
         self._mask = np.zeros((len(self.episodes), self.agents, self.nodes), bool)

@@ -49,6 +49,8 @@ class WorkflowEnv(ParallelEnv):
 
     metadata: ClassVar[dict[str, Any]] = {"name": "offloom_workflow_v0", "render_modes": []}
     render_mode = None
+    VERSION_1_PATHS: ClassVar = {"rng": "_rng", "agents": "agents", "state": "_state"}
+    VERSION_1_PATHS |= {key: f"_batch/{path}" for key, path in Batch.VERSION_1_PATHS.items()}
 
     def __init__(
         self,

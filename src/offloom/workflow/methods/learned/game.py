@@ -66,19 +66,17 @@ class Episode:
         if list_schedule(arrays, rule, order, timeline, self.schedule, True) == NOBODY:
             loss = score_schedule(arrays, self.schedule, accounts)[1]
             makespan_s = accounts["end_s"].max()
-        game = _Game(
-            self.schedule,
-            timeline,
-            accounts,
-            order[arrays.tasks["workflow"][order].argsort(kind="stable")],
-            rank_s,
-            deadline_order(arrays),
-            loss or 1.0,
-            float(makespan_s) or 1.0,
-            get_args(Fairness).index(fairness),
-        )
+        self._queue = order[arrays.tasks["workflow"][order].argsort(kind="stable")]
+        turns, mode = deadline_order(arrays), get_args(Fairness).index(fairness)
+        scales = loss or 1.0, float(makespan_s) or 1.0
+        game = _Game(self.schedule, timeline, accounts, self._queue, rank_s, turns, *scales, mode)
         self._accounts, self._state = accounts, _plain((arrays, game))
         self._step, self.stranded = 0, NOBODY
+
+    def next_tasks(self, agents: int) -> np.ndarray:
+        """The task that each of so many agents places next; any task, for one that has none."""
+        places = np.resize(self.arrays.workflows["first_task"], agents) + self._step
+        return self._queue.take(places, mode="clip")
 
     def start(self, observation: np.ndarray, mask: np.ndarray) -> None:
         self._step, self.stranded = 0, NOBODY
