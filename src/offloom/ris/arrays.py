@@ -66,9 +66,8 @@ class Arrays(NamedTuple):
 
     def without_surface(self) -> "Arrays":
         """The same users with no cells, so that a search spends nothing on them."""
-        return self._replace(
-            to_surface=self.to_surface[..., :0], surface_to_bs=self.surface_to_bs[..., :0]
-        )
+        near, onward = self.to_surface[..., :0], self.surface_to_bs[..., :0]
+        return self._replace(to_surface=near, surface_to_bs=onward)
 
     def pick(self, index: Any) -> "Arrays":
         """Index every array at once: a number takes from a batch, and None makes a batch of one."""

@@ -189,16 +189,10 @@ class RisPlan(Plan[RisInstance]):
     def table(self) -> Table:
         outcome = self.outcome
         columns = ("power_w", "compute_hz", "upload_s", "latency_s")
+        figures = np.transpose([getattr(outcome, name) for name in columns]).tolist()
         rows = [
-            (
-                user.id,
-                user.sector,
-                user.task,
-                "edge" if outcome.offload[k] else "local",
-                *(getattr(outcome, name)[k].item() for name in columns),
-                user.deadline_s,
-            )
-            for k, user in enumerate(self.instance.users)
+            (user.id, user.sector, user.task, "edge" if sent else "local", *own, user.deadline_s)
+            for user, sent, own in zip(self.instance.users, outcome.offload, figures, strict=True)
         ]
         return Table(("user", "sector", "task", "runs", *columns, "deadline_s"), rows)
 

@@ -26,11 +26,8 @@ Rows = Annotated[tuple[Row, ...], Field(min_length=1, max_length=MAX_ANTENNAS, f
 
 def require_size(users: int, antennas: int, cells: int) -> None:
     """Refuse sizes that are too large to plan."""
-    for name, size, most in (
-        ("users", users, MAX_USERS),
-        ("antennas", antennas, MAX_ANTENNAS),
-        ("cells", cells, MAX_CELLS),
-    ):
+    limits = {"users": MAX_USERS, "antennas": MAX_ANTENNAS, "cells": MAX_CELLS}
+    for (name, most), size in zip(limits.items(), (users, antennas, cells), strict=True):
         if not 1 <= size <= most:
             raise InputError(f"there are {size:,} {name}; give 1 to {most:,}")
     if (users + antennas) * antennas * cells > MAX_PRODUCTS:
@@ -220,14 +217,9 @@ class RisInstance(Instance[Arrays]):
 
 
 def _pack_user(user: User) -> tuple:
-    return (
-        SECTORS.index(user.sector),
-        TASKS.index(user.task),
-        user.data_bits,
-        user.data_bits * user.cycles_per_bit,
-        user.deadline_s,
-        *(getattr(user, name) for name in DEVICE_FIELDS),
-    )
+    kinds = SECTORS.index(user.sector), TASKS.index(user.task)
+    task = user.data_bits, user.data_bits * user.cycles_per_bit, user.deadline_s
+    return *kinds, *task, *(getattr(user, name) for name in DEVICE_FIELDS)
 
 
 def pack_site(radio: Radio, edge: Edge, surface: Amplifiers, objective: Objective) -> Site:

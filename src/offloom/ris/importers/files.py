@@ -1,7 +1,7 @@
 """Instances from a `.mat` or `.npz` file of channels."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,12 @@ from offloom.core.io.reading.options import ReadOptions
 from offloom.ris.importers.channels import AXES, ImportSettings, Tasks, checked_channels, find_tasks
 from offloom.ris.importers.layout import find_channels
 from offloom.ris.importers.matlab import MOST_VALUES
-from offloom.ris.importers.variables import list_variables, scan_variables, unpacking_advice
+from offloom.ris.importers.variables import (
+    Variables,
+    list_variables,
+    scan_variables,
+    unpacking_advice,
+)
 from offloom.ris.schema import RisInstance
 
 _log = logging.getLogger(__name__)
@@ -58,15 +63,14 @@ def import_channels(
     >>> import_channels("examples/ris/channels.npz", draw=1, **names, **radio).ids[0]
     'u1'
     """
-    reading = ReadOptions.take(options)
-    setup, channels = _read(path, options)
-    draws = max(map(len, channels.values()))
+    file = _ChannelFile(path, options)
+    draws = file.draws
     if draw is None and draws > 1:
         _log.warning("The file holds %d draws; this is draw 0.", draws)
     chosen = 0 if draw is None else draw
     if not isinstance(chosen, int | np.integer) or not 0 <= chosen < draws:
         raise InputError(f"{path}: draw: {short_repr(draw)} is not there; use 0 to {draws - 1}")
-    [instance] = _build(path, setup, channels, [chosen], tasks, reading)
+    [instance] = file.instances([chosen], tasks)
     _describe(instance)
     return instance
 
@@ -97,59 +101,49 @@ def import_channel_set(path: PathLike, *, tasks: Tasks = None, **options: Any) -
     >>> draws[0].ids == draws[1].ids
     True
     """
-    reading = ReadOptions.take(options)
-    setup, channels = _read(path, options)
-    draws = max(map(len, channels.values()))
-    users = channels["to_surface"].shape[1]
+    file = _ChannelFile(path, options)
+    channels, draws, users = file.channels, file.draws, file.channels["to_surface"].shape[1]
     most = MOST_VALUES // (sum(x[0].size for x in channels.values()) + _USER_VALUES * (users + 1))
     if draws > max(most, 1):
         raise InputError(
             f"{path}: {draws:,} draws of this size take too much memory as instances; "
             f"save at most {most:,}, or import one at a time"
         )
-    return _build(path, setup, channels, range(draws), tasks, reading)
+    return file.instances(range(draws), tasks)
 
 
-def _read(path: PathLike, options: dict[str, Any]) -> tuple[ImportSettings, dict[str, np.ndarray]]:
-    """The setup, and each channel with its draws first."""
-    variables = scan_variables(path)
-    mappings = {channel: options.pop(channel, None) for channel in AXES}
-    with prefix_errors(path):
-        if missing := [channel for channel, mapping in mappings.items() if mapping is None]:
-            found = [x for x in variables.values() if np.iscomplexobj(x)]
-            advice = (
-                f"say which is {', which is '.join(missing)}, as in "
-                f"--{missing[0].replace('_', '-')} NAME:{','.join(AXES[missing[0]])}"
-                if found
-                else unpacking_advice(variables)
-                or "none is a complex array, so it has no channels to and from a surface"
-            )
-            raise InputError(f"holds {list_variables(variables)}; {advice}")
-        if mappings["direct"] == _NO_DIRECT_PATH:
-            del mappings["direct"]
-        channels = find_channels(variables, mappings)
-    return ImportSettings.given(options), channels
+class _ChannelFile:
+    """A file's channels, each with its draws first, and the options of the import."""
+
+    def __init__(self, path: PathLike, options: dict[str, Any]) -> None:
+        self.path, self.reading = path, ReadOptions.take(options)
+        variables = scan_variables(path)
+        mappings = {channel: options.pop(channel, None) for channel in AXES}
+        with prefix_errors(path):
+            if missing := [channel for channel, mapping in mappings.items() if mapping is None]:
+                raise InputError(f"holds {list_variables(variables)}; {_hint(variables, missing)}")
+            if mappings["direct"] == _NO_DIRECT_PATH:
+                del mappings["direct"]
+            self.channels = find_channels(variables, mappings)
+        self.draws = max(map(len, self.channels.values()))
+        self.setup = ImportSettings.given(options)
+
+    def instances(self, draws: Sequence[int], tasks: Tasks) -> list[RisInstance]:
+        """An instance for each of these draws. A channel with one draw serves in all."""
+        with prefix_errors(self.path):
+            picked = ({n: x[at % len(x)] for n, x in self.channels.items()} for at in draws)
+            planes = [checked_channels(*map(each.get, AXES)) for each in picked]
+        rows = find_tasks(tasks, len(planes[0][0]), self.setup, self.reading)
+        with prefix_errors(self.path):
+            return [self.setup.instance(rows, *each) for each in planes]
 
 
-def _build(
-    path: PathLike,
-    setup: ImportSettings,
-    channels: Mapping[str, np.ndarray],
-    draws: Sequence[int],
-    tasks: Tasks,
-    reading: ReadOptions,
-) -> list[RisInstance]:
-    """A channel with one draw serves in all."""
-    with prefix_errors(path):
-        planes = [
-            checked_channels(
-                *(channels[n][at % len(channels[n])] if n in channels else None for n in AXES)
-            )
-            for at in draws
-        ]
-    rows = find_tasks(tasks, len(planes[0][0]), setup, reading)
-    with prefix_errors(path):
-        return [setup.instance(rows, *each) for each in planes]
+def _hint(variables: Variables, missing: list[str]) -> str:
+    if any(map(np.iscomplexobj, variables.values())):
+        example = f"--{missing[0].replace('_', '-')} NAME:{','.join(AXES[missing[0]])}"
+        return f"say which is {', which is '.join(missing)}, as in {example}"
+    no_channels = "none is a complex array, so it has no channels to and from a surface"
+    return unpacking_advice(variables) or no_channels
 
 
 def _describe(instance: RisInstance) -> None:

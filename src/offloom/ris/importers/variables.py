@@ -24,10 +24,7 @@ _LONGEST_LISTED = 80
 _MOST_WAIT_S = 300
 _TOO_LARGE = f"unpacks to more than {MOST_VALUES:,} values; save fewer draws or variables"
 _NOT_NUMERIC = "not a numeric array"
-_UNPACKING = {
-    matlab.CELL_ARRAY: "cat(3, NAME{:})",
-    matlab.STRUCT_ARRAY: "cat(3, NAME.field)",
-}
+_UNPACKING = {matlab.CELL_ARRAY: "cat(3, NAME{:})", matlab.STRUCT_ARRAY: "cat(3, NAME.field)"}
 _REMEDIES = {
     ".mat": "save it again with -v7, in MATLAB or Octave",
     ".npz": "save it again with numpy.savez",

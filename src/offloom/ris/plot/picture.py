@@ -81,9 +81,8 @@ def _draw_latencies(plan: RisPlan, axes: Axes) -> None:
     _stack(axes, 1e3 * np.array(parts_s))
     rows = np.arange(len(users))
     axes.vlines(1e3 * deadline_s, rows - 0.46, rows + 0.46, color="black", lw=1.5)
-    reach_s = np.clip(
-        outcome.latency_s.max(), deadline_s.max(), _MOST_DEADLINES_SHOWN * deadline_s.max()
-    )
+    longest_s = deadline_s.max()
+    reach_s = np.clip(outcome.latency_s.max(), longest_s, _MOST_DEADLINES_SHOWN * longest_s)
     axes.set(xlim=(0, 1e3 * reach_s * (1.25 if plan.late.any() else 1.03)), xlabel="ms")
     _title(axes, "Latency")
     labelled = rows[:: -(-len(users) // _MOST_LABELS)]

@@ -126,14 +126,10 @@ class Sampler:
         direct *= s.blocked_amplitude ** (2 * blocked)
         near = s.gain_at_1m * s.to_surface_scale * near_m**-s.to_surface_exponent
         onward = s.gain_at_1m * s.surface_to_bs_scale * onward_m**-s.surface_to_bs_exponent
-        arrays = Arrays(
-            users,
-            draw_links(rng, direct, s.direct_rician_db, 1, s.antennas),
-            draw_links(rng, near, s.to_surface_rician_db, 1, s.cells),
-            draw_links(rng, onward, s.surface_to_bs_rician_db, s.antennas, s.cells),
-            self.site,
-        )
-        return read_only(arrays)
+        direct = draw_links(rng, direct, s.direct_rician_db, 1, s.antennas)
+        near = draw_links(rng, near, s.to_surface_rician_db, 1, s.cells)
+        onward = draw_links(rng, onward, s.surface_to_bs_rician_db, s.antennas, s.cells)
+        return read_only(Arrays(users, direct, near, onward, self.site))
 
 
 def generate(seed: int, scenario: Scenario) -> RisInstance:
