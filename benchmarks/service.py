@@ -81,7 +81,7 @@ def variants() -> None:
     endless = request("POST", f"/v1/plan?steps={10**15}", body_of("workflow"))
     with ExitStack() as stack:
         servers = {}
-        for name in ("offloom", "pebble", "loky", "httptools"):
+        for name in ("offloom", "pebble", "loky"):
             how = {"module": "benchmarks.service_variants", "env": {"VARIANT": name}}
             servers[name] = stack.enter_context(serving("--workers", 2, "--time-cap-s", 0.5, **how))
             servers[name].until_ready()

@@ -1,4 +1,4 @@
-"""`offloom serve` with one part exchanged, as $VARIANT says: a library's pool, or the HTTP parser.
+"""`offloom serve` with one part exchanged, as $VARIANT says: a library's pool for ours.
 
 The pools get their best case: workers forked from a warm process, and no limit on the queue.
 """
@@ -106,16 +106,7 @@ class LokyPool(LibraryPool):
 def _exchange(variant):
     from offloom.service import server
 
-    stock = server.uvicorn_config
-
-    def with_httptools(app, settings):
-        config = stock(app, settings)
-        config.http = "httptools"
-        return config
-
-    if variant == "httptools":
-        server.uvicorn_config = with_httptools
-    elif variant != "offloom":
+    if variant != "offloom":
         server.Pool = {"pebble": PebblePool, "loky": LokyPool}[variant]
 
 

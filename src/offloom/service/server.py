@@ -1,6 +1,7 @@
 """Start the HTTP server and its workers, and stop them on a signal."""
 
 import asyncio
+import functools
 import gc
 import ipaddress
 import logging
@@ -9,7 +10,6 @@ import os
 import resource
 import signal
 import socket
-import sys
 
 import uvicorn
 import uvloop
@@ -17,12 +17,12 @@ from starlette.types import ASGIApp
 
 from offloom.core.errors import InputError, short_repr
 from offloom.service.http.app import build_app
+from offloom.service.http.connections import Connection, ConnectionLimits, reporting_requests
 from offloom.service.settings import TOKEN_VARIABLE, Settings
 from offloom.service.workers.pool import Pool
 
 _LAST_WRITES_S = 5
 _IDLE_S = 60
-_MAX_HEADER_BYTES = 64 << 10
 _MAX_CONNECTIONS = 10_000
 _SPARE_FILES = 64
 
@@ -47,13 +47,11 @@ def uvicorn_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
     """How uvicorn serves `app`, with its limits on headers and connections."""
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     room = math.inf if files == resource.RLIM_INFINITY else files - settings.workers - _SPARE_FILES
+    most = int(min(_MAX_CONNECTIONS, room))
+    limits = ConnectionLimits(most, _IDLE_S, settings.max_body_bytes, set())
     return uvicorn.Config(
-        app,
-        # httptools is quicker, but takes headers of any size, and loses the body of a request
-        # that offers HTTP/2, as Java's client does by default.
-        http="h11",
-        h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
-        limit_concurrency=int(min(_MAX_CONNECTIONS, room)),
+        reporting_requests(app),
+        http=functools.partial(Connection, limits),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",
         log_level="error",
@@ -90,17 +88,9 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
             f"it needs a bearer token; set {TOKEN_VARIABLE} or give --token-file"
         )
     try:
-        listener = socket.create_server(address, family=family)
+        return socket.create_server(address, family=family)
     except OSError as error:
         raise InputError(
             f"cannot listen on {host}, port {port} ({os.strerror(error.errno or 0)}); "
             "choose another --port or --host"
         ) from None
-    # uvicorn waits for ever for a request to begin or end, so the system must find lost clients.
-    # Connections inherit these options.
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    if sys.platform == "linux":
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _IDLE_S // 2)
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, _IDLE_S // 6)
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * _IDLE_S)
-    return listener

@@ -143,7 +143,7 @@ def test_a_client_that_writes_all_before_it_reads_still_sees_the_refusal(server)
 def test_endless_headers_are_refused(server, connect, reply):
     line = connect(server, request("GET", "/health")[:-2] + b"Padding: " + b"x" * 66_000)
     refused = reply(line)
-    assert (refused.status, refused.will_close) == (400, True)
+    assert (refused.status, refused.will_close) == (431, True)
 
 
 @pytest.mark.parametrize(
