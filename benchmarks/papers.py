@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import offloom
+from benchmarks.markdown import write_markdown
 from offloom.papers.claims import FAILS, HOLDS, OPEN, RULE
 from offloom.papers.listing import PAPERS
 from offloom.study.output.content import Report, Section, Sheet
-from offloom.study.output.files import write_markdown
 
 PAGES = Path("docs/results")
 COLUMNS = ["experiment", "claim", "paper", "ours"]

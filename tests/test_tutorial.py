@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -12,8 +11,7 @@ import offloom
 from tests.test_docs import ROOT, blocks
 
 [DIFF] = blocks(ROOT / "docs/tutorial.md", "diff")
-LINES = DIFF.splitlines()
-EDITS = {Path(LINES[n]).parent.name: LINES[n : n + 3] for n in range(0, len(LINES), 3)}
+EDITS = {part.split("/")[2]: part.splitlines() for part in DIFF.split("--- ")[1:]}
 CASES = {
     "dispatch": ("ao", {"executors": 3}, "expected_weight"),
     "workflow": ("local", {"robots": 1, "tasks": 3}, "loss"),
@@ -24,14 +22,15 @@ SCORE = "import offloom; print(offloom.check('site.json', 'plan.json').metrics[{
 
 @pytest.mark.parametrize("problem", CASES)
 def test_an_edited_formula_changes_the_score_of_a_stored_plan(problem, tmp_path):
-    (file, old, new), (method, options, metric) = EDITS[problem], CASES[problem]
+    (file, *lines), (method, options, metric) = EDITS[problem], CASES[problem]
     plan = offloom.plan(offloom.generate(problem, **options), method)
     plan.instance.save(tmp_path / "site.json")
     plan.save(tmp_path / "plan.json")
     shutil.copytree(ROOT / "src", tmp_path / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    model = tmp_path / file.removeprefix("--- ")
-    assert model.read_text("utf-8").count(old[1:]) == 1
-    model.write_text(model.read_text("utf-8").replace(old[1:], new[1:]), "utf-8")
+    model = tmp_path / file
+    for old, new in zip(lines[::2], lines[1::2], strict=True):
+        assert model.read_text("utf-8").count(old[1:]) == 1
+        model.write_text(model.read_text("utf-8").replace(old[1:], new[1:]), "utf-8")
     env = os.environ | {"PYTHONPATH": str(tmp_path / "src"), "NUMBA_DISABLE_JIT": "1"}
     command = [sys.executable, "-c", SCORE.format(metric)]
     printed = subprocess.check_output(command, cwd=tmp_path, env=env)

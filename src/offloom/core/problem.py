@@ -1,5 +1,7 @@
 """What a problem gives its callers: methods, a generator and cases to compare on."""
 
+import functools
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,3 +85,8 @@ class Problem:
     """Given the methods' names: plans that between them reach every kernel, which a server makes
     before it answers. Without this, it plans the example by each method.
     """
+
+
+def deferred(name: str) -> Callable[[], Any]:
+    """A function that imports and gives `module:attribute`, for parts that are slow to import."""
+    return functools.partial(pkgutil.resolve_name, name)

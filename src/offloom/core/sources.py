@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
@@ -20,19 +20,16 @@ _IMPORT = re.compile(
 )
 
 
-def source_digests(
-    *modules: str, verbatim: bool = False, skipping: Collection[str] = ()
-) -> dict[str, str]:
+def source_digests(*modules: str, verbatim: bool = False) -> dict[str, str]:
     """A digest of each of these modules and of all that they import, by the module's name.
 
     Installed libraries, plots and reports are left out. So are comments, docstrings and layout,
-    unless `verbatim`, which is much quicker. So are offloom's modules and packages of the names in
-    `skipping`.
+    unless `verbatim`, which is much quicker.
     """
     digests: dict[str, str] = {}
     reached = list(modules)
     for module in reached:
-        if module in digests or not (file := _file_of(module, skipping)):
+        if module in digests or not (file := _file_of(module)):
             continue
         text = file.read_text(encoding="utf-8")
         digests[module] = digest(text) if verbatim else _compiled_digest(text)
@@ -73,10 +70,9 @@ def _imports(text: str, package: str) -> Iterator[str]:
             yield f"{module}.{member}" if _path_of(f"{module}.{member}") else module
 
 
-def _file_of(module: str, skipping: Collection[str]) -> Path | None:
+def _file_of(module: str) -> Path | None:
     top, *inner = module.split(".")
-    skipped = top == "offloom" and _PRESENTATION.union(skipping).intersection(inner)
-    return None if skipped else _path_of(module)
+    return None if top == "offloom" and _PRESENTATION.intersection(inner) else _path_of(module)
 
 
 @functools.cache

@@ -1,11 +1,8 @@
 """What `dispatch` gives the catalog."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
-from offloom.core.problem import Method, Problem
-from offloom.core.schema import Instance
+from offloom.core.problem import Method, Problem, deferred
 from offloom.dispatch.methods.baselines import StrategyOptions, follow_strategy, greedy
 from offloom.dispatch.methods.exact import exact
 from offloom.dispatch.methods.learned.policies import POLICIES
@@ -23,18 +20,6 @@ def _strategy(name: str, title: str) -> Method:
     point = budget, p_min, _ = STRATEGIES[name]
     summary = f"{title} strategy: at most {budget} chains for 12 executors, each with P >= {p_min}."
     return Method(summary, partial(follow_strategy, point), StrategyOptions)
-
-
-def _importer() -> Callable[..., Instance]:
-    from offloom.dispatch.importers.command import command
-
-    return command
-
-
-def _recipes() -> Mapping[str, Any]:
-    from offloom.dispatch.training.recipes import RECIPES
-
-    return RECIPES
 
 
 PROBLEM = Problem(
@@ -70,7 +55,7 @@ PROBLEM = Problem(
     amend=apply_reserve,
     draw_case=EpisodeCase,
     load_policy=POLICIES.load,
-    load_importer=_importer,
-    load_recipes=_recipes,
+    load_importer=deferred("offloom.dispatch.importers.command:command"),
+    load_recipes=deferred("offloom.dispatch.training.recipes:RECIPES"),
     warm_up_plans=warm_up_plans,
 )

@@ -1,11 +1,7 @@
 """The `ris` problem, as the catalog sees it."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
 from offloom.core.errors import import_extra
-from offloom.core.problem import Method, Options, Problem
-from offloom.core.schema import Instance
+from offloom.core.problem import Method, Options, Problem, deferred
 from offloom.ris.methods import baselines, exact
 from offloom.ris.methods.learned.policies import POLICIES
 from offloom.ris.methods.planner import planner
@@ -21,18 +17,6 @@ def _ao_sca(instance: RisInstance, options: Options) -> RisPlan:
     from offloom.ris.methods.ao_sca import ao_sca
 
     return ao_sca(instance, options)
-
-
-def _importer() -> Callable[..., Instance]:
-    from offloom.ris.importers.command import command
-
-    return command
-
-
-def _recipes() -> Mapping[str, Any]:
-    from offloom.ris.training.recipes import RECIPES
-
-    return RECIPES
 
 
 PROBLEM = Problem(
@@ -77,7 +61,7 @@ PROBLEM = Problem(
     headline=("reward", "feasible", "energy_j"),
     maximises=True,
     load_policy=POLICIES.load,
-    load_importer=_importer,
-    load_recipes=_recipes,
+    load_importer=deferred("offloom.ris.importers.command:command"),
+    load_recipes=deferred("offloom.ris.training.recipes:RECIPES"),
     warm_up_plans=warm_up_plans,
 )

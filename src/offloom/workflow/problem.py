@@ -1,10 +1,6 @@
 """The workflow problem, as the catalog sees it."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
-from offloom.core.problem import Method, Problem
-from offloom.core.schema import Instance
+from offloom.core.problem import Method, Problem, deferred
 from offloom.workflow.methods import baselines
 from offloom.workflow.methods.exact import exact
 from offloom.workflow.methods.learned.policies import POLICIES
@@ -14,19 +10,6 @@ from offloom.workflow.scenarios.example import example
 from offloom.workflow.scenarios.generator import Scenario, generate
 from offloom.workflow.scenarios.warmup import warm_up_plans
 from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
-
-
-def _importer() -> Callable[..., Instance]:
-    from offloom.workflow.importers.command import command
-
-    return command
-
-
-def _recipes() -> Mapping[str, Any]:
-    from offloom.workflow.training.recipes import RECIPES
-
-    return RECIPES
-
 
 PROBLEM = Problem(
     summary="Schedule DAGs on robots, edge servers and a cloud.",
@@ -48,7 +31,7 @@ PROBLEM = Problem(
     headline=("loss", "makespan_s", "mean_latency_s", "mean_energy_j", "miss_rate"),
     maximises=False,
     load_policy=POLICIES.load,
-    load_importer=_importer,
-    load_recipes=_recipes,
+    load_importer=deferred("offloom.workflow.importers.command:command"),
+    load_recipes=deferred("offloom.workflow.training.recipes:RECIPES"),
     warm_up_plans=warm_up_plans,
 )

@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 SCRIPT = """
-import offloom.ris.model
 from offloom.core.jit.kernel import kernel
 
 x = 1 + 2**-30

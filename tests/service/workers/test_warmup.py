@@ -32,6 +32,7 @@ documents += [
         ("workflow", {}), ("ris", {"deadline_scale": 0.3}), ("ris", {"objective": "paper"}),
     )
 ]
+documents += [document | {"version": 1} for document in documents[:4]]
 warm = loaded()
 assert warm
 for document in documents:

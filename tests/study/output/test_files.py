@@ -1,9 +1,10 @@
 import pytest
 from PIL import Image
 
+from benchmarks.markdown import write_markdown
 from offloom.core.errors import InputError
 from offloom.study.output.content import Report, Section, Sheet
-from offloom.study.output.files import write_markdown, write_report
+from offloom.study.output.files import write_report
 from tests.study.output import samples
 
 

@@ -1,7 +1,7 @@
 from markdown_it import MarkdownIt
 
+from benchmarks.markdown import markdown_page
 from offloom.study.output.content import Report, Section, Sheet
-from offloom.study.output.markdown import markdown_page
 from tests.study.output import samples
 
 NAMES = [*samples.HOSTILE, "1. one", "- item", "---", "> quote", "# head #", "__a__ ~~b~~", "a\\|"]

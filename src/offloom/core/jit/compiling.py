@@ -1,10 +1,11 @@
-"""What a user meets while Numba compiles: one notice, and a Ctrl-C that works."""
+"""What happens while Numba compiles: one notice, a Ctrl-C that works, and repeatable rounding."""
 
 import logging
 import signal
 import threading
 from typing import Any
 
+import numba
 from numba.core import event
 
 _KEPT = "Compiling for this machine; later runs skip this."
@@ -52,6 +53,26 @@ class _HeldInterrupt(event.Listener):
                 usual(*held)
 
 
+class _StrictPowers(event.Listener):
+    """Before anything else is compiled, compiles a whole power whose rounding is strict.
+
+    Numba compiles the code for `x ** 2` once in a process, with the options of the first kernel
+    that needs it. The last digits of a vectorised kernel, and so the course of a search, would
+    otherwise depend on the order in which a user first ran the problems.
+    """
+
+    done = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.done:
+            self.done = True
+            # Unlike `njit`, `cfunc` raises no event that the notice of compiling would hear.
+            numba.cfunc("f8(f8)", error_model="numpy", fastmath=False)(lambda x: x**2)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
 def _on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
@@ -59,4 +80,5 @@ def _on_main_thread() -> bool:
 def watch_compiler() -> None:
     """Give the notice when compiling begins, and make Ctrl-C safe while it lasts."""
     event.register("numba:compile", _Notice())
+    event.register("numba:compile", _StrictPowers())
     event.register("numba:compiler_lock", _HeldInterrupt())

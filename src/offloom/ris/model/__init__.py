@@ -1,3 +1,1 @@
 """The physics and the cost: the one model that judges every plan. It imports no method."""
-
-import offloom.core.jit.rounding  # noqa: F401

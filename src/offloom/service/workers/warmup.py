@@ -14,12 +14,16 @@ def warm_up(allowed: AllowedMethods) -> None:
     """Plan and check small instances of each problem, with its built-in methods."""
     for problem in allowed:
         found = catalog.find(problem)
-        plans: Iterable[WarmUpPlan] = ((found.example(), name, {}) for name in found.methods)
-        for sample, name, options in (
-            found.warm_up_plans(found.methods) if found.warm_up_plans else plans
-        ):
+        example = found.example()
+        plans: Iterable[WarmUpPlan] = ((example, name, {}) for name in found.methods)
+        if found.warm_up_plans:
+            plans = found.warm_up_plans(found.methods)
+        documents = [(sample.to_dict(), name, options) for sample, name, options in plans]
+        # A file of version 1 has kernels of its own, for its notices.
+        documents.append((example.to_dict() | {"version": 1}, "planner", {}))
+        for document, name, options in documents:
             # Through JSON, as a request comes: a generator may pack its arrays another way.
-            instance = api.load(json.loads(json.dumps(sample.to_dict())))
+            instance = api.load(json.loads(json.dumps(document)))
             _, method = find_allowed(allowed, problem, name)
             with suppress(MissingExtraError, NoPlanError):
                 plan = api.run_method(found, name, method, instance, read_options(method, options))

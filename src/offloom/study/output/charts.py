@@ -23,7 +23,6 @@ from offloom.study.output.styles import Style, Styles, bar_look, line_look
 
 PRINT_DPI = 300
 
-_SCREEN_DPI, _SCREEN_COLOURS = 130, 256
 _COLUMN_INCHES, _PAGE_INCHES, _ROW_INCHES = 3.4, 7.0, 2.2
 _MOST_IN_LEGEND = 40
 _STYLE: dict[Any, Any] = {
@@ -53,23 +52,11 @@ def for_print(chart: Chart, styles: Styles) -> tuple[bytes, bytes]:
     pdf, png = io.BytesIO(), io.BytesIO()
 
     def save(figure: Figure) -> None:
-        _pixels(figure).save(png, "png", dpi=(PRINT_DPI, PRINT_DPI), compress_level=3)
+        pixels_of(figure).save(png, "png", dpi=(PRINT_DPI, PRINT_DPI), compress_level=3)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
 
     draw_chart(chart, styles, PRINT_DPI, save)
     return pdf.getvalue(), png.getvalue()
-
-
-def for_screen(chart: Chart, styles: Styles) -> bytes:
-    """A PNG small enough to keep in a repository."""
-    png = io.BytesIO()
-
-    def save(figure: Figure) -> None:
-        few = _pixels(figure).quantize(_SCREEN_COLOURS, Image.Quantize.MAXCOVERAGE)
-        few.save(png, "png", optimize=True)
-
-    draw_chart(chart, styles, _SCREEN_DPI, save)
-    return png.getvalue()
 
 
 def draw_chart(chart: Chart, styles: Styles, dpi: int, save: Callable[[Figure], object]) -> Figure:
@@ -85,7 +72,8 @@ def draw_chart(chart: Chart, styles: Styles, dpi: int, save: Callable[[Figure], 
     return render(draw, None)
 
 
-def _pixels(figure: Figure) -> Image.Image:
+def pixels_of(figure: Figure) -> Image.Image:
+    """The figure as an RGB image."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return Image.frombytes("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")

@@ -64,8 +64,7 @@ class TrialBatch(NamedTuple):
 def scoring_digest(problem: str, verbatim: bool = False) -> str:
     """A digest of the source that draws, decides and scores a problem's cases."""
     module = catalog.location(problem).partition(":")[0]
-    unused = "importers", "training"
-    return digest(source_digests(__name__, module, verbatim=verbatim, skipping=unused))
+    return digest(source_digests(__name__, module, verbatim=verbatim))
 
 
 @functools.cache

@@ -23,7 +23,6 @@ class Budget:
         self.steps = steps or (math.inf if time_limit_s else default_steps)
         self.taken = 0
         self.timed = time_limit_s is not None
-        self._limit_s = time_limit_s or 0.0
         self._clock = Deadline(time_limit_s)
 
     @property
@@ -33,7 +32,7 @@ class Budget:
 
     def allows(self, seconds: float) -> bool:
         """Whether work that takes this long would end within the time limit and its grace."""
-        return not self.timed or (self._clock.used - 1) * self._limit_s + seconds < _GRACE_S
+        return seconds < self._clock.left_s + _GRACE_S
 
     def allows_pass(self, arrays: Arrays) -> bool:
         """Whether to begin a pass over the tasks. A pass of one portion is always allowed."""
