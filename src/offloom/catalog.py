@@ -20,11 +20,6 @@ BUILT_IN = {
     "workflow": "offloom.workflow.problem:PROBLEM",
     "ris": "offloom.ris.problem:PROBLEM",
 }
-# Gymnasium wants these as text, before any problem is imported.
-_ENVIRONMENTS = {
-    "Dispatch": "offloom.dispatch.env.single_agent",
-    "Ris": "offloom.ris.env.single_agent",
-}
 
 
 @functools.cache
@@ -92,7 +87,8 @@ def register_environments() -> None:
     """Make `offloom/Dispatch-v0` and `offloom/Ris-v0` known to Gymnasium."""
     import gymnasium
 
-    for name, module in _ENVIRONMENTS.items():
+    for name in ("Dispatch", "Ris"):  # Named as text, so that no problem is imported yet.
+        module = f"offloom.{name.lower()}.env.single_agent"
         gymnasium.register(
             f"offloom/{name}-v0",
             entry_point=f"{module}:{name}Env",

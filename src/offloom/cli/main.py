@@ -19,7 +19,7 @@ from offloom.cli.commands import (
     serve,
     train,
 )
-from offloom.cli.shutdown import ending_quietly
+from offloom.cli.shutdown import ending_quietly, skip_last_collection
 from offloom.cli.terminal import new_app, printable
 from offloom.core.errors import InputError, OffloomError
 
@@ -49,6 +49,8 @@ def main() -> None:
     log.propagate = False
     gc.set_threshold(100_000)  # Imports and large files make many objects, and no garbage.
     sys.path.append(str(Path.cwd()))  # Where a user's module:function usually lives.
+    if sys.argv[1:2] and sys.argv[1] in ("check", "demo", "generate", "import", "methods"):
+        skip_last_collection()
     try:
         with ending_quietly():
             app(prog_name="offloom")

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 
 from offloom.core.errors import InputError, short_repr
 from offloom.service.http.app import build_app
-from offloom.service.http.connections import Connection, ConnectionLimits, reporting_requests
+from offloom.service.http.connections import Connection, reporting_requests
 from offloom.service.settings import TOKEN_VARIABLE, Settings
 from offloom.service.workers.pool import Pool
 
@@ -47,11 +47,10 @@ def uvicorn_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
     """How uvicorn serves `app`, with its limits on headers and connections."""
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     room = math.inf if files == resource.RLIM_INFINITY else files - settings.workers - _SPARE_FILES
-    most = int(min(_MAX_CONNECTIONS, room))
-    limits = ConnectionLimits(most, _IDLE_S, settings.max_body_bytes, set())
+    limits = int(min(_MAX_CONNECTIONS, room)), _IDLE_S, settings.max_body_bytes
     return uvicorn.Config(
         reporting_requests(app),
-        http=functools.partial(Connection, limits),  # type: ignore[arg-type]
+        http=functools.partial(Connection, set(), *limits),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",
         log_level="error",

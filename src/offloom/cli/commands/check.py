@@ -7,7 +7,6 @@ import typer
 
 import offloom
 from offloom.cli import terminal
-from offloom.cli.shutdown import skip_last_collection
 
 
 def check(
@@ -15,7 +14,6 @@ def check(
     plan: Annotated[Path, typer.Argument(metavar="PLAN")],
 ) -> None:
     """Judge any plan: broken constraints, and recomputed metrics."""
-    skip_last_collection()
     verdict = offloom.check(instance, plan)
     terminal.print_metrics(verdict.metrics)
     if not verdict:

@@ -9,7 +9,6 @@ import typer
 import offloom
 from offloom import catalog
 from offloom.cli import terminal
-from offloom.cli.shutdown import skip_last_collection
 from offloom.core.io.files import json_text, read_bytes, require_folder, set_aside
 
 
@@ -20,7 +19,6 @@ def demo(
     out: Annotated[Path, typer.Option(help="The folder to write to.")] = Path("offloom-demo"),
 ) -> None:
     """Plan an example of each problem, beside the baselines, and draw it."""
-    skip_last_collection()
     require_folder(out)
     for name in problems or catalog.names():
         _show(name, out)

@@ -7,7 +7,6 @@ import typer
 
 import offloom
 from offloom.cli.options import ProblemName, ScenarioSettings, Seed, parse_settings
-from offloom.cli.shutdown import skip_last_collection
 from offloom.core.io.files import instance_suffix, json_text
 
 
@@ -20,7 +19,6 @@ def generate(
     ] = None,
 ) -> None:
     """Draw an instance from a problem's generator."""
-    skip_last_collection()
     if out:
         instance_suffix(out)
     instance = offloom.generate(problem, **{"seed": seed, **parse_settings(settings)})

@@ -9,7 +9,6 @@ import typer
 
 from offloom import catalog
 from offloom.cli.options import ProblemName, refuse_overwriting
-from offloom.cli.shutdown import skip_last_collection
 from offloom.cli.terminal import new_app
 from offloom.core.errors import InputError
 from offloom.core.io.files import instance_suffix
@@ -39,7 +38,6 @@ _EPILOG = (
 
 def import_(context: typer.Context, problem: ProblemName) -> None:
     """Turn your own files into an instance. See `offloom import PROBLEM --help`."""
-    skip_last_collection()
     if not (load_importer := catalog.find(problem).load_importer):
         raise InputError(f"problem: {problem} has no importer; write its instances as JSON")
     importer = load_importer()

@@ -6,7 +6,7 @@ Uvicorn's own protocol does all the HTTP. It is wrapped, and reached only as an 
 import asyncio
 import re
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -19,34 +19,28 @@ _MAX_HEAD_BYTES = 64 << 10
 _UPGRADE = re.compile(rb"(?<=\n)upgrade:[^\n]*\n", re.IGNORECASE)
 
 
-class ConnectionLimits(NamedTuple):
-    """What one server allows, with the connections that it has open."""
-
-    connections: int
-    idle_s: float
-    """A client has this long to read an answer and send the whole head of its next request."""
-    body_bytes: int
-    open: set["Connection"]
-
-
 class Connection(asyncio.Protocol):
-    """One client's connection. The application must be wrapped by `reporting_requests`."""
+    """One client's connection. The application must be wrapped by `reporting_requests`.
 
-    def __init__(self, limits: ConnectionLimits, app_state: dict[str, Any], **stock: Any) -> None:
-        self._limits = limits
-        self._http = HttpToolsProtocol(app_state={**app_state, "connection": self}, **stock)
+    `peers` holds the server's open connections, of which there may be `most`. A client has `idle_s`
+    to read an answer and send the whole head of its next request.
+    """
+
+    def __init__(self, peers: set, most: int, idle_s: float, body_bytes: int, **stock: Any) -> None:
+        self._peers, self._most, self._idle_s, self._body_bytes = peers, most, idle_s, body_bytes
+        self._http = HttpToolsProtocol(**stock | {"app_state": {"connection": self}})
         self._timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
         self._http.connection_made(transport)
-        self._limits.open.add(self)
+        self._peers.add(self)
         self.serve(None)
-        if len(self._limits.open) > self._limits.connections:
+        if len(self._peers) > self._most:
             self._refuse(unavailable("the server has as many connections as it can take"))
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._limits.open.discard(self)
+        self._peers.discard(self)
         self.serve(None)
         self._http.connection_lost(exc)
 
@@ -61,9 +55,9 @@ class Connection(asyncio.Protocol):
         self._request, self._in_head, self._stray_bytes = request, request is None, 0
         if self._timer:
             self._timer.cancel()
-        if request is None and self in self._limits.open:
+        if request is None and self in self._peers:
             loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(self._limits.idle_s, self._transport.abort)
+            self._timer = loop.call_later(self._idle_s, self._transport.abort)
 
     def data_received(self, data: bytes) -> None:
         most = _MAX_HEAD_BYTES
@@ -74,7 +68,7 @@ class Connection(asyncio.Protocol):
                 data = _UPGRADE.sub(b"", head + blank_line) + body
         elif self._request is None or BODY_READ in self._request:  # Sent ahead of its turn.
             self._stray_bytes += len(data)
-            most += self._limits.body_bytes
+            most += self._body_bytes
         if self._stray_bytes > most:
             self._refuse(RefusalError(431, "the headers are larger than 64 KiB; send fewer"))
         else:
