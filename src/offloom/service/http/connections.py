@@ -28,7 +28,8 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, peers: set, most: int, idle_s: float, body_bytes: int, **stock: Any) -> None:
         self._peers, self._most, self._idle_s, self._body_bytes = peers, most, idle_s, body_bytes
-        self._http = HttpToolsProtocol(**stock | {"app_state": {"connection": self}})
+        stock["app_state"] = {"connection": self}  # Each request's scope gets it as "state".
+        self._http = HttpToolsProtocol(**stock)
         self._timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: Any) -> None:
