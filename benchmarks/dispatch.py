@@ -1,6 +1,5 @@
 """Speed and quality of `dispatch`: `python -m benchmarks.dispatch [SECTION]...`."""
 
-import logging
 import statistics
 from functools import partial
 
@@ -159,7 +158,6 @@ def time_limits():
     methods |= {"exact": ("exact", {}), "mo in SCIP": ("mo", {"solver": "scip"})}
     for instance, method, options in warmup.warm_up_plans(offloom.methods("dispatch")):
         offloom.plan(instance, method, **options)
-    logging.getLogger("offloom").setLevel(logging.ERROR)
 
     def overrun(document, method, options, limit_s):
         instance = offloom.load(document)

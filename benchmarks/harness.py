@@ -1,5 +1,6 @@
 """Timing and printing that the benchmarks share."""
 
+import logging
 import os
 import platform
 import re
@@ -71,6 +72,7 @@ def run_sections(*sections: Callable[[], None]) -> None:
     by_name = {section.__name__: section for section in sections}
     if unknown := set(sys.argv[1:]) - set(by_name):
         sys.exit(f"unknown section {unknown.pop()}; use {', '.join(by_name)}")
+    logging.disable(logging.WARNING)  # Timed calls would repeat their notices.
     print(machine())
     for name in sys.argv[1:] or by_name:
         by_name[name]()

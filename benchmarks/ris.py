@@ -4,7 +4,6 @@ Quality: `gaps`, `stress`, `warm_start`. Timing: `speed`, `optimiser`, `time_lim
 """
 
 import functools
-import logging
 import statistics
 import time
 import timeit
@@ -91,7 +90,6 @@ def stress() -> None:
 
 def warm_start() -> None:
     """Each slot keeps the tasks and most of each channel, and mixes in some noise."""
-    logging.disable(logging.WARNING)  # Each slot would list the defaults that it uses.
 
     def slots(seed: int, kept: float) -> list:
         first, rng = offloom.generate("ris", seed), np.random.default_rng(seed)
@@ -203,7 +201,6 @@ def optimiser() -> None:
 def time_limits() -> None:
     """How far each method runs past `time_limit_s`, in wall time. The policies share their code."""
     methods = ("planner", "fast", "reference", "ao-sca", *BASELINES, "dsac-t")
-    logging.disable(logging.WARNING)  # The policy says that these sizes are new to it.
     for method in methods:
         offloom.plan(offloom.generate("ris", users=2, cells=2), method)
 

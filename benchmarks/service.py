@@ -76,7 +76,7 @@ def speed() -> None:
 
 
 def variants() -> None:
-    """Our pool beside two libraries' pools, and our HTTP parser beside a quicker one, in turns."""
+    """Our pool beside two libraries' pools, in turns."""
     message, rows = request("POST", "/v1/plan?method=mo", body_of("dispatch")), []
     endless = request("POST", f"/v1/plan?steps={10**15}", body_of("workflow"))
     with ExitStack() as stack:
@@ -98,7 +98,7 @@ def variants() -> None:
         medians = (percentiles(tally.seconds, 50)[0] for tally in (one, after_cap))
         rows.append((name, *medians, f"{many.rate:,.0f}"))
     columns = ("Server", "Median", "Median just after the cap", "A second, 16 connections")
-    print_table("Other pools, and another parser", columns, rows)
+    print_table("Other pools", columns, rows)
 
 
 def health() -> None:

@@ -4,7 +4,6 @@ Seeds start at 10,000; the planner was tuned on seeds below 1,000. `real` reads 
 workflows in ../shared/data/workflows and needs the `bench` extra.
 """
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -223,5 +222,4 @@ def engineer():
 
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)
     run_sections(large, factory, optimality, real, speed, environment, engineer)

@@ -1,6 +1,7 @@
 """`python -m benchmarks.speed [PROBLEM]... [SECTION]...` prints the table of `speed.md`."""
 
 import contextlib
+import logging
 import os
 import sys
 import tempfile
@@ -24,6 +25,7 @@ def main(names: list[str]) -> None:
         f"with a load average of {os.getloadavg()[0]:.1f} at the start.\n"
         f"Seeds start at {FIRST_SEED:,}, and a method's command is stopped after {CAP_S} s."
     )
+    logging.disable(logging.WARNING)  # Policies would repeat that these sizes are new to them.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         rows = sections.measure(problems, chosen)
         print_table("Small / paper-size / ten times", COLUMNS, rows)

@@ -11,7 +11,6 @@ import numpy as np
 import offloom
 from benchmarks.harness import median_seconds
 from benchmarks.speed.inputs import FIRST_SEED
-from offloom.catalog import BUILT_IN
 
 BATCH = 64
 _STEPS = 16
@@ -21,7 +20,7 @@ Play = tuple[Callable[[], None], int]
 
 
 def _id(problem: str) -> str:
-    return f"offloom/{BUILT_IN[problem].environment}-v0"
+    return f"offloom/{problem.capitalize()}-v0"
 
 
 def _drawn(space: gymnasium.Space, count: int) -> list[Any]:
@@ -82,7 +81,7 @@ def _batch(problem: str, size: dict[str, int]) -> Play:
 
 def forms(problem: str) -> dict[str, Callable[[str, dict[str, int]], Play]]:
     """The environments that a problem has, by their names in the table."""
-    registered, public = BUILT_IN[problem].environment, dir(getattr(offloom, problem))
+    registered, public = _id(problem) in gymnasium.registry, dir(getattr(offloom, problem))
     offered = [
         ("Gymnasium", _single, registered),
         ("PettingZoo", _agents, "parallel_env" in public),

@@ -113,7 +113,7 @@ def plot(bench: Bench) -> Jobs:
 
 
 def import_(bench: Bench) -> Jobs:
-    importer = catalog.part(bench.problem, "importers.command:command")
+    importer = catalog.find(bench.problem).load_importer()
 
     def figures(file: Path) -> Figures:
         source = write_source(offloom.load(file))
