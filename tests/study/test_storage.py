@@ -111,7 +111,6 @@ def test_python_refuses_those_suffixes_too_and_takes_json_in_any_case_or_none():
 
 def test_the_demo_keeps_an_example_that_was_edited(monkeypatch):
     monkeypatch.setattr("offloom.core.io.figures.render", lambda *_: None)
-    monkeypatch.setattr("offloom.cli.commands.demo.skip_last_collection", lambda: None)
     for _ in "12":
         app(["demo", "dispatch", "--out=."], standalone_mode=False)
     assert not Path("earlier").exists()
