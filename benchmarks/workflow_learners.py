@@ -32,11 +32,11 @@ def runs(method, variant="", **settings):
     return [trained("workflow", method, seed, variant, **settings) for seed in SEEDS]
 
 
-def beside_greedy(title, entrants, cases=CASES, **scenario):
-    """A row for each name in `entrants`, as the mean of its methods."""
+def beside_greedy(title, groups, cases=CASES, **scenario):
+    """A row for each name in `groups`, as the mean of its methods."""
     instances = generated(cases, **scenario)
     greedy, rows = scores("greedy", instances)["loss"], []
-    for name, methods in entrants.items():
+    for name, methods in groups.items():
         each = [scores(method, instances) for method in methods]
         mean = {key: np.mean([one[key] for one in each], axis=0) for key in METRICS}
         share = mean["loss"].mean() / greedy.mean()
@@ -59,18 +59,18 @@ def beside_greedy(title, entrants, cases=CASES, **scenario):
 
 
 def quality():
-    entrants = {f"`{method}`": [method] for method in ("heft", "greedy")}
-    beside_greedy("The quick preset", entrants | dict(zip(NAMES, map(runs, METHODS), strict=True)))
+    groups = {f"`{method}`": [method] for method in ("heft", "greedy")}
+    beside_greedy("The quick preset", groups | dict(zip(NAMES, map(runs, METHODS), strict=True)))
 
 
 def options():
-    entrants = {
+    groups = {
         "`fairness=alpha`": runs("mappo"),
         "`fairness=running-average`": runs("mappo", "average", fairness="running-average"),
         "`fairness=none`": runs("mappo", "unfair", fairness="none"),
         "`priority=0.6`": runs("mappo", "priority", priority=0.6),
     }
-    beside_greedy("MAPPO's options", entrants)
+    beside_greedy("MAPPO's options", groups)
 
 
 def sizes():
@@ -87,11 +87,11 @@ def sizes():
 
 
 def crowded():
-    entrants = {
+    groups = {
         "`mappo`, trained on 10": runs("mappo"),
         "`mappo`, trained on 20": runs("mappo", "crowded", scenario={"robots": 20}),
     }
-    beside_greedy("20 robots with 10 tasks each", entrants, 100, robots=20)
+    beside_greedy("20 robots with 10 tasks each", groups, 100, robots=20)
 
 
 def public():
