@@ -55,6 +55,7 @@ SHAPES = {
     "50,000 workflows, 200 nodes": (50_000, 200, {"workflows": 50_000}),
     "50,000 tasks, 2 nodes of 25,000 cores": (50_000, 2, {"cores": 25_000, "kind": "makespan"}),
     "50,000 tasks, 200 nodes on 2 islands": (50_000, 200, {"parents": 2, "islands": 2}),
+    "30,000 workflows, 20 nodes": (30_000, 20, {"workflows": 30_000}),
     "30 tasks, 1,000 nodes": (30, 1_000, {"parents": 2}),
 }
 

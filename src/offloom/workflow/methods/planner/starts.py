@@ -1,5 +1,7 @@
 """Where the planner begins: the baselines, an earlier plan, and varied list schedules."""
 
+import itertools
+
 import numpy as np
 
 from offloom.core.errors import NoPlanError
@@ -102,14 +104,15 @@ class Starts:
         arrays, budget, best = self._arrays, self._budget, self.best.schedule
         until, tasks = min(budget.used + share, 1), np.arange(len(arrays.tasks))
         rule, order = plain_rule(arrays), order_by(arrays, best.start_s)
-        for group, target in group_moves(arrays, best.node, rng):
-            if budget.used >= until:
+        for group, targets in group_moves(arrays, best.node, rng):
+            for target in itertools.takewhile(lambda _: budget.used < until, targets):
+                node = best.node.copy()
+                rule.tier[tasks, node], rule.tier[group, target] = -1, -2
+                budget.taken += _GROUP_STEPS + len(order) * len(arrays.nodes) // 4
+                self._run(rule, order)
+                rule.tier[tasks, node] = rule.tier[group, target] = 0
+            if budget.used >= until:  # Looking at a group takes time, even if it cannot move.
                 break
-            node = best.node.copy()
-            rule.tier[tasks, node], rule.tier[group, target] = -1, -2
-            budget.taken += _GROUP_STEPS + len(order) * len(arrays.nodes) // 4
-            self._run(rule, order)
-            rule.tier[tasks, node] = rule.tier[group, target] = 0
 
     def try_variations(self, rng: np.random.Generator, earlier: float, share: float) -> None:
         """Climb over the list scheduler's settings, for a `share` of the budget beyond `earlier`.
