@@ -17,8 +17,9 @@ def misplacements(instance: WorkflowInstance, node: np.ndarray) -> Iterator[str]
     """A sentence for each task on a node that it may not use, or that its data cannot reach."""
     arrays = instance.arrays
     tasks = [task for flow in instance.workflows for task in flow.tasks]
-    too_far = out_of_range(instance, arrays)
-    for task in np.flatnonzero(~usable_nodes(arrays)[np.arange(len(node)), node]).tolist():
+    misplaced = np.flatnonzero(~usable_nodes(arrays)[np.arange(len(node)), node]).tolist()
+    too_far = out_of_range(instance, arrays) if misplaced else {}
+    for task in misplaced:
         host, pin = instance.nodes[node[task]].id, tasks[task].pin
         if pin is not None and host not in pin:
             fault = "is not in its pin"

@@ -46,19 +46,18 @@ def decide(policy: Policy, instance: WorkflowInstance, options: Options) -> Work
         arrays = pinned_within_reach(instance).arrays
         schedule = _play(policy, arrays, budget)
     if schedule is None:
-        return _by_heft(instance, options, budget)
+        return _by_heft(instance, budget)
     rest = arrays.order[schedule.node[arrays.order] == NOBODY]
     if len(rest) and append_rest(arrays, plain_rule(arrays).tier, rest, schedule) != NOBODY:
-        return _by_heft(instance, options, budget)
+        return _by_heft(instance, budget)
     plan = WorkflowPlan(instance, schedule)
     if len(rest):
         plan.notices.append(cut_short_notice(len(rest), tasks))
     return plan
 
 
-def _by_heft(instance: WorkflowInstance, options: Options, budget: Budget) -> WorkflowPlan:
-    assert options.time_limit_s
-    left_s = max(options.time_limit_s * (1 - budget.used), SMALLEST)
+def _by_heft(instance: WorkflowInstance, budget: Budget) -> WorkflowPlan:
+    left_s = max(budget.deadline.left_s, SMALLEST)
     plan = run_baseline(heft, instance, Options(time_limit_s=left_s))
     plan.notices.append(
         "The time limit is too short for the policy at this size, so heft made the plan; "

@@ -23,16 +23,16 @@ class Budget:
         self.steps = steps or (math.inf if time_limit_s else default_steps)
         self.taken = 0
         self.timed = time_limit_s is not None
-        self._clock = Deadline(time_limit_s)
+        self.deadline = Deadline(time_limit_s)
 
     @property
     def used(self) -> float:
         """The share that is spent."""
-        return max(self.taken / self.steps, self._clock.used)
+        return max(self.taken / self.steps, self.deadline.used)
 
     def allows(self, seconds: float) -> bool:
         """Whether work that takes this long would end within the time limit and its grace."""
-        return seconds < self._clock.left_s + _GRACE_S
+        return seconds < self.deadline.left_s + _GRACE_S
 
     def allows_pass(self, arrays: Arrays) -> bool:
         """Whether to begin a pass over the tasks. A pass of one portion is always allowed."""
