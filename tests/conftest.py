@@ -1,3 +1,5 @@
+import importlib
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -7,11 +9,25 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import offloom
 from offloom import InputError
 from offloom.core.io.reading.options import OPTIONS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def _every_module_imported():
+    for module in pkgutil.walk_packages(offloom.__path__, "offloom."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+
+
+@pytest.fixture
+def monkeypatch(_every_module_imported, monkeypatch):
+    """A module first imported during a patch would keep the stand-in for all later tests."""
+    return monkeypatch
 
 
 @pytest.fixture(scope="session")
