@@ -69,7 +69,7 @@ class Recipe:
     """The learner in its environment. It raises `InputError` for instances that do not suit."""
     export: Callable[[Any, Job], Export] = lambda learner, job: learner.export()
     evaluate: Callable[[Any, Job], Mapping[str, float]] | None = None
-    """Scores for the log, taken 20 times in a run. It must leave the learner as it is."""
+    """Scores for the log, taken before a run and 20 times in it. It must not change the learner."""
 
     def configure(self, preset: str, *overrides: Mapping[str, Any]) -> Settings:
         """The settings of a preset, with each of `overrides` on top.

@@ -107,8 +107,12 @@ class Run:
         columns, console = (*Progress.get_default_columns(), *own), Console(stderr=True)
         bar = Progress(*columns, console=console, disable=not progress, refresh_per_second=2)
         # Events that were logged after the checkpoint will be logged again.
-        tensorboard = TensorBoardWriter(self.folder / "tensorboard", learner.steps + 1)
+        tensorboard = TensorBoardWriter(
+            self.folder / "tensorboard", learner.steps + bool(learner.steps)
+        )
         due = time.monotonic() + SECONDS_BETWEEN_SAVES
+        if self.recipe.evaluate and learner.steps == 0:
+            tensorboard.add(0, self.log.end_row(learner, self.recipe.evaluate(learner, self.job)))
         with bar:
             task = bar.add_task(self.job.method, total=1, score="")
             bar.update(task, completed=learner.progress)
