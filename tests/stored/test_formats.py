@@ -42,7 +42,7 @@ def test_an_instance_keeps_every_value(problem):
     instance = offloom.load(STORED / problem / "instance.json")
     stored = read(problem, "instance.json")
     for key, fields in instance.VERSION_1_FIELDS.items():
-        stored[key] = fields | stored.get(key, {})
+        stored[key] = fields | stored.get(key, {}) if isinstance(fields, dict) else fields
     assert instance.to_dict() == stored | {"version": 2}
 
 

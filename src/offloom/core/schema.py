@@ -145,8 +145,8 @@ class Instance(Record, Generic[ArraysT]):
     # A slot, unlike a cached property, is not carried into a changed copy.
     __slots__ = ("_arrays", "_migrated")
 
-    VERSION_1_FIELDS: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """For each top-level object, the fields that keep the meaning of a version 1 file."""
+    VERSION_1_FIELDS: ClassVar[Mapping[str, Any]] = {}
+    """What keeps the meaning of a version 1 file: top-level values, and the fields of objects."""
 
     problem: str
     version: Version = FORMAT_VERSION
@@ -156,12 +156,11 @@ class Instance(Record, Generic[ArraysT]):
         """Validate `data`. A document of version 1 is migrated, and keeps its meaning."""
         if not isinstance(data, Mapping) or data.get("version") != 1 or data["version"] is True:
             return super().parse(data)
-        kept = {
-            key: {**fields, **given}
-            for key, fields in cls.VERSION_1_FIELDS.items()
-            if isinstance(given := data.get(key, {}), Mapping)
-        }
-        instance = super().parse({**data, **kept, "version": FORMAT_VERSION})
+        kept = {**cls.VERSION_1_FIELDS, **data}
+        for key, fields in cls.VERSION_1_FIELDS.items():
+            if isinstance(fields, Mapping) and isinstance(kept[key], Mapping):
+                kept[key] = {**fields, **kept[key]}
+        instance = super().parse(kept | {"version": FORMAT_VERSION})
         object.__setattr__(instance, "_migrated", True)
         return instance
 

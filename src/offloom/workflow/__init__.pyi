@@ -1,6 +1,6 @@
 # ruff: noqa: TID252
 from .checks.evaluation import evaluate as evaluate
-from .checks.evaluation import replay as replay
+from .checks.replay import replay as replay
 from .env.batch import Batch as Batch
 from .env.multi_agent import parallel_env as parallel_env
 from .importers.files import import_files as import_files

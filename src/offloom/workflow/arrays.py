@@ -16,6 +16,8 @@ TASK = record("input_bits output_bits", "workflow first_in end_in first_out end_
 DEPENDENCY = record("bits", "parent child")
 LINK = record("rate_bps latency_s power_w reliability", flags="radio")
 ROUTE = record("latency_s s_per_bit weighted_j_per_bit reliability", "via")
+HOP = record("opens_s closes_s", "resource")
+TASK_STATE = record("memory_bytes start_s finish_s", flags="begun")
 
 
 class Goal(NamedTuple):
@@ -50,3 +52,23 @@ class Arrays(NamedTuple):
     routes: np.ndarray
     """[sender, receiver]; `latency_s` is infinite where there is none."""
     goal: Goal
+
+
+class Conditions(NamedTuple):
+    """What the simulator needs beyond `Arrays`: shared links, streams, memory and begun tasks."""
+
+    shared: bool
+    now_s: float
+    hops: np.ndarray
+    """[sender, receiver]: the link's `resource`, and the time during which the link exists."""
+    resources: int
+    longest_route: int
+    """In hops."""
+    own_data: np.ndarray
+    """[dependency]: whether it has `data_bits`, and so shares its transfer with no other."""
+    tasks: np.ndarray
+    """The memory that each holds, and its start and finish if it has `begun`."""
+    memory_bytes: np.ndarray
+    """[node]; infinite if none is given."""
+    period_s: np.ndarray
+    """[workflow]; infinite unless it is a stream."""

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from offloom.core.plan import Plan, Table
-from offloom.workflow.checks.explanations import late_workflows, unreachable_nodes
+from offloom.workflow.checks import explanations, violations
+from offloom.workflow.checks.crowding import overloaded
 from offloom.workflow.checks.migration import migration_notices
 from offloom.workflow.checks.plan_file import read_schedule
-from offloom.workflow.checks.violations import early_starts, overloads
-from offloom.workflow.model.metrics import measure
+from offloom.workflow.model.conditions import pack_conditions
+from offloom.workflow.model.metrics import Totals, measure, measure_simulation
 from offloom.workflow.model.schedule import Schedule
+from offloom.workflow.model.simulator.simulation import Simulation, has_streams
+from offloom.workflow.model.simulator.state import INPUT, RETURN
 from offloom.workflow.schema import WorkflowInstance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COLUMNS = ("workflow", "task", "node", "start_s", "finish_s")
+_KINDS = {INPUT: "input", RETURN: "result"}
 
 
 class WorkflowPlan(Plan[WorkflowInstance]):
@@ -27,52 +32,149 @@ class WorkflowPlan(Plan[WorkflowInstance]):
     ----------
     schedule
         Each task's node index, start and finish in seconds, in the order of `instance.task_ids()`.
+        The later frames of streams follow those.
     totals
         What the model makes of the schedule. `metrics` and the picture are read from it.
+    simulation
+        The simulation of this schedule; `None` under the paper's model, which needs none.
     """
 
     def __init__(
-        self, instance: WorkflowInstance, schedule: Schedule, misstatements: Sequence[str] = ()
+        self,
+        instance: WorkflowInstance,
+        schedule: Schedule,
+        misstatements: Sequence[str] = (),
+        simulation: Simulation | None = None,
+        totals: Totals | None = None,
     ) -> None:
-        self.schedule = schedule
-        self.totals = measure(instance.arrays, schedule, [node.id for node in instance.nodes])
-        self._misstatements = misstatements
+        if simulation is None and instance.conditions:
+            simulation = Simulation(instance.arrays, instance.conditions)
+            simulation.play_schedule(schedule)
+        self.schedule, self.simulation, self._misstatements = schedule, simulation, misstatements
+        self.totals = totals or (
+            measure_simulation(instance, simulation)
+            if simulation
+            else measure(instance, instance.arrays, schedule)
+        )
         super().__init__(instance, self.totals.metrics)
+        if simulation and not simulation.settled:
+            self.notices.append(
+                f"After {simulation.counts.max():,} frames it is not sure that the streams' "
+                "latency has stopped rising; lower a rate, or plan fewer workflows at once."
+            )
 
     @classmethod
     def read(cls, instance: WorkflowInstance, document: Mapping[str, Any]) -> Self:
         return cls(instance, *read_schedule(instance, document))
 
+    @property
+    def has_streams(self) -> bool:
+        """Whether the schedule lists frames."""
+        return bool(self.simulation and has_streams(self.simulation.conditions))
+
+    @property
+    def placement(self) -> list[dict[str, str]]:
+        """The `workflow`, `task` and `node` of each task, which hold in all its frames."""
+        nodes, hosts = self.instance.nodes, self.schedule.node.tolist()
+        return [
+            {"workflow": flow, "task": task, "node": nodes[host].id}
+            for (flow, task), host in zip(self.instance.task_ids(), hosts, strict=False)
+        ]
+
+    @functools.cached_property
+    def traffic(self) -> Simulation:
+        """`simulation`, or under the paper's model one that is made to list the transfers."""
+        if self.simulation:
+            return self.simulation
+        simulation = Simulation(self.instance.arrays, pack_conditions(self.instance))
+        simulation.play_schedule(self.schedule)
+        return simulation
+
+    @property
+    def transfers(self) -> list[dict[str, Any]]:
+        """Each transfer as the plan file lists it, in the order in which they leave."""
+        ids, nodes = self.instance.task_ids(), [node.id for node in self.instance.nodes]
+        state, sent = self.traffic.state, self.traffic.transfers
+        sent = sent[sent["leave_s"].argsort(kind="stable")]
+        tasks, frames = (state.jobs[field][sent["job"]] for field in ("task", "frame"))
+        rows = zip(
+            sent.tolist(), tasks.tolist(), state.frames["number"][frames].tolist(), strict=True
+        )
+        framed = self.has_streams
+        return [
+            {
+                "workflow": ids[task][0],
+                "task": ids[task][1],
+                **({"frame": frame} if framed else {}),
+                "data": _KINDS.get(row, "output"),
+                "from": nodes[sender],
+                "to": nodes[receiver],
+                "bits": bits,
+                "start_s": leave_s,
+                "finish_s": arrive_s,
+            }
+            for (bits, leave_s, arrive_s, _, row, sender, receiver, _), task, frame in rows
+        ]
+
     def decisions(self) -> dict[str, Any]:
-        return {"schedule": [dict(zip(_COLUMNS, row, strict=True)) for row in self.table().rows]}
+        columns, rows = self.table()
+        return {
+            **({"placement": self.placement} if self.has_streams else {}),
+            "schedule": [dict(zip(columns, row, strict=True)) for row in rows],
+            **({"transfers": self.transfers} if self.simulation else {}),
+        }
 
     def violations(self) -> list[str]:
+        instance, simulation = self.instance, self.simulation
         return [
             *self._misstatements,
-            *early_starts(self.instance, self.schedule, self.totals),
-            *overloads(self.instance, self.schedule),
+            *(violations.lost_transfers(instance, simulation) if simulation else ()),
+            *(violations.memory_shortages(instance, simulation) if simulation else ()),
+            *violations.early_starts(instance, self.schedule, self.totals, simulation),
+            *violations.overloads(instance, self.schedule, simulation),
         ]
 
     def missed_deadlines(self) -> list[str]:
-        if self.instance.objective.deadlines == "soft":
-            return []
-        return list(late_workflows(self.instance, self.schedule, self.totals))
+        """The hard deadlines missed, after whatever cannot sustain the streams."""
+        missed = [] if self.instance.objective.deadlines == "soft" else self._late()
+        if self.simulation and not self.metrics["sustainable"]:
+            return [*overloaded(self.instance, self.simulation), *missed]
+        return missed
 
     def remarks(self) -> list[str]:
-        soft = self.instance.objective.deadlines == "soft"
-        late = late_workflows(self.instance, self.schedule, self.totals) if soft else ()
-        return [*late, *unreachable_nodes(self.instance)]
+        instance, simulation = self.instance, self.simulation
+        remarks = self._late() if instance.objective.deadlines == "soft" else []
+        if simulation:
+            remarks += explanations.streams(instance, self.totals, simulation)
+            remarks += explanations.purposeful_waits(
+                instance, self.schedule, self.totals, simulation
+            )
+        return [*remarks, *explanations.unreachable_nodes(instance)]
+
+    def _late(self) -> list[str]:
+        return [
+            *explanations.late_workflows(self.instance, self.schedule, self.totals, self.simulation)
+        ]
 
     def migration_notices(self) -> list[str]:
-        return migration_notices(self.instance.arrays, self.schedule.node)
+        return migration_notices(self.instance, self.schedule, self.totals)
 
     def table(self) -> Table:
-        """A row for each task, by start."""
+        """A row for each task, in each frame of a stream, by start."""
         ids, nodes = self.instance.task_ids(), self.instance.nodes
         node, start_s, finish_s = (column.tolist() for column in self.schedule)
         by_start = self.schedule.start_s.argsort(kind="stable").tolist()
-        rows = [(*ids[t], nodes[node[t]].id, start_s[t], finish_s[t]) for t in by_start]
-        return Table(_COLUMNS, rows)
+        columns: Sequence[str] = _COLUMNS
+        labels: Sequence[tuple] = ids
+        if self.has_streams:
+            jobs, frames = self.traffic.state.jobs, self.traffic.state.frames
+            numbered = zip(
+                jobs["task"].tolist(), frames["number"][jobs["frame"]].tolist(), strict=True
+            )
+            columns = (*_COLUMNS[:2], "frame", *_COLUMNS[2:])
+            labels = [(*ids[task], frame) for task, frame in numbered]
+        rows = [(*labels[t], nodes[node[t]].id, start_s[t], finish_s[t]) for t in by_start]
+        return Table(columns, rows)
 
     def draw(self, figure: Figure) -> None:
         from offloom.workflow.plot.picture import draw

@@ -1,6 +1,6 @@
 """A workflow instance and its plan, as users write them."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from offloom.core.limits import SMALLEST
 from offloom.core.schema import (
     Count,
-    Flag,
+    Index,
     Instance,
     Name,
     NonNegative,
@@ -18,11 +18,15 @@ from offloom.core.schema import (
     Probability,
     Real,
     Record,
+    read_only,
     whole,
 )
-from offloom.workflow.arrays import Arrays, Goal
+from offloom.workflow.arrays import Arrays, Conditions, Goal
 from offloom.workflow.model import limits
+from offloom.workflow.model.conditions import needs_simulator, pack_conditions
 from offloom.workflow.model.packing import pack
+
+Network = Literal["shared", "independent"]
 
 _DEFAULT_HORIZON_S = 10.0
 _MOST_STRETCH = 10
@@ -67,6 +71,7 @@ class Node(Record):
     kind: Literal["robot", "edge", "cloud"] = "edge"
     cpu_hz: Positive | None = None
     cores: Count = 1
+    memory_bytes: NonNegative | None = None
     available_s: NonNegative = 0.0
     power_w: NonNegative = 0.0
     battery: Annotated[Probability, Field(ge=SMALLEST)] = 1.0
@@ -106,6 +111,7 @@ class Link(Record):
     rate_bps: Positive
     latency_s: NonNegative = 0.0
     power_w: NonNegative = 0.0
+    medium: Name | None = None
 
 
 class Radio(Record):
@@ -117,9 +123,29 @@ class Radio(Record):
     gain_at_1m: Positive = 1e-4
     path_loss_exponent: NonNegative = 3.5
     range_m: NonNegative = 120.0
-    enforce_range: Flag = True
     horizon_s: Positive | None = None
     samples: Annotated[int, *whole(1, limits.MAX_SAMPLES)] = 20
+
+
+class Progress(Record):
+    """How far a task has come by the instance's `now_s`, and on which node."""
+
+    state: Literal["assigned", "running", "finished"]
+    node: Name
+    start_s: NonNegative | None = None
+    finish_s: NonNegative | None = None
+    delivered: Probability = 0.0
+    """The share that has arrived of an assigned task's data, or of a finished task's result."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.state != "finished" and self.finish_s is not None:
+            raise ValueError(f"is {self.state} but has a finish_s; remove that, or say finished")
+        if self.state == "assigned" and self.start_s is not None:
+            raise ValueError("is assigned but has a start_s; remove that, or say running")
+        if self.finish_s is not None and self.finish_s < (self.start_s or 0):
+            raise ValueError("has a finish_s before its start_s; swap them")
+        return self
 
 
 class Task(Record):
@@ -131,6 +157,9 @@ class Task(Record):
     input_bits: NonNegative = 0.0
     output_bits: NonNegative = 0.0
     pin: Annotated[list[Name], Field(min_length=1)] | None = None
+    memory_bytes: NonNegative = 0.0
+    runtime_spread: Annotated[NonNegative, Field(le=10)] = 0.0
+    progress: Progress | None = None
 
 
 class Dependency(Record):
@@ -150,6 +179,7 @@ class Workflow(Record):
     owner: Name | None = None
     release_s: NonNegative = 0.0
     deadline_s: Positive | None = None
+    period_s: Positive | None = None
     time_weight: Probability = 0.5
 
 
@@ -172,9 +202,13 @@ class Objective(Record):
 class WorkflowInstance(Instance[Arrays]):
     """A whole workflow problem: nodes, links, radio, objective and the workflows to schedule."""
 
-    VERSION_1_FIELDS: ClassVar = {"radio": {"enforce_range": False}}
+    __slots__ = ("_conditions", "_on_shared_links")
+
+    VERSION_1_FIELDS: ClassVar = {"network": "independent"}
 
     problem: Literal["workflow"] = "workflow"
+    network: Network = "shared"
+    now_s: NonNegative = 0.0
     nodes: Annotated[list[Node], Field(min_length=1, max_length=limits.MAX_NODES)]
     links: list[Link] = Field(default_factory=list, max_length=limits.MAX_NODES**2)
     radio: Radio = Field(default_factory=Radio)
@@ -187,11 +221,35 @@ class WorkflowInstance(Instance[Arrays]):
 
         Rates are averaged over this, so one relaxed job must not spoil the links of urgent ones.
         """
-        timed = [(flow.release_s, flow.deadline_s) for flow in self.workflows if flow.deadline_s]
+        timed = [
+            (max(flow.release_s - self.now_s, 0.0), limit_s)
+            for flow in self.workflows
+            if (limit_s := _DEFAULT_HORIZON_S if flow.period_s else flow.deadline_s)
+        ]
         if self.radio.horizon_s or not timed:
             return self.radio.horizon_s or _DEFAULT_HORIZON_S
         longest_s = max(_DEFAULT_HORIZON_S, _MOST_STRETCH * min(limit_s for _, limit_s in timed))
-        return max(release_s + min(limit_s, longest_s) for release_s, limit_s in timed)
+        return max(ahead_s + min(limit_s, longest_s) for ahead_s, limit_s in timed)
+
+    @property
+    def conditions(self) -> Conditions | None:
+        """The simulator's tables, or `None` for the paper's model, which is timed without it."""
+        try:
+            return object.__getattribute__(self, "_conditions")
+        except AttributeError:
+            packed: Any = read_only(pack_conditions(self)) if needs_simulator(self) else None
+            object.__setattr__(self, "_conditions", packed)
+            return packed
+
+    @property
+    def on_shared_links(self) -> "WorkflowInstance":
+        """The same instance with a shared `network`. It is packed, and so checked, on first use."""
+        try:
+            return object.__getattribute__(self, "_on_shared_links")
+        except AttributeError:
+            twin = self.model_copy(update={"network": "shared"})
+            object.__setattr__(self, "_on_shared_links", twin)
+            return twin
 
     def task_ids(self) -> list[tuple[str, str]]:
         """The workflow's id and the task's own, for each task in the order of `arrays`."""
@@ -204,7 +262,8 @@ class WorkflowInstance(Instance[Arrays]):
     @model_validator(mode="after")
     def _packs(self) -> Self:
         # Packing resolves every id, and so finds dangling ones, cycles and tasks without a node.
-        return self.packed_as(self.pack())
+        _ = self.packed_as(self.pack()).conditions
+        return self
 
 
 class Placement(Record):
@@ -213,6 +272,7 @@ class Placement(Record):
     workflow: Name
     task: Name
     node: Name
+    frame: Index | None = None
     start_s: _Time | None = None
     finish_s: _Time | None = None
 
@@ -220,4 +280,18 @@ class Placement(Record):
 class WorkflowPlanFile(PlanFile):
     """A workflow plan as it is stored."""
 
-    schedule: Annotated[list[Placement], Field(max_length=2 * limits.MAX_TASKS)]
+    schedule: Annotated[list[Placement], Field(max_length=2 * limits.MAX_JOBS)] | None = None
+    placement: Annotated[list[Placement], Field(max_length=2 * limits.MAX_TASKS)] | None = None
+    transfers: Annotated[list[Any], Field(max_length=limits.MAX_TRANSFERS)] | None = None
+    """Like the metrics, they follow from the schedule, and are never read back."""
+
+    @model_validator(mode="after")
+    def _decides(self) -> Self:
+        if self.schedule is None and self.placement is None:
+            raise ValueError("schedule: is missing; add it, or a placement")
+        return self
+
+    @property
+    def entries(self) -> list[Placement]:
+        """The schedule, or else the placement."""
+        return self.schedule or self.placement or []

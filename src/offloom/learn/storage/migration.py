@@ -6,7 +6,7 @@ where every object was stored by its attributes.
 
 import itertools
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from torch import nn
@@ -39,6 +39,8 @@ def version_1_documents(instance: Instance) -> Iterator[dict[str, Any]]:
     forms: list[list[dict[str, Any]]] = []
     for key, added in instance.VERSION_1_FIELDS.items():
         fields = document.pop(key, {})
+        if not isinstance(added, Mapping):  # Version 1 had no such field.
+            continue
         # The user may have written any of the added fields, or left the whole object out.
         either = [[(x,), ()] if x in added.items() else [(x,)] for x in fields.items()]
         written = [dict(itertools.chain(*chosen)) for chosen in itertools.product(*either)]

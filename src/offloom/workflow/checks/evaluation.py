@@ -1,36 +1,38 @@
-"""Timing and scoring decisions: for a user's own search, and against what really happened."""
+"""Timing and scoring decisions: for a user's own search, and for plan files without starts."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from offloom.core.errors import InputError, InvalidPlanError
+from offloom.core.errors import InputError
 from offloom.core.jit.kernel import kernel
-from offloom.core.schema import read_only
-from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.arrays import NOBODY, Arrays, Conditions
 from offloom.workflow.model.accounts import ACCOUNT, score_schedule
-from offloom.workflow.model.forecast import forecast_m
-from offloom.workflow.model.metrics import measure
-from offloom.workflow.model.network import reconnect
-from offloom.workflow.model.ordering import order_by
+from offloom.workflow.model.conditions import memory_left
 from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s
+from offloom.workflow.model.simulator.scoring import Rank
+from offloom.workflow.model.simulator.simulation import (
+    Simulation,
+    decisions_from,
+    has_streams,
+    settle,
+    short_simulation,
+)
 from offloom.workflow.model.timeline import Timeline, clear, first_gap_s, new_timeline, occupy
 from offloom.workflow.schema import WorkflowInstance
 
-if TYPE_CHECKING:
-    from offloom.workflow.plan import WorkflowPlan
-
 _TIMED, _INFEASIBLE, _BAD_NODE, _BAD_ORDER = range(4)
+# Between the ranks of a stream's tasks: so little that an earlier frame always goes first.
+_RANK_STEP = 1e-7
 
 
 class Evaluation(NamedTuple):
     """What `evaluate` returns."""
 
     late: int
-    """Hard deadlines missed. Compare `(late, loss)`, which is `evaluation[:2]`."""
+    """Hard deadlines missed, plus the number of workflows if streams cannot be sustained. Compare
+    `(late, loss)`, which is `evaluation[:2]`."""
     loss: float
     schedule: Schedule
 
@@ -48,13 +50,14 @@ def evaluate(
         A node index for each task, in the order of `instance.task_ids()`.
     order
         Every task number once, parents first. Each node starts its tasks in this order, as early
-        as it can. The default is `instance.arrays.order`.
+        as it can. The default is `instance.arrays.order`. With streams no core idles: it takes the
+        ready task of the earliest frame, and the order settles ties.
 
     Returns
     -------
     Evaluation
         `late`, the number of hard deadlines missed; `loss`, which is infinite if a task cannot run
-        on its node or lacks a route; and the `schedule`, with its times in seconds.
+        on its node or lacks a route or memory; and the `schedule`, with its times in seconds.
 
     Raises
     ------
@@ -68,13 +71,38 @@ def evaluate(
     >>> offloom.workflow.evaluate(instance, [0] * 10)[:2]
     (0, 127.0)
     """
-    return _evaluate(WorkflowInstance.load(instance).arrays, node, order)
+    instance = WorkflowInstance.load(instance)
+    arrays, conditions = instance.arrays, instance.conditions
+    node = _indices(node, len(arrays.tasks), "node")
+    order = _indices(arrays.order if order is None else order, len(node), "order")
+    alone = time_order(arrays, node, order)  # It also checks the indices, the pins and the routes.
+    if conditions is None or alone.loss == np.inf:
+        return alone
+    simulation, (overload, late, loss) = simulate_order(arrays, conditions, node, order)
+    if overload == np.inf or memory_left(conditions, node).min() < 0:
+        late, loss = len(arrays.workflows), np.inf
+    return Evaluation(late + (overload > 0) * len(arrays.workflows), loss, simulation.schedule)
 
 
-def _evaluate(arrays: Arrays, node: ArrayLike, order: ArrayLike | None) -> Evaluation:
+def simulate_order(
+    arrays: Arrays, conditions: Conditions, node: np.ndarray, order: np.ndarray
+) -> tuple[Simulation, Rank]:
+    """The simulation of nodes that can run their tasks, in an order as `evaluate` takes it."""
+    rank, streams = order.argsort().astype(float), has_streams(conditions)
+    if streams:
+        step_s = _RANK_STEP * conditions.period_s.min()
+        rank = arrays.workflows["release_s"][arrays.tasks["workflow"]] + step_s * rank
+    simulation, found = settle(
+        short_simulation(arrays, conditions), decisions_from(node, rank, not streams)
+    )
+    if found[0] == np.inf:  # Still scored, so that a plan can say what is wrong.
+        simulation.play_jobs()
+    return simulation, found
+
+
+def time_order(arrays: Arrays, node: np.ndarray, order: np.ndarray) -> Evaluation:
+    """What `evaluate` gives where no transfer slows another."""
     tasks, nodes = arrays.run_s.shape
-    node = _indices(node, tasks, "node")
-    order = _indices(arrays.order if order is None else order, tasks, "order")
     schedule, timeline = empty_schedule(tasks), new_timeline(tasks, nodes)
     accounts = np.empty(len(arrays.workflows), ACCOUNT)
     outcome, late, loss = _time(arrays, node, order, timeline, np.zeros(nodes), schedule, accounts)
@@ -128,49 +156,3 @@ def _time(
         occupy(arrays, timeline, schedule, task, host, last_start_s[host])
     late, loss = score_schedule(arrays, schedule, accounts)
     return _TIMED, late, loss
-
-
-def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
-    """Score a plan against what really happens: nodes move as their `future_m` says.
-
-    Routes, nodes and each node's order of tasks stay, and every task starts as early as they allow.
-
-    Parameters
-    ----------
-    instance
-        A workflow instance, its dict or its path. A node without `future_m` moves as forecast.
-    plan
-        A plan for the same tasks and nodes.
-
-    Returns
-    -------
-    dict
-        The metrics that any workflow plan has, such as `loss` and `makespan_s`.
-
-    Raises
-    ------
-    InputError
-        If the plan is for other tasks or nodes.
-    InvalidPlanError
-        If it uses a node or a route that this instance does not allow.
-
-    Examples
-    --------
-    >>> import offloom
-    >>> instance = offloom.load("examples/workflow/classic.json")
-    >>> offloom.workflow.replay(instance, offloom.plan(instance, "heft"))["makespan_s"]
-    80.0
-    """
-    instance = WorkflowInstance.load(instance)
-    arrays, path_m = instance.arrays, forecast_m(instance)
-    if plan.instance.task_ids() != instance.task_ids() or len(plan.instance.nodes) != len(path_m):
-        raise InputError("plan: is for other tasks or nodes; give a plan made for this instance")
-    for place, node in enumerate(instance.nodes):
-        if node.future_m is not None:
-            path_m[place] = node.future_m
-    links, routes = reconnect(arrays.nodes, arrays.links, arrays.routes, path_m, instance.radio)
-    real = read_only(arrays._replace(links=links, routes=routes))
-    _, loss, schedule = _evaluate(real, plan.schedule.node, order_by(real, plan.schedule.start_s))
-    if loss == np.inf:
-        raise InvalidPlanError(["it uses a node or a route that this instance does not allow"])
-    return measure(real, schedule, [node.id for node in instance.nodes]).metrics

@@ -6,10 +6,12 @@ import numpy as np
 
 from offloom.core.errors import short_repr
 from offloom.workflow.arrays import NOBODY
-from offloom.workflow.checks.explanations import task_name
+from offloom.workflow.checks.names import job_name, node_name, task_name, transfer_name
+from offloom.workflow.model.conditions import memory_left
 from offloom.workflow.model.metrics import Totals
 from offloom.workflow.model.network import out_of_range, usable_nodes
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
+from offloom.workflow.model.simulator.simulation import Simulation
 from offloom.workflow.schema import WorkflowInstance
 
 
@@ -21,7 +23,9 @@ def misplacements(instance: WorkflowInstance, node: np.ndarray) -> Iterator[str]
     too_far = out_of_range(instance, arrays) if misplaced else {}
     for task in misplaced:
         host, pin = instance.nodes[node[task]].id, tasks[task].pin
-        if pin is not None and host not in pin:
+        if (progress := tasks[task].progress) and progress.node != host:
+            fault = f"is not where it is {progress.state}, {short_repr(progress.node)}"
+        elif pin is not None and host not in pin:
             fault = "is not in its pin"
         elif arrays.run_s[task, node[task]] == np.inf:
             fault = "has no run time for it"
@@ -41,27 +45,37 @@ def misplacements(instance: WorkflowInstance, node: np.ndarray) -> Iterator[str]
         )
 
 
-def early_starts(instance: WorkflowInstance, schedule: Schedule, totals: Totals) -> Iterator[str]:
+def early_starts(
+    instance: WorkflowInstance, schedule: Schedule, totals: Totals, simulation: Simulation | None
+) -> Iterator[str]:
     """A sentence for each task that starts before its release, its node or its data allow."""
-    arrays = instance.arrays
-    for task in np.flatnonzero(schedule.start_s < totals.ready_s - TOLERANCE_S).tolist():
+    arrays, early = instance.arrays, schedule.start_s < totals.ready_s - TOLERANCE_S
+    release_s = arrays.workflows["release_s"][arrays.tasks["workflow"]]
+    if simulation:
+        early[: len(arrays.tasks)] &= ~simulation.conditions.tasks["begun"]
+        release_s = simulation.state.frames["release_s"][simulation.state.jobs["frame"]]
+    for task in np.flatnonzero(early).tolist():
         ready_s, node = totals.ready_s[task], schedule.node[task]
-        if ready_s == arrays.workflows[arrays.tasks[task].workflow].release_s:
+        if ready_s == release_s[task]:
             cause = "its workflow is released"
+        elif ready_s == instance.now_s:
+            cause = "the present, now_s,"
         elif ready_s == arrays.nodes[node].available_s:
             cause = f"{short_repr(instance.nodes[node].id)} is available"
         else:
             cause = "its input and its parents' data have all arrived"
         yield (
-            f"{task_name(instance, task)} starts at {schedule.start_s[task]:.9g} s, "
+            f"{job_name(instance, simulation, task)} starts at {schedule.start_s[task]:.9g} s, "
             f"before {cause} at {ready_s:.9g} s"
         )
 
 
-def overloads(instance: WorkflowInstance, schedule: Schedule) -> Iterator[str]:
+def overloads(
+    instance: WorkflowInstance, schedule: Schedule, simulation: Simulation | None
+) -> Iterator[str]:
     """A sentence for each task that starts on a node with every core taken."""
     until_s = schedule.finish_s - TOLERANCE_S
-    lasting = np.flatnonzero(until_s > schedule.start_s)
+    lasting = np.flatnonzero((until_s > schedule.start_s) & (until_s > instance.now_s))
     # Each node's ends and starts in time order. Ends come first among equal times.
     tasks, change = np.tile(lasting, 2), np.repeat([-1, 1], len(lasting))
     time_s = np.concatenate([until_s[lasting], schedule.start_s[lasting]])
@@ -70,7 +84,30 @@ def overloads(instance: WorkflowInstance, schedule: Schedule) -> Iterator[str]:
     running, cores = change.cumsum(), instance.arrays.nodes["cores"][schedule.node[tasks]]
     for at in np.flatnonzero((change > 0) & (running > cores)).tolist():
         yield (
-            f"{task_name(instance, tasks[at])} starts at {schedule.start_s[tasks[at]]:.9g} s on "
+            f"{job_name(instance, simulation, tasks[at])} starts at "
+            f"{schedule.start_s[tasks[at]]:.9g} s on "
             f"{short_repr(instance.nodes[schedule.node[tasks[at]]].id)}, which then runs "
             f"{running[at]} tasks on {cores[at]} core(s)"
+        )
+
+
+def memory_shortages(instance: WorkflowInstance, simulation: Simulation) -> Iterator[str]:
+    """A sentence for each node whose tasks hold more memory than it has."""
+    conditions = simulation.conditions
+    left = memory_left(conditions, simulation.state.jobs["node"][: len(conditions.tasks)])
+    for node in np.flatnonzero(left < 0).tolist():
+        has = conditions.memory_bytes[node]
+        yield (
+            f"the tasks on {node_name(instance, node)} hold {has - left[node]:.4g} bytes of "
+            f"memory, and it has {has:.4g}"
+        )
+
+
+def lost_transfers(instance: WorkflowInstance, simulation: Simulation) -> Iterator[str]:
+    """A sentence for each transfer whose radio link goes out of range before it has arrived."""
+    for transfer in simulation.lost():
+        closes_s = simulation.state.links.routes[transfer.route].closes_s
+        yield (
+            f"{transfer_name(instance, simulation, transfer)} would arrive at "
+            f"{transfer.arrive_s:.6g} s, but its radio link is out of range from {closes_s:.6g} s"
         )

@@ -11,9 +11,20 @@ import numpy as np
 from offloom.core.problem import Method, Options
 from offloom.workflow.arrays import CLOUD, EDGE, NOBODY, Arrays
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.methods.scheduling.list_scheduler import Rule, plain_rule, ranks_s
+from offloom.workflow.methods.scheduling.contention import ContentionScheduler
+from offloom.workflow.methods.scheduling.list_scheduler import (
+    Rule,
+    list_schedule,
+    plain_rule,
+    ranks_s,
+)
 from offloom.workflow.methods.scheduling.routability import stranded_error
-from offloom.workflow.methods.scheduling.time_limited import cut_short_notice, schedule_in_time
+from offloom.workflow.methods.scheduling.time_limited import (
+    Scheduler,
+    cut_short_notice,
+    schedule_in_time,
+)
+from offloom.workflow.methods.scheduling.trials import plan_of
 from offloom.workflow.model.ordering import deadline_order, order_by
 from offloom.workflow.model.schedule import empty_schedule
 from offloom.workflow.model.timeline import new_timeline
@@ -59,15 +70,22 @@ def random(arrays: Arrays, seed: int) -> tuple[Rule, np.ndarray]:
     return _prefer(arrays, rng.random(arrays.run_s.shape, np.float32))
 
 
-def run_baseline(baseline: Baseline, instance: WorkflowInstance, options: Options) -> WorkflowPlan:
+def run_baseline(
+    baseline: Baseline, instance: WorkflowInstance, options: Options, sees_contention: bool = False
+) -> WorkflowPlan:
     """The plan that a baseline gives. Raises `NoPlanError` if it strands a task."""
     arrays, budget = instance.arrays, Budget(None, options.time_limit_s, 1)
     rule, order = baseline(arrays, options.seed)
     schedule, timeline = empty_schedule(len(order)), new_timeline(*arrays.run_s.shape)
-    stranded, left = schedule_in_time(arrays, rule, order, timeline, schedule, budget)
+    scheduler: Scheduler = list_schedule
+    if sees_contention and instance.conditions:
+        scheduler = ContentionScheduler(instance.conditions)
+    stranded, left = schedule_in_time(
+        arrays, rule, order, timeline, schedule, budget, True, scheduler
+    )
     if stranded != NOBODY:
         raise stranded_error(instance, stranded)
-    plan = WorkflowPlan(instance, schedule)
+    plan = plan_of(instance, schedule, budget)
     if left:
         plan.notices.append(cut_short_notice(left, len(order)))
     return plan
@@ -83,8 +101,8 @@ def _prefer(arrays: Arrays, tier: np.ndarray) -> tuple[Rule, np.ndarray]:
     return rule, order
 
 
-def _method(baseline: Baseline, summary: str) -> Method:
-    return Method(summary, partial(run_baseline, baseline))
+def _method(baseline: Baseline, summary: str, sees_contention: bool = False) -> Method:
+    return Method(summary, partial(run_baseline, baseline, sees_contention=sees_contention))
 
 
 METHODS = {
@@ -94,8 +112,15 @@ METHODS = {
     "random": _method(random, "Every task on a random feasible node."),
     "heft": _method(heft, "Tasks by upward rank, each where it finishes first."),
     "greedy": _method(greedy, "Workflows by deadline, each task where it costs least."),
+    "heft-shared": _method(heft, "HEFT that sees crowded links and the load of streams.", True),
+    "greedy-shared": _method(
+        greedy, "Greedy that sees crowded links and the load of streams.", True
+    ),
 }
 """The baselines by the names that users give as `method`."""
 
 BASELINES: tuple[Baseline, ...] = (heft, greedy, local, edge, cloud, random)
 """The planner starts from the best of these, and tries them in this order while time lasts."""
+
+SEEING_CONTENTION: tuple[Baseline, ...] = (greedy, heft)
+"""Those that also have a form for shared links."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
-from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.core.schema import read_only
+from offloom.workflow.arrays import NOBODY, Arrays, Conditions
 from offloom.workflow.model.accounts import (
     ACCOUNT,
     add_cost,
@@ -144,8 +145,27 @@ def relax(
     return rank_key(arrays, accounts)
 
 
-def earliest_ends_s(arrays: Arrays) -> np.ndarray:
+def without_contention(arrays: Arrays, conditions: Conditions | None) -> Arrays:
+    """Arrays on which the paper's model gives no plan a higher loss than the simulator does.
+
+    Their routes already time each transfer as if it were alone.
+    """
+    if conditions is None:
+        return arrays
+    nodes, routes, given = arrays.nodes, arrays.routes, arrays.dependencies
+    common = given["parent"][~conditions.own_data & (given["bits"] > 0)]
+    if conditions.shared and np.bincount(common, minlength=1).max() > 1:
+        routes = routes.copy()  # The paper's model would charge one transfer to every child.
+        routes["weighted_j_per_bit"] = 0
+    if conditions.tasks["begun"].any():
+        nodes = nodes.copy()  # They began before their nodes are said to be available.
+        nodes["available_s"] = 0
+    return read_only(arrays._replace(nodes=nodes, routes=routes))
+
+
+def least_ends_s(arrays: Arrays, conditions: Conditions | None) -> np.ndarray:
     """For each workflow, a time before which no plan ends it."""
+    arrays = without_contention(arrays, conditions)
     relaxed = new_relaxation(arrays)
     relax(arrays, empty_schedule(len(arrays.tasks)), relaxed, 0.0, 0, len(arrays.tasks))
     return relaxed.accounts["end_s"]

@@ -22,7 +22,7 @@ _SAME_DELAY = 1e-12
 
 
 class _Channel(NamedTuple):
-    """The fields of `Radio` that kernels read."""
+    """The fields of `Radio` that kernels read, and whether a home edge must come into range."""
 
     bandwidth_hz: float
     tx_power_w: float
@@ -33,14 +33,25 @@ class _Channel(NamedTuple):
     enforce_range: bool
 
 
-def _channel(radio: Radio) -> _Channel:
-    return _Channel(*(getattr(radio, field) for field in _Channel._fields))
+def _channel(radio: Radio, enforce_range: bool = False) -> _Channel:
+    return _Channel(*(getattr(radio, x) for x in _Channel._fields[:-1]), enforce_range)  # type: ignore[call-arg]
 
 
-def connect(nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray, radio: Radio) -> np.ndarray:
+def connect(
+    nodes: np.ndarray,
+    links: np.ndarray,
+    path_m: np.ndarray,
+    radio: Radio,
+    enforce_range: bool = False,
+) -> np.ndarray:
     """The routes. Adds the radio links to the listed `links`, and sets each robot's home edge."""
+    _add_radio_links(nodes, links, path_m, _channel(radio, enforce_range))
+    return find_routes(nodes, links)
+
+
+def find_routes(nodes: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """The routes over these links."""
     count = len(nodes)
-    _add_radio_links(nodes, links, path_m, _channel(radio))
     routes = np.zeros((count, count), ROUTE)
     _choose_routes(nodes, links, routes, np.empty(count), np.empty(count, np.int64))
     _sum_routes(nodes, links, routes)
@@ -198,6 +209,17 @@ def _sum_routes(nodes: np.ndarray, links: np.ndarray, routes: np.ndarray) -> Non
                 here, there = there, routes[there, receiver].via
 
 
+def radio_users(instance: WorkflowInstance) -> list[bool]:
+    """[node]: whether it may have radio links, which take a position.
+
+    On a shared network a robot with listed links has none, unless the instance describes a radio.
+    """
+    listed: set[str] = set()
+    if instance.network == "shared" and "radio" not in instance.model_fields_set:
+        listed = {end for link in instance.links for end in (link.source, link.target)}
+    return [x.positioned and not (x.kind == "robot" and x.id in listed) for x in instance.nodes]
+
+
 def reachable_nodes(arrays: Arrays) -> np.ndarray:
     """[workflow, node]: whether the owner has a route there. Without an owner, all are in reach."""
     owners = arrays.workflows["owner"]
@@ -214,8 +236,10 @@ def out_of_range(instance: WorkflowInstance, arrays: Arrays) -> dict[int, str]:
     nodes = arrays.nodes
     edges = np.flatnonzero(nodes["positioned"] & (nodes["kind"] == EDGE))
     cut_off = (arrays.routes["via"][:, edges] == NOBODY).all(axis=1)
-    robots = np.flatnonzero(nodes["positioned"] & (nodes["kind"] == ROBOT) & cut_off)
-    if not len(edges) or not len(robots):
+    if not len(edges) or not cut_off.any():
+        return {}
+    robots = np.flatnonzero((nodes["kind"] == ROBOT) & cut_off & radio_users(instance))
+    if not len(robots):
         return {}
     path_m, sentences = forecast_m(instance), {}
     for robot in robots.tolist():

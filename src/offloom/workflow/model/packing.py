@@ -11,8 +11,10 @@ from offloom.core.errors import InputError, index_ids, require_known, short_repr
 from offloom.workflow.arrays import DEPENDENCY, KINDS, LINK, NOBODY, NODE, TASK, WORKFLOW, Arrays
 from offloom.workflow.model import limits
 from offloom.workflow.model.forecast import forecast_m
-from offloom.workflow.model.network import connect, out_of_range, usable_nodes
+from offloom.workflow.model.network import connect, out_of_range, radio_users, usable_nodes
 from offloom.workflow.model.ordering import index_dependencies
+from offloom.workflow.model.progress import leave_what_remains
+from offloom.workflow.model.resources import overlap_hops, resource_table
 
 if TYPE_CHECKING:
     from offloom.workflow.schema import Dependency, Link, Task, WorkflowInstance
@@ -39,14 +41,29 @@ def pack(instance: WorkflowInstance) -> Arrays:
         raise _cycle_error(instance, tasks, dependencies, order)
     run_s = _run_times(instance, node_places)
     links = _listed_links(instance, node_places)
-    routes = connect(nodes, links, _finite_forecast_m(instance), instance.radio)
+    routes = route(instance, nodes, links, _finite_forecast_m(instance))
     goal = instance.objective.goal
     arrays = Arrays(
         nodes, workflows, tasks, run_s, dependencies, outgoing, order, links, routes, goal
     )
     for task in np.flatnonzero(~usable_nodes(arrays).any(axis=1))[:1]:
         raise _no_node_error(instance, arrays, task)
+    leave_what_remains(instance, arrays, node_places)
     return arrays
+
+
+def route(
+    instance: WorkflowInstance, nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray
+) -> np.ndarray:
+    """The routes, with radio links added to the listed `links`, as the instance's network says."""
+    if instance.network == "independent":
+        return connect(nodes, links, path_m, instance.radio)
+    with_radios = nodes.copy()
+    with_radios["positioned"] = radio_users(instance)
+    routes = connect(with_radios, links, path_m, instance.radio, enforce_range=True)
+    nodes["home"] = with_radios["home"]
+    overlap_hops(links, routes, resource_table(instance, nodes, links).of_link)
+    return routes
 
 
 def _refuse_oversize(instance: WorkflowInstance) -> None:
@@ -94,10 +111,10 @@ def _workflows(instance: WorkflowInstance, node_places: dict[str, int]) -> np.nd
         if flow.owner is not None:
             require_known(flow.owner, node_places, f"workflows[{place}].owner")
         owner = NOBODY if flow.owner is None else node_places[flow.owner]
-        first, end = end, end + len(flow.tasks)
-        rows.append(
-            (flow.release_s, flow.deadline_s or np.inf, flow.time_weight, owner, first, end)
-        )
+        first, end, release_s = end, end + len(flow.tasks), flow.release_s
+        if flow.period_s and release_s < instance.now_s:  # Its next frame.
+            release_s = instance.now_s + (release_s - instance.now_s) % flow.period_s
+        rows.append((release_s, flow.deadline_s or np.inf, flow.time_weight, owner, first, end))
     return np.array(rows, WORKFLOW)
 
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from offloom.core.schema import Flag, NonNegative, Point, Positive, Probability, Span, whole
+from offloom.core.schema import NonNegative, Point, Positive, Probability, Span, whole
 from offloom.workflow.arrays import KINDS
 from offloom.workflow.model.limits import MAX_NODES, MAX_SAMPLES, MAX_TASK_NODE_PAIRS, MAX_TASKS
 from offloom.workflow.scenarios.batch_generator import Draw, draw
-from offloom.workflow.schema import Objective, Radio, WorkflowInstance
+from offloom.workflow.schema import Network, Objective, Radio, WorkflowInstance
 
 
 class Scenario(Radio, Objective):
@@ -57,7 +57,7 @@ class Scenario(Radio, Objective):
     most_time_weight: Probability = 0.5
 
     horizon_s: Positive = 10.0
-    enforce_range: Flag = False
+    network: Network = "independent"
     deadlines: Literal["hard", "soft"] = "soft"
 
     @model_validator(mode="after")
@@ -84,6 +84,7 @@ def generate(seed: int, scenario: Scenario) -> WorkflowInstance:
     ]
     return WorkflowInstance.parse(
         {
+            "network": scenario.network,
             "nodes": nodes,
             "links": links,
             "radio": scenario.model_dump(include=set(Radio.model_fields)),

@@ -18,6 +18,7 @@ from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import plain_rule
 from offloom.workflow.methods.scheduling.routability import routable_nodes
 from offloom.workflow.methods.scheduling.time_limited import append_rest, cut_short_notice
+from offloom.workflow.methods.scheduling.trials import plan_of
 from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance
@@ -50,7 +51,7 @@ def decide(policy: Policy, instance: WorkflowInstance, options: Options) -> Work
     rest = arrays.order[schedule.node[arrays.order] == NOBODY]
     if len(rest) and append_rest(arrays, plain_rule(arrays).tier, rest, schedule) != NOBODY:
         return _by_heft(instance, budget)
-    plan = WorkflowPlan(instance, schedule)
+    plan = plan_of(instance, schedule, budget)
     if len(rest):
         plan.notices.append(cut_short_notice(len(rest), tasks))
     return plan

@@ -30,6 +30,11 @@ _MOST_STALENESS, _STALENESS_A_SWEEP = 0.3, 0.04
 _SKIPPED = 0.6
 # A rise of this many temperatures is accepted too seldom to be worth a draw.
 _LARGEST_RISE = 12
+# First and last temperatures, in loss per task. Makespans have wider plateaus and deeper wells.
+_COOLING, _MAKESPAN_COOLING = (0.13, 0.01), (0.5, 0.004)
+# Plain rounds lean this much, in loss per workflow, towards meeting soft deadlines: there are
+# plans of about the same loss on both sides. The best is still chosen by its loss alone.
+_SOFT_MISS_PENALTY = 0.1
 
 
 class AnnealingParams(NamedTuple):
@@ -40,6 +45,19 @@ class AnnealingParams(NamedTuple):
     """What each deadline missed adds to the value that is annealed."""
     overrun_penalty: float
     """Up to this much more is added for a wider miss, to lead the search towards the deadline."""
+
+
+def params_at(arrays: Arrays, loss: float, heating: float, progress: float) -> AnnealingParams:
+    """The parameters once this share of a round has passed, for plans of about this loss."""
+    first, last = _MAKESPAN_COOLING if arrays.goal.makespan else _COOLING
+    temperature = (heating * first) ** (1 - progress) * last**progress * loss / len(arrays.tasks)
+    share = loss / len(arrays.workflows)
+    if not arrays.goal.hard_deadlines:
+        leaning = heating == 1 and not arrays.goal.makespan
+        return AnnealingParams(temperature, _SOFT_MISS_PENALTY * share * leaning, 0.0)
+    # As it cools, a miss comes to outweigh any loss, and its width to count for nothing.
+    overrun_penalty = heating * loss * max(0.0, 1 - progress / 0.7)
+    return AnnealingParams(temperature, heating * share * 1e4**progress, overrun_penalty)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
@@ -64,7 +82,8 @@ def _update_trial(arrays: Arrays, state: SearchState, work: Workspace) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _miss_penalties(arrays: Arrays, accounts: np.ndarray, params: AnnealingParams) -> float:
+def miss_penalties(arrays: Arrays, accounts: np.ndarray, params: AnnealingParams) -> float:
+    """What the late workflows add to the value that is annealed."""
     total = 0.0
     for flow in range(len(accounts)):
         if accounts[flow].late:
@@ -93,7 +112,7 @@ def _refresh(arrays: Arrays, state: SearchState, work: Workspace, params: Anneal
     _copy(work.accounts, work.trial)
     fill_slacks(arrays, state, work, loss, params.miss_penalty + params.overrun_penalty)
     state.counts[0].steps += 2 * len(state.order) + (len(arrays.dependencies) >> 1)
-    return loss + _miss_penalties(arrays, work.accounts, params)
+    return loss + miss_penalties(arrays, work.accounts, params)
 
 
 @kernel(allocates=False)
@@ -137,7 +156,7 @@ def anneal(
         late, loss = rank_key(arrays, work.trial)
         if loss < np.inf:
             keep_if_better(best, state.schedule, late, loss)
-        tried = loss + _miss_penalties(arrays, work.trial, params)
+        tried = loss + miss_penalties(arrays, work.trial, params)
         if tried <= value + allowed:
             value, staleness = tried, staleness + 1 / tasks
             _copy(work.trial, work.accounts)

@@ -50,7 +50,7 @@ def _fill_lone_costs(arrays: Arrays, costs: np.ndarray) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _relative(arrays: Arrays, task: int, rng: np.ndarray) -> int:
+def relative(arrays: Arrays, task: int, rng: np.ndarray) -> int:
     """A parent or a child, or the task itself if it has neither."""
     row = arrays.tasks[task]
     parents, children = row.end_in - row.first_in, row.end_out - row.first_out
@@ -67,7 +67,7 @@ def _some_node(
     arrays: Arrays, state: SearchState, choices: Choices, task: int, rng: np.ndarray
 ) -> int:
     if uniform(rng) < _TO_A_RELATIVE:
-        return state.schedule.node[_relative(arrays, task, rng)]
+        return state.schedule.node[relative(arrays, task, rng)]
     draw = uniform(rng)
     draw *= draw * draw if uniform(rng) < _TO_A_CHEAP_NODE else 1.0
     return int(choices.nodes[task, int(draw * choices.usable[task])])
@@ -131,7 +131,7 @@ def propose(
     if kind < _ALONE or core == slot.core:
         return 1
     if kind < _ALONE + _WITH_A_RELATIVE:
-        other = _relative(arrays, task, rng)
+        other = relative(arrays, task, rng)
         if other == task or state.schedule.node[other] == node:
             return 1
         return _add_partner(state, moves, other, node, core, state.slots[other].place)

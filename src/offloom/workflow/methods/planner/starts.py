@@ -6,21 +6,29 @@ import numpy as np
 
 from offloom.core.errors import NoPlanError
 from offloom.core.limits import LARGEST, SMALLEST
-from offloom.core.search.start import PlanLike, read_start
 from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.methods.baselines import BASELINES, greedy
 from offloom.workflow.methods.planner.group_moves import group_moves
 from offloom.workflow.methods.planner.incumbent import Incumbent, keep_if_better, new_incumbent
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.methods.scheduling.list_scheduler import Rule, plain_rule, ranks_s
+from offloom.workflow.methods.scheduling.list_scheduler import (
+    Rule,
+    list_schedule,
+    plain_rule,
+    ranks_s,
+)
 from offloom.workflow.methods.scheduling.routability import out_of_time_error, routable_nodes
-from offloom.workflow.methods.scheduling.time_limited import cut_short_notice, schedule_in_time
+from offloom.workflow.methods.scheduling.time_limited import (
+    Scheduler,
+    cut_short_notice,
+    schedule_in_time,
+)
 from offloom.workflow.model.accounts import ACCOUNT, score_schedule
 from offloom.workflow.model.network import reachable_nodes
 from offloom.workflow.model.ordering import order_by
 from offloom.workflow.model.schedule import Schedule, empty_schedule
 from offloom.workflow.model.timeline import new_timeline
-from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
+from offloom.workflow.schema import Placement, WorkflowInstance
 
 _FEW_VARIATIONS, _MOST_VARIATIONS = 8, 200
 # What the Python around a list schedule costs, and `routable_nodes` for each task.
@@ -37,30 +45,42 @@ class Starts:
         self._timeline, self._schedule = new_timeline(tasks, nodes), empty_schedule(tasks)
         self._accounts = np.zeros(len(instance.workflows), ACCOUNT)
         self.notices: list[str] = []
+        self.scheduler: Scheduler = list_schedule
 
     @property
     def stranded(self) -> bool:
         """Whether no attempt has given a whole schedule yet."""
         return self.best.rank_key[0].loss == np.inf
 
-    def consider(self, schedule: Schedule) -> tuple[float, float]:
+    def consider(self, schedule: Schedule) -> tuple[float, ...]:
         """Keep the schedule if it is the best so far. Gives its rank key."""
         late, loss = score_schedule(self._arrays, schedule, self._accounts)
         keep_if_better(self.best, schedule, late, loss)
         return late, loss
 
-    def attempt(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
+    def attempt(self, rule: Rule, order: np.ndarray) -> tuple[float, ...]:
         """Run a list scheduler, counting its steps against the budget. Gives the rank key."""
         arrays = self._arrays
         pairs = (len(order) + len(arrays.dependencies) // 4) * len(arrays.nodes)
         self._budget.taken += _OVERHEAD_STEPS + pairs
         return self._run(rule, order)
 
-    def _run(self, rule: Rule, order: np.ndarray) -> tuple[float, float]:
+    def vary(self, rule: Rule, order: np.ndarray, rng: np.random.Generator) -> tuple[float, ...]:
+        """Attempt one of the variations."""
+        return self.attempt(rule, order)
+
+    def _run(self, rule: Rule, order: np.ndarray) -> tuple[float, ...]:
         """A schedule that the time limit cuts short is finished only if there is no other."""
         schedule, finish = self._schedule, self._budget.timed and self.stranded
         stranded, left = schedule_in_time(
-            self._arrays, rule, order, self._timeline, schedule, self._budget, finish
+            self._arrays,
+            rule,
+            order,
+            self._timeline,
+            schedule,
+            self._budget,
+            finish,
+            self.scheduler,
         )
         if stranded != NOBODY or (left and not finish):
             return np.inf, np.inf
@@ -85,18 +105,25 @@ class Starts:
         rule.tier[np.arange(len(order)), quickest[arrays.tasks["workflow"]]] = -1
         self.attempt(rule, order)
 
-    def try_earlier(self, earlier: PlanLike) -> None:
-        """Keep the nodes and the order of every task that is still there, and fit in the rest."""
-        rule, _ = greedy(self._arrays)
+    def matched(self, earlier: list[Placement]) -> tuple[np.ndarray, ...]:
+        """The task, node, start and frame of each entry whose task is still there."""
         numbers = {ids: number for number, ids in enumerate(self._instance.task_ids())}
         nodes = {node.id: place for place, node in enumerate(self._instance.nodes)}
-        turn = np.full((2, len(numbers)), np.inf)
-        for place, entry in enumerate(read_start(earlier, WorkflowPlanFile).schedule):
-            task = numbers.get((entry.workflow, entry.task))
-            if task is not None:
-                turn[:, task] = entry.start_s or 0, place
-                if entry.node in nodes:
-                    rule.tier[task, nodes[entry.node]] = -1
+        rows = [
+            (task, nodes.get(entry.node, NOBODY), entry.start_s or 0, entry.frame or 0)
+            for entry in earlier
+            if (task := numbers.get((entry.workflow, entry.task))) is not None
+        ]
+        task, node, start_s, frame = np.array(rows, float).reshape(-1, 4).T
+        return task.astype(int), node.astype(int), start_s, frame
+
+    def try_earlier(self, earlier: list[Placement]) -> None:
+        """Keep the nodes and the order of every task that is still there, and fit in the rest."""
+        rule, _ = greedy(self._arrays)
+        task, node, start_s, frame = self.matched(earlier)
+        turn, first = np.full((2, len(self._arrays.tasks)), np.inf), np.flatnonzero(frame == 0)
+        turn[:, task[first]] = start_s[first], first
+        rule.tier[task[node != NOBODY], node[node != NOBODY]] = -1
         self.attempt(rule, order_by(self._arrays, *turn, -ranks_s(self._arrays)))
 
     def try_groups(self, rng: np.random.Generator, share: float) -> None:
@@ -125,7 +152,8 @@ class Starts:
             return
         variations = _Variations(self._arrays)
         cut = (self._arrays.routes["via"] == NOBODY).any()
-        kept, kept_key = variations.plain, (np.inf, np.inf)
+        kept = variations.plain
+        kept_key: tuple[float, ...] = np.inf, np.inf
         for count in range(_MOST_VARIATIONS):
             stranded, used = self.stranded, self._budget.used
             most = earlier + (share if count >= _FEW_VARIATIONS else 0.2)
@@ -141,7 +169,7 @@ class Starts:
                 except NoPlanError:
                     if stranded:
                         raise
-            rank_key = self.attempt(rule, order)
+            rank_key = self.vary(rule, order, rng)
             if rank_key <= kept_key:
                 kept, kept_key = settings, rank_key
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from offloom.core.limits import SMALLEST
 from offloom.core.search.deadline import Deadline
 from offloom.workflow.arrays import Arrays
 
@@ -20,8 +21,10 @@ class Budget:
 
     def __init__(self, steps: int | None, time_limit_s: float | None, default_steps: int) -> None:
         """The default applies only if neither is given."""
-        self.steps = steps or (math.inf if time_limit_s else default_steps)
+        self.steps: float = steps or (math.inf if time_limit_s else default_steps)
         self.taken = 0
+        self.default = not steps and not time_limit_s
+        """Whether the user set neither, so that a search may stop once it has converged."""
         self.timed = time_limit_s is not None
         self.deadline = Deadline(time_limit_s)
 
@@ -29,6 +32,13 @@ class Budget:
     def used(self) -> float:
         """The share that is spent."""
         return max(self.taken / self.steps, self.deadline.used)
+
+    def part(self, steps: float, share_of_time: float) -> "Budget":
+        """A budget of its own for so many steps, and for this share of the time that is left."""
+        limit_s = max(share_of_time * self.deadline.left_s, SMALLEST) if self.timed else None
+        part = Budget(None, limit_s, 1)
+        part.steps, part.default = max(steps, 1), self.default
+        return part
 
     def allows(self, seconds: float) -> bool:
         """Whether work that takes this long would end within the time limit and its grace."""

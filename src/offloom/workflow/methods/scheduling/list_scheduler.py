@@ -65,7 +65,10 @@ def _fill_ranks(arrays: Arrays, rank_s: np.ndarray) -> None:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _score(arrays: Arrays, rule: Rule, task: int, node: int, start_s: float, cost: float) -> float:
+def node_score(
+    arrays: Arrays, rule: Rule, task: int, node: int, start_s: float, cost: float
+) -> float:
+    """What the rule minimises, for a task that would start then and have this placement cost."""
     score = start_s + arrays.run_s[task, node]
     if rule.by_cost:
         flow = arrays.tasks[task].workflow
@@ -87,9 +90,9 @@ def _best_node(
             continue
         cost = placement_cost(arrays, schedule, task, node) if rule.by_cost else 0.0
         # Waiting for a gap never lowers a score, so most nodes lose before the search for one.
-        if (tier, _score(arrays, rule, task, node, start_s, cost)) < best:
+        if (tier, node_score(arrays, rule, task, node, start_s, cost)) < best:
             start_s = first_gap_s(arrays, timeline, node, start_s, arrays.run_s[task, node])
-            found = tier, _score(arrays, rule, task, node, start_s, cost)
+            found = tier, node_score(arrays, rule, task, node, start_s, cost)
             if found < best:
                 best, best_node, best_start_s = found, node, start_s
     return best_node, best_start_s

@@ -6,7 +6,7 @@ import numpy as np
 
 from offloom.core.errors import NoPlanError
 from offloom.workflow.arrays import NOBODY, Arrays
-from offloom.workflow.checks.explanations import task_name
+from offloom.workflow.checks.names import task_name
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.model.network import usable_nodes
 from offloom.workflow.schema import WorkflowInstance

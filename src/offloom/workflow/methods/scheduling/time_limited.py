@@ -1,5 +1,6 @@
 """List scheduling under a time limit, with a quicker rule for the tasks that are left over."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import Rule, list_schedule
 from offloom.workflow.model.schedule import Schedule, input_arrival_s, ready_s
 from offloom.workflow.model.timeline import Timeline
+
+Scheduler = Callable[[Arrays, Rule, np.ndarray, Timeline, Schedule, bool], int]
+"""`list_schedule`, or a function that takes and gives the same."""
 
 
 class Queues(NamedTuple):
@@ -32,13 +36,14 @@ def schedule_in_time(
     schedule: Schedule,
     budget: Budget,
     finish: bool = True,
+    scheduler: Scheduler = list_schedule,
 ) -> tuple[int, int]:
     """Run the list scheduler while time remains, and then `append_rest` if told to `finish`.
 
     Gives a stranded task or `NOBODY`, and the number of tasks that the list scheduler left.
     """
     for first, end in budget.portions(arrays, order):
-        stranded = list_schedule(arrays, rule, order[first:end], timeline, schedule, first == 0)
+        stranded = scheduler(arrays, rule, order[first:end], timeline, schedule, first == 0)
         if stranded != NOBODY:
             break
     if finish and budget.timed and stranded == NOBODY:

@@ -1,0 +1,1 @@
+"""The planner's search against the simulator: for shared links, streams, memory and begun work."""

@@ -1,0 +1,180 @@
+"""The search against the simulator: its starts, its rounds of annealing, and when it stops."""
+
+import itertools
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from offloom.core.errors import NoPlanError
+from offloom.core.search.rng import new_rng
+from offloom.workflow.methods.planner import search as on_lists
+from offloom.workflow.methods.planner.annealing import params_at
+from offloom.workflow.methods.planner.branch_and_bound import lower_bound
+from offloom.workflow.methods.planner.simulated.annealing import anneal
+from offloom.workflow.methods.planner.simulated.starts import SimulatedStarts
+from offloom.workflow.methods.planner.simulated.walk import Walk, new_walk
+from offloom.workflow.methods.scheduling.budget import Budget
+from offloom.workflow.methods.scheduling.trials import WORST, Trials
+from offloom.workflow.model.bounds import without_contention
+from offloom.workflow.model.conditions import pack_conditions
+from offloom.workflow.model.simulator.scoring import Rank
+from offloom.workflow.model.simulator.simulation import Simulation, settle
+from offloom.workflow.plan import WorkflowPlan
+from offloom.workflow.schema import Placement, WorkflowInstance
+
+
+def _e(n, d):
+    return float(os.environ.get(n, d))
+
+
+_SHARE_OF_STARTS = _e("STARTS", 0.05)
+_SHARE_OF_A_GLANCE = 0.02
+"""Of the search that ignores contention, to see whether contention matters."""
+_UNCROWDED = 1.05
+_STAGES, _LONGEST_STAGE = 20, 500_000
+_FIRST_ROUND, _GROWTH = _e("FIRST", 2), _e("GROWTH", 3)
+"""The first round makes so many simulations for each task, and later ones grow so much."""
+_SHORTEST_ROUND = _e("SHORTEST", 10_000)
+_HEATING = (_e("H0", 0.3), _e("H1", 1), _e("H2", 1), 4, 1, 20)
+_GAIN, _PATIENCE = 5e-4, _e("PATIENCE", 2)
+"""The search has converged when so many rounds in a row each gain less than this share."""
+_SHARE_FROM_AN_EARLIER_PLAN = 0.05
+_MOST_LENGTHENINGS = 3
+_CLOSE = 1e-9
+
+
+class Found(NamedTuple):
+    """A plan, a loss that no plan beats, and whether this one is proven best."""
+
+    plan: WorkflowPlan
+    least_loss: float
+    optimal: bool
+
+
+def default_steps(instance: WorkflowInstance) -> int:
+    """The budget where the user sets none. The search stops sooner if it converges."""
+    return int(min(_e("STEPS", 3e6) * max(len(instance.arrays.tasks) / 70, 0.5) ** 0.75, 8e7))
+
+
+def search(
+    instance: WorkflowInstance,
+    seed: int,
+    earlier: list[Placement],
+    migration_cost: float,
+    budget: Budget,
+) -> Found:
+    """Start from every baseline and the earlier plan, and anneal until nothing more is gained."""
+    trials = Trials(instance, instance.conditions or pack_conditions(instance), budget)
+    starts = SimulatedStarts(trials)
+    if earlier:
+        starts.keep_earlier(earlier, migration_cost)
+    known = bool(earlier) and (trials.homes >= 0).mean() > 0.5
+    starts.try_baselines(seed)
+    bound = lower_bound(without_contention(instance.arrays, trials.conditions), budget)
+    if known and budget.default:
+        budget.steps = budget.taken + _SHARE_FROM_AN_EARLIER_PLAN * budget.steps
+    if starts.stranded or not (known or _reaches(trials.rank, bound)):
+        starts.try_one_node()
+        _try_ignoring_contention(trials, seed)
+        starts.try_variations(np.random.default_rng(seed), budget.used, _SHARE_OF_STARTS)
+    if starts.stranded:
+        raise trials.failure
+    _improve(trials, bound, seed, known)
+    plan = _settled_plan(trials, starts, bound, seed) if trials.streams else trials.plan()
+    plan.notices += starts.notices
+    late = int(plan.totals.accounts["late"].sum()) * instance.arrays.goal.hard_deadlines
+    proven = _reaches((trials.rank[0], late, plan.metrics["loss"]), bound)
+    return Found(plan, bound[1], proven)
+
+
+def _reaches(rank: Rank, bound: tuple[int, float]) -> bool:
+    return rank[0] == 0 and rank[1] <= bound[0] and rank[2] <= bound[1] * (1 + _CLOSE)
+
+
+def _better(rank: Rank, than: Rank, by: float) -> bool:
+    return rank < (than[0] * (1 - by), than[1], than[2] * (1 - by))
+
+
+def _try_ignoring_contention(trials: Trials, seed: int) -> None:
+    """The search under the paper's model makes many more moves, so use it where links are idle."""
+    budget, instance = trials.budget, trials.instance
+    if trials.streams or not budget.allows_tables(instance.arrays):
+        return
+    steps = on_lists.default_steps(instance.arrays) if budget.default else 0.7 * budget.steps
+    for share in (_SHARE_OF_A_GLANCE, 1.0):
+        part = budget.part(share * steps, 0.7 * share)
+        try:
+            found = on_lists.search(instance, seed, [], part)
+        except NoPlanError:
+            return
+        [(loss, late)] = found.best.rank_key.tolist()
+        rank = trials.offer_schedule(found.best.schedule)
+        budget.taken += 0 if budget.default else part.taken
+        if found.optimal or rank > (0, late, _UNCROWDED * loss) or budget.used >= 1:
+            return
+
+
+def _improve(trials: Trials, bound: tuple[int, float], seed: int, known: bool) -> None:
+    """Anneal in ever longer rounds, each from the best so far."""
+    budget, arrays = trials.budget, trials.instance.arrays
+    if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(trials.rank, bound):
+        walk, rng, idle = new_walk(trials), new_rng(seed), 0
+        work = trials.simulation.state.clock["work"][0]
+        steps = max(_FIRST_ROUND * len(arrays.tasks) * work, _SHORTEST_ROUND)
+        for heating in itertools.cycle(_HEATING):
+            before, left = trials.rank, budget.steps - budget.taken
+            _round(trials, walk, rng, heating, left if left < 2 * steps else steps)
+            idle = 0 if _better(trials.rank, before, _GAIN) else idle + 1
+            converged = budget.default and idle >= (1 if known else _PATIENCE)
+            if converged or budget.used >= 1 or _reaches(trials.rank, bound):
+                break
+            steps *= _GROWTH
+    trials.drop_needless_waits()
+
+
+def _round(trials: Trials, walk: Walk, rng: np.ndarray, heating: float, steps: float) -> None:
+    budget, simulation = trials.budget, trials.simulation
+    walk.present[:] = walk.best[:] = trials.best
+    notes = walk.notes[0]
+    notes.overload, notes.late, notes.loss = trials.rank
+    stage = int(np.clip(steps / _STAGES, 10 * simulation.state.clock["work"][0], _LONGEST_STAGE))
+    tables = simulation.arrays, simulation.conditions, simulation.state, walk, rng
+    taken, used, progress = budget.taken, budget.used, 0.0
+    while progress < 1:
+        loss = float(notes.loss) or 1.0
+        params = params_at(simulation.arrays, loss, heating, min(progress + stage / steps / 2, 1))
+        budget.taken += anneal(*tables, params, loss + params.miss_penalty, stage)
+        progress = max((budget.taken - taken) / steps, (budget.used - used) / (1 - used))
+    trials.take(walk.best, (float(notes.overload), int(notes.late), float(notes.loss)))
+
+
+def _settled_plan(
+    trials: Trials, starts: SimulatedStarts, bound: tuple[int, float], seed: int
+) -> WorkflowPlan:
+    """Few frames can flatter a plan. If more show that, search again with as many."""
+    budget = trials.budget
+    for left in reversed(range(_MOST_LENGTHENINGS)):
+        longer, rank = _settle(trials, trials.best)
+        if left == 0 or not _better(trials.rank, rank, 0.01):
+            break
+        if rank[0] > 0 or not budget.default:
+            break
+        trials.simulation, trials.rank = longer, WORST
+        for decisions in (
+            trials.best,
+            *(x for _, x in sorted(starts.tried, key=lambda x: x[0])[:3]),
+        ):
+            trials.offer(decisions)
+        budget.taken = budget.steps // 2
+        _improve(trials, bound, seed, known=True)
+    for short_rank, decisions in starts.tried:
+        if short_rank < rank and budget.allows(0):
+            longer, rank = min((longer, rank), _settle(trials, decisions), key=lambda x: x[1])
+    return WorkflowPlan(trials.instance, longer.schedule, (), longer)
+
+
+def _settle(trials: Trials, decisions: np.ndarray) -> tuple[Simulation, Rank]:
+    short = trials.simulation
+    simulation, rank = settle(Simulation(short.arrays, short.conditions, short.counts), decisions)
+    return simulation, trials.with_moves(rank, decisions)

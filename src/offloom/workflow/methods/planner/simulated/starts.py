@@ -1,0 +1,81 @@
+"""Where the search against the simulator begins: list schedules, and an earlier plan."""
+
+import numpy as np
+
+from offloom.workflow.arrays import NOBODY
+from offloom.workflow.methods.baselines import SEEING_CONTENTION
+from offloom.workflow.methods.planner.starts import Starts
+from offloom.workflow.methods.scheduling.contention import ContentionScheduler
+from offloom.workflow.methods.scheduling.list_scheduler import Rule, list_schedule
+from offloom.workflow.methods.scheduling.trials import Trials
+from offloom.workflow.model.schedule import Schedule
+from offloom.workflow.model.simulator.scoring import Rank
+from offloom.workflow.model.simulator.simulation import decisions_from
+from offloom.workflow.schema import Placement
+
+_LEAST_MOVE_COST = 1e-9
+"""In shares of the loss, so that no task moves for nothing."""
+
+
+class SimulatedStarts(Starts):
+    """Runs list schedulers, and has the simulator judge each schedule."""
+
+    def __init__(self, trials: Trials) -> None:
+        super().__init__(trials.instance, trials.budget)
+        self._trials = trials
+        self.tried: list[tuple[Rank, np.ndarray]] = []
+        """The ranks and decisions of the baselines and the earlier plan, if there are streams."""
+        self.scheduler = ContentionScheduler(trials.conditions)
+
+    @property
+    def stranded(self) -> bool:
+        return self._trials.rank[0] == np.inf
+
+    def consider(self, schedule: Schedule) -> Rank:
+        rank = self._trials.offer_schedule(schedule)
+        if self._trials.streams and rank[0] < np.inf:
+            self.tried.append((rank, self._trials.last.copy()))
+        return rank
+
+    def try_baselines(self, seed: int) -> None:
+        """Those that see contention come first, since time may run out."""
+        for baseline in SEEING_CONTENTION:
+            if self._budget.allows_pass(self._arrays) or self.stranded:
+                self.attempt(*baseline(self._arrays, seed))
+        seeing, self.scheduler = self.scheduler, list_schedule
+        super().try_baselines(seed)
+        self.scheduler = seeing
+
+    def vary(self, rule: Rule, order: np.ndarray, rng: np.random.Generator) -> tuple[float, ...]:
+        """With a price on the network's time, for the delay to workflows that come later."""
+        if rule.by_cost and self._trials.conditions.shared:
+            per_s = self._arrays.workflows["time_weight"].mean() * rng.choice([0, 0.3, 1, 3])
+            self.scheduler = ContentionScheduler(self._trials.conditions, float(per_s))
+        return self.attempt(rule, order)
+
+    def keep_earlier(self, earlier: list[Placement], migration_cost: float) -> None:
+        """Start from an earlier plan, and charge each move away from its nodes."""
+        trials, flows = self._trials, self._arrays.workflows
+        flow_of = self._arrays.tasks["workflow"]
+        task, node, start_s, frame = self.matched(earlier)
+        trials.homes[task] = node
+        trials.move_costs[task] = migration_cost * (node != NOBODY)
+        self.try_earlier(earlier)
+        placed = trials.homes != NOBODY
+        if not self.stranded:
+            trials.move_costs[placed] = max(migration_cost, _LEAST_MOVE_COST * trials.rank[2])
+        if self.stranded or not placed.all() or (trials.best["node"] != trials.homes).any():
+            return
+        # Each task's earliest start after its frame's release is its hold, if it had one.
+        period_s = np.nan_to_num(trials.conditions.period_s, posinf=0)
+        after_s = np.full(len(placed), np.inf)
+        np.minimum.at(after_s, task, start_s - frame * period_s[flow_of[task]])
+        after_s -= flows["release_s"][flow_of]
+        if trials.streams:  # The earlier plan may have begun some frames ago.
+            first_s, repeats = np.minimum.reduceat(after_s, flows["first_task"]), period_s > 0
+            gone = np.floor(np.divide(first_s, period_s, where=repeats, out=0 * first_s) + 1e-9)
+            after_s -= (gone * period_s)[flow_of]
+        decisions = decisions_from(trials.homes, flows["release_s"][flow_of] + after_s)
+        trials.offer(decisions)
+        decisions["hold_s"] = np.maximum(after_s, 0)
+        trials.offer(trials.without_idle_holds(decisions))
