@@ -18,6 +18,7 @@ def machines(count, rate_bps=1.0, cpu_hz=None):
     speeds = [{"cpu_hz": hz} for hz in cpu_hz] if cpu_hz else [{}] * count
     return {
         "problem": "workflow",
+        "network": "independent",
         "objective": {"kind": "makespan"},
         "nodes": [{"id": name} | speed for name, speed in zip(names, speeds, strict=True)],
         "links": [

@@ -4,7 +4,7 @@ import numpy as np
 
 # Each stage's output in bits, and its run time on the GPU.
 STAGES = {
-    "grab": (1.5e6, None),
+    "grab": (1.6e6, None),
     "stem": (4e5, 0.005),
     "detect": (4e4, 0.012),
     "segment": (1e5, 0.008),
@@ -13,9 +13,10 @@ STAGES = {
 ARCS = ["grab stem", "stem detect", "stem segment", "detect fuse", "segment fuse"]
 
 
-def warehouse(seed, robots=6, frames=2, access_points=1, period_s=None):
+def warehouse(seed, robots=6, frames=2, access_points=1, period_s=None, wifi_bps=None):
     """Robots send camera frames through five stages. Each access point has a medium and a GPU."""
     rng = np.random.default_rng(seed)
+    wifi_bps = wifi_bps or rng.uniform(4e7, 1.2e8)
     nodes, links, workflows = [{"id": "cloud", "kind": "cloud", "cores": 8 * access_points}], [], []
     for k in range(access_points):
         nodes += [{"id": f"ap{k}"}, {"id": f"gpu{k}", "cores": 2}]
@@ -27,7 +28,11 @@ def warehouse(seed, robots=6, frames=2, access_points=1, period_s=None):
     for number in range(robots):
         robot, k, slowness = f"r{number}", number % access_points, rng.uniform(4, 9)
         nodes.append({"id": robot, "kind": "robot", "power_w": 5})
-        radio = {"rate_bps": rng.uniform(5e7, 1.5e8), "latency_s": 0.002, "medium": f"wifi{k}"}
+        radio = {
+            "rate_bps": wifi_bps * rng.uniform(0.7, 1.3),
+            "latency_s": 0.002,
+            "medium": f"wifi{k}",
+        }
         links.append({"from": robot, "to": f"ap{k}"} | radio)
         for frame in range(frames):
             tasks = [
@@ -54,4 +59,5 @@ def warehouse(seed, robots=6, frames=2, access_points=1, period_s=None):
                 }
                 | ({"period_s": period_s} if period_s else {})
             )
-    return {"problem": "workflow", "nodes": nodes, "links": links, "workflows": workflows}
+    site = {"problem": "workflow", "nodes": nodes, "links": links}
+    return site | {"workflows": workflows, "objective": {"deadlines": "soft"}}
