@@ -13,7 +13,7 @@ from offloom.workflow.model.simulator.simulation import decisions_from, short_si
 
 STEPS = 60_000
 # In shares of the best loss so far. The best of a grid on seeds below 1,000.
-FIRST_TEMPERATURE, LAST_TEMPERATURE = 3e-3, 1e-4
+FIRST_TEMPERATURE, LAST_TEMPERATURE = 1e-2, 1e-4
 
 
 @numba.njit
@@ -62,7 +62,8 @@ def _enumerate(arrays, conditions, state, placements, ranks, decisions):
         for rank in ranks:
             for task in range(len(node)):
                 decisions[task].node, decisions[task].rank = node[task], rank[task]
-            best = min(best, play_decisions(arrays, conditions, state, decisions))
+            found = play_decisions(arrays, conditions, state, decisions)
+            best = found if found < best else best
     return best
 
 

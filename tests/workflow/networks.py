@@ -61,3 +61,33 @@ def warehouse(seed, robots=6, frames=2, access_points=1, period_s=None, wifi_bps
             )
     site = {"problem": "workflow", "nodes": nodes, "links": links}
     return site | {"workflows": workflows, "objective": {"deadlines": "soft"}}
+
+
+def crowded(seed, tasks):
+    """A few robots with small graphs, whose transfers take about as long as their runs."""
+    rng = np.random.default_rng(seed)
+    sizes = np.bincount(rng.integers(rng.integers(1, 4), size=tasks))
+    nodes = [{"id": "server", "cpu_hz": rng.uniform(3e9, 9e9), "cores": int(rng.integers(1, 3))}]
+    nodes.append({"id": "cloud", "kind": "cloud", "cpu_hz": 2e10, "cores": 4})
+    links = [{"from": "server", "to": "cloud", "rate_bps": 5e7, "latency_s": 0.02}]
+    workflows = []
+    for number, size in enumerate(sizes[sizes > 0].tolist()):
+        robot = f"r{number}"
+        nodes.append({"id": robot, "kind": "robot", "cpu_hz": 1e9, "power_w": rng.uniform(0, 3)})
+        radio = {"rate_bps": rng.uniform(1e7, 6e7), "latency_s": 0.002, "medium": "wifi"}
+        links.append({"from": robot, "to": "server", "power_w": 1} | radio)
+        listed = [
+            {
+                "id": f"t{k}",
+                "cycles": rng.uniform(1e7, 2e8),
+                "input_bits": rng.uniform(0, 3e6) * (k == 0 or rng.random() < 0.2),
+                "output_bits": 10 ** rng.uniform(4, 6.5),
+                "pin": [robot] if rng.random() < 0.2 else [robot, "server", "cloud"],
+            }
+            for k in range(size)
+        ]
+        pairs = {(int(rng.integers(k)), k) for k in range(1, size) for _ in range(rng.integers(1, 3))}
+        arcs = [{"from": f"t{a}", "to": f"t{b}"} for a, b in sorted(pairs)]
+        flow = {"id": f"w{number}", "owner": robot, "tasks": listed, "dependencies": arcs}
+        workflows.append(flow | {"deadline_s": size * rng.uniform(0.05, 0.15), "time_weight": 0.9})
+    return {"problem": "workflow", "nodes": nodes, "links": links, "workflows": workflows}

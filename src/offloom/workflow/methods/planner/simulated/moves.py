@@ -14,7 +14,7 @@ from offloom.workflow.model.simulator.state import INPUT, State
 _ALONE, _DESCENDANTS, _ANCESTORS, _SAME_NODE, _WHOLE = range(5)
 # The chances of each kind of move; the rest change nodes.
 _REORDER, _STAGGER, _RELEASE = 0.07, 0.07, 0.02
-_EXCHANGE, _TO_A_RELATIVE = 0.3, 0.35
+_EXCHANGE, _TO_A_RELATIVE = 0.5, 0.2
 _TRIES = 8
 _JUST_BEFORE = 1e-7
 

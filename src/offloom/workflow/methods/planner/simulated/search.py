@@ -1,7 +1,6 @@
 """The search against the simulator: its starts, its rounds of annealing, and when it stops."""
 
 import itertools
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -24,20 +23,16 @@ from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import Placement, WorkflowInstance
 
 
-def _e(n, d):
-    return float(os.environ.get(n, d))
-
-
-_SHARE_OF_STARTS = _e("STARTS", 0.05)
-_SHARE_OF_A_GLANCE = 0.02
+_SHARE_OF_STARTS = 0.02
+_SHARE_OF_A_GLANCE = 0.01
 """Of the search that ignores contention, to see whether contention matters."""
 _UNCROWDED = 1.05
 _STAGES, _LONGEST_STAGE = 20, 500_000
-_FIRST_ROUND, _GROWTH = _e("FIRST", 2), _e("GROWTH", 3)
-"""The first round makes so many simulations for each task, and later ones grow so much."""
-_SHORTEST_ROUND = _e("SHORTEST", 10_000)
-_HEATING = (_e("H0", 0.3), _e("H1", 1), _e("H2", 1), 4, 1, 20)
-_GAIN, _PATIENCE = 5e-4, _e("PATIENCE", 2)
+_ROUNDS = ((2, 0.3), (6, 3), (20, 10), (80, 3))
+"""Each round's simulations for each task, and its heat."""
+_LATER_ROUNDS = ((200, 3), (100, 1), (200, 20), (1_000, 3))
+_LEAST_SWEEP = 4_000
+_GAIN, _PATIENCE = 5e-4, 2
 """The search has converged when so many rounds in a row each gain less than this share."""
 _SHARE_FROM_AN_EARLIER_PLAN = 0.05
 _MOST_LENGTHENINGS = 3
@@ -54,7 +49,7 @@ class Found(NamedTuple):
 
 def default_steps(instance: WorkflowInstance) -> int:
     """The budget where the user sets none. The search stops sooner if it converges."""
-    return int(min(_e("STEPS", 3e6) * max(len(instance.arrays.tasks) / 70, 0.5) ** 0.75, 8e7))
+    return int(min(1.8e6 * max(len(instance.arrays.tasks) / 70, 0.5) ** 0.75, 8e7))
 
 
 def search(
@@ -121,15 +116,14 @@ def _improve(trials: Trials, bound: tuple[int, float], seed: int, known: bool) -
     if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(trials.rank, bound):
         walk, rng, idle = new_walk(trials), new_rng(seed), 0
         work = trials.simulation.state.clock["work"][0]
-        steps = max(_FIRST_ROUND * len(arrays.tasks) * work, _SHORTEST_ROUND)
-        for heating in itertools.cycle(_HEATING):
+        for simulations, heating in itertools.chain(_ROUNDS, itertools.cycle(_LATER_ROUNDS)):
+            steps = simulations * max(len(arrays.tasks) * work, _LEAST_SWEEP)
             before, left = trials.rank, budget.steps - budget.taken
             _round(trials, walk, rng, heating, left if left < 2 * steps else steps)
             idle = 0 if _better(trials.rank, before, _GAIN) else idle + 1
             converged = budget.default and idle >= (1 if known else _PATIENCE)
             if converged or budget.used >= 1 or _reaches(trials.rank, bound):
                 break
-            steps *= _GROWTH
     trials.drop_needless_waits()
 
 
