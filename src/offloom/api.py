@@ -1,34 +1,30 @@
 """Load, generate, plan and check, for any problem."""
 
-import functools
-import logging
-import os
-import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from offloom import catalog
 from offloom.core.errors import (
     InputError,
     InvalidPlanError,
     prefix_errors,
-    require_known,
-    short_repr,
 )
-from offloom.core.io.files import PathLike, parse_json, read_bytes, read_json
+from offloom.core.io.files import PathLike, parse_json, read_bytes
+from offloom.core.methods import (
+    MethodLike,
+    announce,
+    find_method,
+    read_plan,
+    require_path,
+    run_method,
+)
 from offloom.core.plan import Plan, Verdict
-from offloom.core.problem import Method, Options, Problem
+from offloom.core.problem import Options
 from offloom.core.schema import Instance
 from offloom.core.search.start import PlanLike
 
 InstanceLike = Instance | Mapping[str, Any] | PathLike
-UserFunction = Callable[[Any, np.random.Generator], Plan | Mapping[str, Any]]
-MethodLike = str | PathLike | UserFunction
-
-_METHOD_STREAM = 2**32 - 1
 
 
 def load(source: InstanceLike) -> Instance:
@@ -53,7 +49,7 @@ def load(source: InstanceLike) -> Instance:
     if isinstance(source, Instance):
         return source
     if not isinstance(source, Mapping):
-        content = read_bytes(_path(source, "an instance"))
+        content = read_bytes(require_path(source, "an instance"))
         with prefix_errors(source):
             if (
                 Path(source).suffix.lower() not in ("", ".json")
@@ -150,20 +146,7 @@ def plan(instance: InstanceLike, method: MethodLike = "planner", **options: Any)
     problem = catalog.find(instance.problem)
     name, found = find_method(problem, method)
     result = run_method(problem, name, found, instance, found.options.parse(options))
-    _announce(result.notices)
-    return result
-
-
-def run_method(
-    problem: Problem, name: str, method: Method, instance: Instance, options: Options
-) -> Plan:
-    """Make a plan with a method that is found and options that are validated. Logs nothing."""
-    result = method.solve(instance, options)
-    if problem.amend:
-        result = problem.amend(result, options)
-    result.method = name
-    if instance.migrated:
-        result.notices += result.migration_notices()
+    announce(result.notices)
     return result
 
 
@@ -194,93 +177,9 @@ def check(instance: InstanceLike, plan: PlanLike) -> Verdict:
     """
     instance = load(instance)
     try:
-        scored = read_plan(instance, plan)
+        scored = read_plan(catalog.find(instance.problem).plan_type, instance, plan)
     except InvalidPlanError as error:
         return Verdict(error.violations, [], {})
     notices = scored.migration_notices() if instance.migrated else []
-    _announce(notices)
+    announce(notices)
     return Verdict(scored.violations(), scored.missed_deadlines(), scored.metrics, notices)
-
-
-def _announce(notices: list[str]) -> None:
-    for notice in notices:
-        logging.getLogger(__name__).warning(notice)
-
-
-def read_plan(instance: Instance, source: PlanLike) -> Plan:
-    """Score a plan afresh, whatever it says of itself."""
-    if isinstance(source, Plan):
-        source = source.to_dict()
-    if not isinstance(source, Mapping):
-        if Path(_path(source, "a plan")).suffix.lower() == ".csv":
-            raise InputError(f"{source}: is a plan's table; give the plan saved as JSON")
-        document = read_json(source)
-        with prefix_errors(source):
-            return read_plan(instance, document)
-    if source.get("problem", instance.problem) != instance.problem:
-        raise InputError(
-            f"problem: the plan is for {short_repr(source['problem'])} and the instance for "
-            f"{short_repr(instance.problem)}; give a plan made for this instance"
-        )
-    return catalog.find(instance.problem).plan_type.read(instance, source)
-
-
-def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
-    """A method, and the name that its plans carry."""
-    if callable(method):
-        name = getattr(method, "__name__", type(method).__name__)
-        solve = functools.partial(_run_function, method)
-        return name, Method("A user's function.", solve, problem.options_type)
-    if isinstance(method, str) and method.lower() in problem.methods:
-        if os.access(f"{method}/policy.json", os.F_OK):
-            raise InputError(
-                f"method: {short_repr(method)} is both a built-in method and a run in this folder; "
-                f"write ./{method} for the run, or rename its folder"
-            )
-        return method.lower(), problem.methods[method.lower()]
-    name = os.fspath(_path(method, "a method"))
-    if problem.load_policy and os.path.isdir(name):  # noqa: PTH112 (false for any odd name)
-        return name, problem.load_policy(Path(name))
-    if name.lower().endswith(".onnx"):
-        raise InputError(
-            f"method: {short_repr(name)} is a model's file; give the folder of "
-            "its training run, which also holds policy.json"
-        )
-    if ":" not in name:
-        if "," in name:
-            raise InputError(f"method: {short_repr(name)} is a list; give each name by itself")
-        require_known(name, problem.methods, "method")
-    return name, find_method(problem, import_function(name, "method"))[1]
-
-
-def import_function(name: str, field: str) -> Callable[..., Any]:
-    """The function named `module:function`. `field` names the option in a refusal."""
-    try:
-        function = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"{field}: {short_repr(name)} cannot be imported ({error}); write module:function"
-        ) from None
-    if not callable(function):
-        raise InputError(f"{field}: {short_repr(name)} is not a function; name one")
-    return function
-
-
-def _run_function(function: UserFunction, instance: Instance, options: Options) -> Plan:
-    # A stream of its own, or it would repeat the draws that made the instance of the same seed.
-    answer = function(instance, np.random.default_rng([options.seed, _METHOD_STREAM]))
-    if not isinstance(answer, Plan | Mapping):
-        raise InputError(
-            f"method: returned {short_repr(answer)}; return a plan or a dict of decisions"
-        )
-    with prefix_errors("the method's plan"):
-        scored = read_plan(instance, answer)
-    if violations := scored.violations():
-        raise InvalidPlanError(violations)
-    return scored
-
-
-def _path(source: object, wanted: str) -> PathLike:
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"{short_repr(source)} is not {wanted}, nor the path of one")
-    return source

@@ -17,6 +17,7 @@ from offloom.cli.commands import (
     plan,
     reproduce,
     serve,
+    simulate,
     train,
 )
 from offloom.cli.shutdown import ending_quietly, skip_last_collection
@@ -29,6 +30,7 @@ app.command()(generate.generate)
 app.command("import", context_settings=import_.PASS_ON_OPTIONS)(import_.import_)
 app.command()(plan.plan)
 app.command()(check.check)
+app.command()(simulate.simulate)
 app.command()(compare.compare)
 app.command()(methods.methods)
 app.command()(train.train)

@@ -73,8 +73,10 @@ class Problem:
     """The options that all of this problem's methods take, a user's function too."""
     amend: Callable[[Any, Any], Plan] | None = None
     """`amend(plan, options)` applies those options to whatever a method returns."""
-    draw_case: Callable[[int, Any], Case] | None = None
-    """`draw_case(seed, scenario)`, where a case is more than one generated instance."""
+    draw_case: Callable[[int, Any], Case | None] | None = None
+    """`draw_case(seed, scenario)`; `None` where the case is just the generated instance."""
+    simulate: Callable[..., Plan] | None = None
+    """`simulate(instance, method, seed, **options)`, behind `offloom simulate`."""
     load_policy: Callable[[Path], Method] | None = None
     """The method that a training run's folder holds."""
     load_importer: Callable[[], Callable[..., Instance]] | None = None

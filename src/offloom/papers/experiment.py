@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from offloom.api import UserFunction
+from offloom.core.methods import UserFunction
 from offloom.study.output.content import SheetOrChart
 from offloom.study.runner.trials import MetricFunction
 

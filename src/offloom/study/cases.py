@@ -43,9 +43,8 @@ class Generator:
             drawn = api.load(self.scenario(seed, **self.keywords))
             return InstanceCase(_of_problem(self.problem, drawn, "scenario"))
         problem = catalog.find(self.problem)
-        if problem.draw_case:
-            return problem.draw_case(seed, self.scenario)
-        return InstanceCase(problem.generate(seed, self.scenario))
+        drawn_case = problem.draw_case and problem.draw_case(seed, self.scenario)
+        return drawn_case or InstanceCase(problem.generate(seed, self.scenario))
 
 
 @dataclass(frozen=True)

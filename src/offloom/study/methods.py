@@ -8,6 +8,7 @@ from typing import Any
 
 from offloom import api
 from offloom.core.errors import InputError, prefix_errors, short_repr
+from offloom.core.methods import UserFunction
 from offloom.core.problem import Method, Options, Problem
 from offloom.core.schema import Instance, Name, Schema
 
@@ -55,7 +56,7 @@ class ComparedMethod:
     options: Options
     source: str
     """What the user gave."""
-    function: api.UserFunction | str | None
+    function: UserFunction | str | None
     """If it is neither built in nor a training run: the function, or its `module:function`."""
 
 

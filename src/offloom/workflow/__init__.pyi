@@ -5,3 +5,4 @@ from .env.batch import Batch as Batch
 from .env.multi_agent import parallel_env as parallel_env
 from .importers.files import import_files as import_files
 from .importers.tracks.files import read_tracks as read_tracks
+from .problem import simulate as simulate

@@ -79,7 +79,7 @@ class Node(Record):
     position_m: Point | None = None
     velocity_mps: Point | None = None
     track: Track | None = None
-    future_m: list[Point] | None = None
+    future_m: Annotated[list[Point], Field(max_length=limits.MAX_READINGS)] | None = None
 
     @property
     def positioned(self) -> bool:

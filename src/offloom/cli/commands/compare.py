@@ -145,7 +145,7 @@ def _methods(of_file: dict[str, Any], given: list[str]) -> Any:
 
 
 def _metrics(given: list[str]) -> dict[str, Any]:
-    from offloom.api import import_function
+    from offloom.core.methods import import_function
 
     pairs = [split_pair(x) if "=" in x else (x.rpartition(":")[2], x) for x in given]
     if len(dict(pairs)) < len(pairs):

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 import typer
 
 import offloom
-from offloom.cli import terminal
-from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_overwriting, refuse_reserved
+from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_reserved
+from offloom.cli.plan_output import check_outputs, report
 from offloom.cli.shutdown import skip_last_collection
-from offloom.core.io.files import json_text, plan_suffix
 
 
 def plan(
@@ -30,27 +29,7 @@ def plan(
     """Decide for an instance."""
     if ":" not in method:
         skip_last_collection()
-    refuse_overwriting([file], out, plot)
-    if out:
-        plan_suffix(out)
-    if plot:
-        from offloom.core.io.figures import picture_format
-
-        picture_format(plot)
+    check_outputs(file, out, plot)
     options: dict[str, Any] = {"seed": seed, "time_limit_s": time_limit_s}
     options |= refuse_reserved(parse_settings(settings), offloom.plan)
-    result = offloom.plan(file, method, **options)
-    if out:
-        result.save(out)
-    if plot:
-        result.plot(plot)
-    if as_json:
-        print(json_text(result.to_dict()), end="")
-    else:
-        terminal.print_decisions(*result.table())
-        terminal.print_metrics(result.metrics)
-        terminal.print_sentences(result.remarks())
-    terminal.print_sentences((f"Wrote {path}" for path in (out, plot) if path), err=True)
-    if missed := result.missed_deadlines():
-        terminal.print_sentences(missed, err=True)
-        raise typer.Exit(1)
+    report(offloom.plan(file, method, **options), as_json, out, plot)

@@ -10,10 +10,11 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from offloom import api, catalog
+from offloom import catalog
 from offloom.core.digests import digest
 from offloom.core.io.files import read_bytes
 from offloom.core.learned import shipped_folder
+from offloom.core.methods import run_method
 from offloom.core.plan import Plan
 from offloom.core.schema import Schema
 from offloom.core.sources import source_digests
@@ -125,6 +126,6 @@ def _is_offloom_function(value: Any) -> bool:
     return (
         isinstance(value, FunctionType)
         and str(value.__module__).startswith("offloom.")
-        and value.__module__ != api.__name__
+        and value.__module__ != run_method.__module__
         and value.__globals__.get(value.__name__) is value
     )

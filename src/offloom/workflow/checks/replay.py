@@ -63,7 +63,7 @@ def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
         raise InputError("plan: is for other tasks or nodes; give a plan made for this instance")
     for place, node in enumerate(instance.nodes):
         if node.future_m is not None:
-            path_m[place] = node.future_m
+            path_m[place] = node.future_m[: instance.radio.samples]
     links, routes = reconnect(arrays.nodes, arrays.links, arrays.routes, path_m, instance.radio)
     real = read_only(arrays._replace(links=links, routes=routes))
     schedule, conditions = plan.schedule, instance.conditions

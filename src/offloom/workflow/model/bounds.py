@@ -154,13 +154,15 @@ def without_contention(arrays: Arrays, conditions: Conditions | None) -> Arrays:
         return arrays
     nodes, routes, given = arrays.nodes, arrays.routes, arrays.dependencies
     common = given["parent"][~conditions.own_data & (given["bits"] > 0)]
-    if conditions.shared and np.bincount(common, minlength=1).max() > 1:
+    fans_out = conditions.shared and np.bincount(common, minlength=1).max() > 1
+    if fans_out and routes["weighted_j_per_bit"].any():
         routes = routes.copy()  # The paper's model would charge one transfer to every child.
         routes["weighted_j_per_bit"] = 0
     if conditions.tasks["begun"].any():
         nodes = nodes.copy()  # They began before their nodes are said to be available.
         nodes["available_s"] = 0
-    return read_only(arrays._replace(nodes=nodes, routes=routes))
+    same = nodes is arrays.nodes and routes is arrays.routes
+    return arrays if same else read_only(arrays._replace(nodes=nodes, routes=routes))
 
 
 def least_ends_s(arrays: Arrays, conditions: Conditions | None) -> np.ndarray:

@@ -58,7 +58,7 @@ def measure_simulation(
     arrays, jobs, accounts = simulation.arrays, simulation.state.jobs, simulation.state.accounts
     if spending is None:
         spending = new_spending(arrays)
-        add_spending(arrays, jobs, np.arange(len(arrays.tasks)), simulation.transfers, spending)
+        add_spending(arrays, jobs[: len(arrays.tasks)], simulation.transfers, spending)
     total, risk = _loss(arrays, accounts), float(spending.risk.mean())
     metrics = _metrics(instance, accounts, total, spending.energy_j, risk)
     if has_streams(simulation.conditions):
@@ -143,7 +143,7 @@ def _load_metrics(instance: WorkflowInstance, simulation: Simulation) -> dict[st
     named = {}
     if simulation.conditions.shared:
         table = resource_table(instance, arrays.nodes, arrays.links)
-        listed = np.flatnonzero((resources > 0) | (np.arange(table.size) < len(table.media)))
+        listed = np.flatnonzero((resources > 0) | (np.arange(len(resources)) < len(table.media)))
         named = {table.name(x, instance): float(resources[x]) for x in listed.tolist()}
     return {
         "sustainable": all(bool((loads <= FULL).all()) for loads in sustained),
@@ -170,12 +170,11 @@ def _add_sending(
 
 @kernel(allocates=False)
 def add_spending(
-    arrays: Arrays, jobs: np.ndarray, tasks: np.ndarray, transfers: np.ndarray, spending: Spending
+    arrays: Arrays, jobs: np.ndarray, transfers: np.ndarray, spending: Spending
 ) -> None:
-    """Add what these tasks' runs take, and those of these transfers that are of first frames."""
-    for task in tasks:
-        job = jobs[task]
-        spending.energy_j[job.node] += run_energy_j(arrays, task, job.node) * job.luck
+    """Add what these jobs of first frames take, and those of these transfers that are."""
+    for job in jobs:
+        spending.energy_j[job.node] += run_energy_j(arrays, job.task, job.node)
         spending.risk[job.frame] += task_risk(arrays, arrays.workflows[job.frame], job.node)
     for sent in transfers:
         if sent.job < len(arrays.tasks):

@@ -84,10 +84,10 @@ def _refuse_oversize(instance: WorkflowInstance) -> None:
 def _nodes(instance: WorkflowInstance) -> np.ndarray:
     samples = instance.radio.samples
     for place, node in enumerate(instance.nodes):
-        if node.future_m is not None and len(node.future_m) != samples:
+        if node.future_m is not None and len(node.future_m) < samples:
             raise InputError(
                 f"nodes[{place}].future_m: has {len(node.future_m)} positions; "
-                f"give one for each of the {samples} sample times (radio.samples)"
+                f"give at least one for each of the {samples} sample times (radio.samples)"
             )
     rows = [
         (n.available_s, n.power_w, n.joule_weight, KINDS.index(n.kind), n.cores, 0, n.positioned)

@@ -8,7 +8,14 @@ from pydantic import Field, model_validator
 
 from offloom.core.schema import NonNegative, Point, Positive, Probability, Span, whole
 from offloom.workflow.arrays import KINDS
-from offloom.workflow.model.limits import MAX_NODES, MAX_SAMPLES, MAX_TASK_NODE_PAIRS, MAX_TASKS
+from offloom.workflow.model.limits import (
+    MAX_NODES,
+    MAX_READINGS,
+    MAX_SAMPLES,
+    MAX_TASK_NODE_PAIRS,
+    MAX_TASKS,
+)
+from offloom.workflow.scenarios.arrivals import arrivals, roam
 from offloom.workflow.scenarios.batch_generator import Draw, draw
 from offloom.workflow.schema import Network, Objective, Radio, WorkflowInstance
 
@@ -56,6 +63,10 @@ class Scenario(Radio, Objective):
     deadline_s_per_gigacycle: Span[Positive] = (0.35, 0.7)
     most_time_weight: Probability = 0.5
 
+    arrival_rate_hz: Positive | None = None
+    duration_s: Positive = 60.0
+    runtime_spread: Annotated[NonNegative, Field(le=10)] = 0.0
+
     horizon_s: Positive = 10.0
     network: Network = "independent"
     deadlines: Literal["hard", "soft"] = "soft"
@@ -63,6 +74,8 @@ class Scenario(Radio, Objective):
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         nodes, tasks = self.robots + len(self.edge_positions_m) + 1, self.robots * self.tasks
+        if self.arrival_rate_hz:
+            self._arrivals_within_limits(nodes, self.arrival_rate_hz)
         if nodes > MAX_NODES or tasks > MAX_TASKS or tasks * nodes > MAX_TASK_NODE_PAIRS:
             raise ValueError(
                 f"robots: {self.robots:,} with {self.tasks:,} tasks each pass the limits of "
@@ -70,6 +83,18 @@ class Scenario(Radio, Objective):
                 "the two; ask for fewer"
             )
         return self
+
+    def _arrivals_within_limits(self, nodes: int, rate_hz: float) -> None:
+        expected = rate_hz * self.duration_s
+        tasks = (expected + 6 * expected**0.5) * self.tasks
+        positions = self.robots * self.duration_s * self.samples / self.horizon_s
+        if tasks > MAX_TASKS or tasks * nodes > MAX_TASK_NODE_PAIRS or positions > MAX_READINGS / 4:
+            raise ValueError(
+                f"duration_s: {self.duration_s:g} s, with about {expected:,.0f} arrivals, could "
+                f"pass the limits of {MAX_TASKS:,} tasks, {MAX_TASK_NODE_PAIRS:,} pairs of a task "
+                f"and a node or {MAX_READINGS // 4:,} positions; shorten it, or lower "
+                "arrival_rate_hz"
+            )
 
 
 def generate(seed: int, scenario: Scenario) -> WorkflowInstance:
@@ -82,6 +107,12 @@ def generate(seed: int, scenario: Scenario) -> WorkflowInstance:
         | {key: arrays.links[a, b][key] for key in ("rate_bps", "latency_s", "power_w")}
         for a, b in itertools.combinations(range(scenario.robots, len(nodes)), 2)
     ]
+    if scenario.arrival_rate_hz:
+        workflows = _arriving_workflows(seed, scenario, drawn)
+        for node, path_m in zip(nodes, roam(seed, scenario, drawn.motion), strict=False):
+            node["future_m"] = path_m.tolist()
+    else:
+        workflows = [_workflow_entry(scenario, drawn, 0, flow) for flow in arrays.workflows]
     return WorkflowInstance.parse(
         {
             "network": scenario.network,
@@ -89,7 +120,7 @@ def generate(seed: int, scenario: Scenario) -> WorkflowInstance:
             "links": links,
             "radio": scenario.model_dump(include=set(Radio.model_fields)),
             "objective": scenario.model_dump(include=set(Objective.model_fields)),
-            "workflows": [_workflow_entry(drawn, flow) for flow in arrays.workflows],
+            "workflows": workflows,
         }
     )
 
@@ -120,11 +151,28 @@ def _node_entries(scenario: Scenario, drawn: Draw) -> list[dict[str, Any]]:
     return entries
 
 
-def _workflow_entry(drawn: Draw, flow: np.record) -> dict[str, Any]:
+def _arriving_workflows(seed: int, scenario: Scenario, floor: Draw) -> list[dict[str, Any]]:
+    """Each is drawn as a floor's workflows are, and given to a robot at random."""
+    release_s, owners, seeds = arrivals(seed, scenario)
+    drawn, entries = draw(seeds, scenario), []
+    for number, (time_s, owner) in enumerate(zip(release_s, owners, strict=True)):
+        case, slot = divmod(number, scenario.robots)
+        entry = _workflow_entry(scenario, drawn, case, drawn.arrays[case].workflows[slot])
+        entry["time_weight"] *= floor.battery[0, owner] / drawn.battery[case, slot]
+        entries.append(
+            entry | {"id": f"job{number}", "owner": f"robot{owner}", "release_s": time_s}
+        )
+    return entries
+
+
+def _workflow_entry(scenario: Scenario, drawn: Draw, case: int, flow: np.record) -> dict[str, Any]:
+    spread = {"runtime_spread": scenario.runtime_spread} if scenario.runtime_spread else {}
     first, end = int(flow.first_task), int(flow.end_task)
-    tasks = drawn.arrays[0].tasks[first:end]
-    rows = drawn.arrays[0].dependencies[tasks[0].first_in : tasks[-1].end_in].tolist()
-    sizes = zip(drawn.cycles[0, first:end], tasks["input_bits"], tasks["output_bits"], strict=True)
+    tasks = drawn.arrays[case].tasks[first:end]
+    rows = drawn.arrays[case].dependencies[tasks[0].first_in : tasks[-1].end_in].tolist()
+    sizes = zip(
+        drawn.cycles[case, first:end], tasks["input_bits"], tasks["output_bits"], strict=True
+    )
     return {
         "id": f"job{flow.owner}",
         "owner": f"robot{flow.owner}",
@@ -132,6 +180,7 @@ def _workflow_entry(drawn: Draw, flow: np.record) -> dict[str, Any]:
         "time_weight": flow.time_weight,
         "tasks": [
             {"id": f"t{k}", "cycles": cycles, "input_bits": input_bits, "output_bits": output_bits}
+            | spread
             for k, (cycles, input_bits, output_bits) in enumerate(sizes)
         ],
         "dependencies": [{"from": f"t{a - first}", "to": f"t{b - first}"} for _, a, b in rows],

@@ -244,6 +244,12 @@ def _next_release_s(state: State) -> float:
 
 
 @kernel(allocates=False)
+def next_event_s(state: State) -> float:
+    """When the next thing happens; infinite if nothing will."""
+    return min(_next_release_s(state), next_time_s(state.timers), next_time_s(state.links.ends))
+
+
+@kernel(allocates=False)
 def advance(arrays: Arrays, conditions: Conditions, state: State, until_s: float) -> None:
     """Play every event before `until_s`, which may be infinite."""
     clock, links, timers = state.clock[0], state.links, state.timers

@@ -72,21 +72,34 @@ def _overload(arrays: Arrays, state: State) -> float:
 
 
 @kernel(allocates=False)
-def score(arrays: Arrays, state: State) -> Rank:
-    """Fill the accounts after a simulation. A stream counts with its slowest frame."""
-    accounts, tasks = state.accounts, len(arrays.tasks)
-    open_accounts(arrays, accounts)
-    for job in state.jobs[:tasks]:
-        accounts[job.frame].placed_cost += own_cost(arrays, job.task, job.node)
-    for sent in state.transfers[: state.clock[0].transfers]:
-        if sent.job < tasks and sent.row >= 0:
+def add_costs(arrays: Arrays, state: State, jobs: np.ndarray, transfers: np.ndarray) -> None:
+    """Add to the accounts these jobs of first frames, and those of these transfers that are."""
+    for job in jobs:
+        state.accounts[job.frame].placed_cost += own_cost(arrays, job.task, job.node)
+    for sent in transfers:
+        if sent.job < len(arrays.tasks) and sent.row >= 0:
             cost = transfer_cost(arrays, sent.row, sent.sender, sent.receiver)
-            accounts[state.jobs[sent.job].frame].placed_cost += cost
+            state.accounts[state.jobs[sent.job].frame].placed_cost += cost
+
+
+@kernel(allocates=False)
+def close_accounts(arrays: Arrays, state: State) -> Rank:
+    """Add the workflows' ends to the accounts. A stream counts with its slowest frame."""
+    accounts, tasks = state.accounts, len(arrays.tasks)
     for frame in state.frames:
         delay_s = frame.release_s - arrays.workflows[frame.workflow].release_s
         add_cost(arrays, accounts, frame.workflow, frame.end_s - delay_s, 0.0)
     late, loss = rank_key(arrays, accounts)
     return _overload(arrays, state) if len(state.jobs) > tasks else 0.0, late, loss
+
+
+@kernel(allocates=False)
+def score(arrays: Arrays, state: State) -> Rank:
+    """Fill the accounts after a simulation."""
+    open_accounts(arrays, state.accounts)
+    sent = state.transfers[: state.clock[0].transfers]
+    add_costs(arrays, state, state.jobs[: len(arrays.tasks)], sent)
+    return close_accounts(arrays, state)
 
 
 @kernel(allocates=False, internal=True, inlined=True)

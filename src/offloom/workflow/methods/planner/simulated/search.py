@@ -22,7 +22,6 @@ from offloom.workflow.model.simulator.simulation import Simulation, settle
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import Placement, WorkflowInstance
 
-
 _SHARE_OF_STARTS = 0.02
 _SHARE_OF_A_GLANCE = 0.01
 """Of the search that ignores contention, to see whether contention matters."""
@@ -49,7 +48,8 @@ class Found(NamedTuple):
 
 def default_steps(instance: WorkflowInstance) -> int:
     """The budget where the user sets none. The search stops sooner if it converges."""
-    return int(min(1.8e6 * max(len(instance.arrays.tasks) / 70, 0.5) ** 0.75, 8e7))
+    begun = instance.conditions.tasks["begun"].sum() if instance.conditions else 0
+    return int(min(1.8e6 * max((len(instance.arrays.tasks) - begun) / 70, 0.5) ** 0.75, 8e7))
 
 
 def search(
@@ -71,7 +71,8 @@ def search(
         budget.steps = budget.taken + _SHARE_FROM_AN_EARLIER_PLAN * budget.steps
     if starts.stranded or not (known or _reaches(trials.rank, bound)):
         starts.try_one_node()
-        _try_ignoring_contention(trials, seed)
+        bound = max(bound, _try_ignoring_contention(trials, seed))
+    if starts.stranded or not (known or _reaches(trials.rank, bound)):
         starts.try_variations(np.random.default_rng(seed), budget.used, _SHARE_OF_STARTS)
     if starts.stranded:
         raise trials.failure
@@ -91,23 +92,29 @@ def _better(rank: Rank, than: Rank, by: float) -> bool:
     return rank < (than[0] * (1 - by), than[1], than[2] * (1 - by))
 
 
-def _try_ignoring_contention(trials: Trials, seed: int) -> None:
-    """The search under the paper's model makes many more moves, so use it where links are idle."""
-    budget, instance = trials.budget, trials.instance
-    if trials.streams or not budget.allows_tables(instance.arrays):
-        return
-    steps = on_lists.default_steps(instance.arrays) if budget.default else 0.7 * budget.steps
+def _try_ignoring_contention(trials: Trials, seed: int) -> tuple[int, float]:
+    """The search under the paper's model makes many more moves, so use it where links are idle.
+
+    Gives a bound on the late workflows and the loss, which is tight if that search ends in a proof.
+    """
+    budget, instance, arrays = trials.budget, trials.instance, trials.instance.arrays
+    if trials.streams or not budget.allows_tables(arrays):
+        return 0, 0.0
+    steps = on_lists.default_steps(arrays) if budget.default else 0.7 * budget.steps
     for share in (_SHARE_OF_A_GLANCE, 1.0):
         part = budget.part(share * steps, 0.7 * share)
         try:
             found = on_lists.search(instance, seed, [], part)
         except NoPlanError:
-            return
+            break
         [(loss, late)] = found.best.rank_key.tolist()
         rank = trials.offer_schedule(found.best.schedule)
         budget.taken += 0 if budget.default else part.taken
+        if found.optimal and not late and without_contention(arrays, trials.conditions) is arrays:
+            return late, loss
         if found.optimal or rank > (0, late, _UNCROWDED * loss) or budget.used >= 1:
-            return
+            break
+    return 0, 0.0
 
 
 def _improve(trials: Trials, bound: tuple[int, float], seed: int, known: bool) -> None:
