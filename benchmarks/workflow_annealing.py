@@ -45,7 +45,9 @@ def _anneal(arrays, conditions, state, present, usable, steps, temperatures, rng
     return best[2]
 
 
-def annealed_loss(instance, seed=0, steps=STEPS, temperatures=(FIRST_TEMPERATURE, LAST_TEMPERATURE)):
+def annealed_loss(
+    instance, seed=0, steps=STEPS, temperatures=(FIRST_TEMPERATURE, LAST_TEMPERATURE)
+):
     """Over nodes and priorities, from the best baseline. A move shifts a run of stages together."""
     arrays, tasks = instance.arrays, len(instance.arrays.tasks)
     start = offloom.plan(instance, "greedy-shared").schedule

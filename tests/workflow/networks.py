@@ -86,7 +86,9 @@ def crowded(seed, tasks):
             }
             for k in range(size)
         ]
-        pairs = {(int(rng.integers(k)), k) for k in range(1, size) for _ in range(rng.integers(1, 3))}
+        pairs = {
+            (int(rng.integers(k)), k) for k in range(1, size) for _ in range(rng.integers(1, 3))
+        }
         arcs = [{"from": f"t{a}", "to": f"t{b}"} for a, b in sorted(pairs)]
         flow = {"id": f"w{number}", "owner": robot, "tasks": listed, "dependencies": arcs}
         workflows.append(flow | {"deadline_s": size * rng.uniform(0.05, 0.15), "time_weight": 0.9})

@@ -33,6 +33,7 @@ from offloom.workflow.schema import Placement, WorkflowInstance
 _FEW_VARIATIONS, _MOST_VARIATIONS = 8, 200
 # What the Python around a list schedule costs, and `routable_nodes` for each task.
 _OVERHEAD_STEPS, _GROUP_STEPS, _ROUTING_STEPS = 4_000, 500, 1_000
+_TIE = 1 + 1e-14
 
 
 class Starts:
@@ -117,14 +118,32 @@ class Starts:
         task, node, start_s, frame = np.array(rows, float).reshape(-1, 4).T
         return task.astype(int), node.astype(int), start_s, frame
 
-    def try_earlier(self, earlier: list[Placement]) -> None:
+    def try_earlier(self, matched: tuple[np.ndarray, ...]) -> None:
         """Keep the nodes and the order of every task that is still there, and fit in the rest."""
         rule, _ = greedy(self._arrays)
-        task, node, start_s, frame = self.matched(earlier)
+        task, node, start_s, frame = matched
         turn, first = np.full((2, len(self._arrays.tasks)), np.inf), np.flatnonzero(frame == 0)
         turn[:, task[first]] = start_s[first], first
         rule.tier[task[node != NOBODY], node[node != NOBODY]] = -1
         self.attempt(rule, order_by(self._arrays, *turn, -ranks_s(self._arrays)))
+
+    def close_gaps(self) -> None:
+        """Start tasks earlier wherever that costs nothing, and those released first before others.
+
+        A search has no reason to hurry a task that has time to spare.
+        """
+        arrays, best = self._arrays, self.best
+        if self.stranded or not self._budget.allows_pass(arrays):
+            return
+        rule, release_s = (
+            plain_rule(arrays),
+            arrays.workflows["release_s"][arrays.tasks["workflow"]],
+        )
+        rule.tier[np.arange(len(release_s)), best.schedule.node] = -1
+        for keys in ([], [release_s])[: 1 + bool(np.ptp(release_s))]:
+            best.rank_key["loss"] *= _TIE  # So that an equal schedule replaces it.
+            self._run(rule, order_by(arrays, *keys, best.schedule.start_s))
+            best.rank_key[0] = score_schedule(arrays, best.schedule, self._accounts)[::-1]
 
     def try_groups(self, rng: np.random.Generator, share: float) -> None:
         """Move groups of the best schedule's tasks, for this further share of the budget."""

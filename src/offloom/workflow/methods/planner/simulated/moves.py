@@ -15,6 +15,7 @@ _ALONE, _DESCENDANTS, _ANCESTORS, _SAME_NODE, _WHOLE = range(5)
 # The chances of each kind of move; the rest change nodes.
 _REORDER, _STAGGER, _RELEASE = 0.07, 0.07, 0.02
 _EXCHANGE, _TO_A_RELATIVE = 0.5, 0.2
+_FREE, _TAKE_TURN = 0.4, 0.25
 _TRIES = 8
 _JUST_BEFORE = 1e-7
 
@@ -28,6 +29,31 @@ def _visit(walk: Walk, task: int, count: int, node: int) -> int:
     return count + 1
 
 
+@kernel(allocates=False, internal=True, inlined=True)
+def _retime_sender(arrays: Arrays, walk: Walk, task: int, rng: np.ndarray) -> None:
+    """After a move, perhaps free the ancestor that now sends to it, or let that wait its turn."""
+    node, draw = walk.trial[task].node, uniform(rng)
+    while walk.trial[task].node == node:
+        row = arrays.tasks[task]
+        if row.first_in == row.end_in:
+            return
+        task = arrays.dependencies[row.first_in + below(rng, row.end_in - row.first_in)].parent
+    job, hold_s, weight = walk.jobs[task], 0.0, 0.0
+    if job.fixed or draw > _FREE + _TAKE_TURN:
+        return
+    if draw > _FREE:
+        flow = arrays.workflows[job.frame]
+        finish_s = job.ready_s + arrays.run_s[task, walk.trial[task].node]
+        finish_s += arrays.routes[walk.trial[task].node, node].latency_s
+        for other in walk.transfers[: walk.notes[0].transfers]:
+            if finish_s < other.arrive_s < flow.release_s + flow.deadline_s:
+                weight += other.bits
+                if uniform(rng) * weight <= other.bits:
+                    hold_s = job.ready_s + other.arrive_s - finish_s - flow.release_s
+    if walk.trial[task].hold_s != hold_s:
+        change(walk, task).hold_s = hold_s
+
+
 @kernel(allocates=False, internal=True)
 def _move_group(
     arrays: Arrays, walk: Walk, first: int, kind: int, target: int, rng: np.ndarray
@@ -36,7 +62,7 @@ def _move_group(
     flow = arrays.workflows[arrays.tasks[first].workflow]
     size, source = flow.end_task - flow.first_task, walk.present[first].node
     most = size if uniform(rng) < 0.6 else 1 + int(size ** uniform(rng))
-    within, loosened = source if kind == _SAME_NODE else NOBODY, uniform(rng) < 0.6
+    within = source if kind == _SAME_NODE else NOBODY
     walk.notes[0].visit += 1
     done, count = 0, _visit(walk, first, 0, NOBODY)
     while done < min(count, most):
@@ -51,12 +77,7 @@ def _move_group(
         if kind not in (_ALONE, _DESCENDANTS):
             for given in arrays.dependencies[row.first_in : row.end_in]:
                 count = _visit(walk, given.parent, count, within)
-    # What a parent waited for may no longer hold.
-    row = arrays.tasks[first]
-    if loosened and row.first_in < row.end_in:
-        parent = arrays.dependencies[row.first_in + below(rng, row.end_in - row.first_in)].parent
-        if walk.trial[parent].hold_s > 0:
-            change(walk, parent).hold_s = 0.0
+    _retime_sender(arrays, walk, first, rng)
 
 
 @kernel(allocates=False, internal=True, inlined=True)

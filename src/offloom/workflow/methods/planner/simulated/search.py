@@ -27,12 +27,13 @@ _SHARE_OF_A_GLANCE = 0.01
 """Of the search that ignores contention, to see whether contention matters."""
 _UNCROWDED = 1.05
 _STAGES, _LONGEST_STAGE = 20, 500_000
-_ROUNDS = ((2, 0.3), (6, 3), (20, 10), (80, 3))
+_ROUNDS = ((2, 0.3), (6, 1), (60, 3))
 """Each round's simulations for each task, and its heat."""
 _LATER_ROUNDS = ((200, 3), (100, 1), (200, 20), (1_000, 3))
 _LEAST_SWEEP = 4_000
-_GAIN, _PATIENCE = 5e-4, 2
-"""The search has converged when so many rounds in a row each gain less than this share."""
+# The search has converged when it gains less than this share of the loss in a number of simulations
+# for each task that itself grows with the tasks.
+_GAIN, _PATIENCE, _LEAST_PATIENCE = 2e-3, 1 / 3, 6
 _SHARE_FROM_AN_EARLIER_PLAN = 0.05
 _MOST_LENGTHENINGS = 3
 _CLOSE = 1e-9
@@ -49,7 +50,7 @@ class Found(NamedTuple):
 def default_steps(instance: WorkflowInstance) -> int:
     """The budget where the user sets none. The search stops sooner if it converges."""
     begun = instance.conditions.tasks["begun"].sum() if instance.conditions else 0
-    return int(min(1.8e6 * max((len(instance.arrays.tasks) - begun) / 70, 0.5) ** 0.75, 8e7))
+    return int(min(1.8e6 * max((len(instance.arrays.tasks) - begun) / 70, 0.5) ** 0.6, 4e7))
 
 
 def search(
@@ -122,13 +123,14 @@ def _improve(trials: Trials, bound: tuple[int, float], seed: int, known: bool) -
     budget, arrays = trials.budget, trials.instance.arrays
     if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(trials.rank, bound):
         walk, rng, idle = new_walk(trials), new_rng(seed), 0
-        work = trials.simulation.state.clock["work"][0]
+        sweep = max(len(arrays.tasks) * trials.simulation.state.clock["work"][0], _LEAST_SWEEP)
+        patience = max(len(arrays.tasks) * _PATIENCE, _LEAST_PATIENCE)
         for simulations, heating in itertools.chain(_ROUNDS, itertools.cycle(_LATER_ROUNDS)):
-            steps = simulations * max(len(arrays.tasks) * work, _LEAST_SWEEP)
+            steps = simulations * sweep
             before, left = trials.rank, budget.steps - budget.taken
             _round(trials, walk, rng, heating, left if left < 2 * steps else steps)
-            idle = 0 if _better(trials.rank, before, _GAIN) else idle + 1
-            converged = budget.default and idle >= (1 if known else _PATIENCE)
+            idle = 0 if _better(trials.rank, before, _GAIN) else idle + simulations
+            converged = budget.default and idle >= (1 if known else patience)
             if converged or budget.used >= 1 or _reaches(trials.rank, bound):
                 break
     trials.drop_needless_waits()

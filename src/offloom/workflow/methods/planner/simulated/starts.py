@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from offloom.workflow.arrays import NOBODY
+from offloom.core.jit.kernel import kernel
+from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.methods.baselines import SEEING_CONTENTION
 from offloom.workflow.methods.planner.starts import Starts
 from offloom.workflow.methods.scheduling.contention import ContentionScheduler
 from offloom.workflow.methods.scheduling.list_scheduler import Rule, list_schedule
 from offloom.workflow.methods.scheduling.trials import Trials
-from offloom.workflow.model.schedule import Schedule
+from offloom.workflow.model.cost import transfer_s
+from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
 from offloom.workflow.model.simulator.scoring import Rank
 from offloom.workflow.model.simulator.simulation import decisions_from
 from offloom.workflow.schema import Placement
@@ -35,6 +37,12 @@ class SimulatedStarts(Starts):
         rank = self._trials.offer_schedule(schedule)
         if self._trials.streams and rank[0] < np.inf:
             self.tried.append((rank, self._trials.last.copy()))
+        seeing = self.scheduler is not list_schedule and self._trials.conditions.shared
+        if seeing and rank[0] == 0 and (self._trials.last["node"] == schedule.node).all():
+            decisions = decisions_from(schedule.node, schedule.start_s)
+            decisions["hold_s"] = _just_in_time_s(self._arrays, schedule)
+            if decisions["hold_s"].any() and self._budget.allows(0):
+                rank = min(rank, self._trials.offer(decisions))
         return rank
 
     def try_baselines(self, seed: int) -> None:
@@ -57,10 +65,10 @@ class SimulatedStarts(Starts):
         """Start from an earlier plan, and charge each move away from its nodes."""
         trials, flows = self._trials, self._arrays.workflows
         flow_of = self._arrays.tasks["workflow"]
-        task, node, start_s, frame = self.matched(earlier)
+        task, node, start_s, frame = matched = self.matched(earlier)
         trials.homes[task] = node
         trials.move_costs[task] = migration_cost * (node != NOBODY)
-        self.try_earlier(earlier)
+        self.try_earlier(matched)
         placed = trials.homes != NOBODY
         if not self.stranded:
             trials.move_costs[placed] = max(migration_cost, _LEAST_MOVE_COST * trials.rank[2])
@@ -79,3 +87,26 @@ class SimulatedStarts(Starts):
         trials.offer(decisions)
         decisions["hold_s"] = np.maximum(after_s, 0)
         trials.offer(trials.without_idle_holds(decisions))
+
+
+@kernel
+def _just_in_time_s(arrays: Arrays, schedule: Schedule) -> np.ndarray:
+    """[task]: a hold that lets its data leave as late as the schedule allows, or 0.
+
+    The scheduler that sees contention lets transfers take turns, and this keeps those turns.
+    """
+    hold_s = np.zeros(len(arrays.tasks))
+    for task, row in enumerate(arrays.tasks):
+        slack_s, sends, node = np.inf, False, schedule.node[task]
+        for out in arrays.outgoing[row.first_out : row.end_out]:
+            given = arrays.dependencies[out]
+            alone_s = transfer_s(arrays, node, schedule.node[given.child], given.bits)
+            sends |= alone_s > 0
+            slack_s = min(
+                slack_s, schedule.start_s[given.child] - alone_s - schedule.finish_s[task]
+            )
+        if sends and slack_s > TOLERANCE_S:
+            hold_s[task] = (
+                schedule.start_s[task] + slack_s - arrays.workflows[row.workflow].release_s
+            )
+    return hold_s
