@@ -27,7 +27,8 @@ def write(tmp_path):
 def graph_of(instance):
     """Each task's seconds at 1 GHz, and each edge's bytes."""
     flow = instance.workflows[-1]
-    edges = {(edge.source, edge.target): edge.data_bits / 8 for edge in flow.dependencies}
+    names = [task for _, task in instance.task_ids()]
+    edges = {(names[u], names[v]): bits / 8 for bits, u, v in instance.arrays.dependencies.tolist()}
     return {task.id: task.cycles / 1e9 for task in flow.tasks}, edges
 
 
@@ -99,6 +100,39 @@ def test_nodes_are_equal_single_core_and_all_linked():
     assert arrays.nodes["cores"].tolist() == [1, 1, 1]
     assert arrays.run_s[1].tolist() == [9.5] * 3
     np.testing.assert_array_equal(arrays.links["rate_bps"], 5e6 * (1 - np.eye(3)))
+
+
+def test_the_network_is_the_one_asked_for_or_else_the_sites_or_else_shared():
+    site = {"nodes": [{"id": "a", "cpu_hz": 1e9}]}
+    for onto, own in (
+        (None, "shared"),
+        (site, "shared"),
+        (site | {"version": 1}, "independent"),
+        (site | {"network": "independent"}, "independent"),
+    ):
+        for asked in (None, "shared", "independent"):
+            assert import_files(SURVEY, onto=onto, network=asked).network == (asked or own)
+
+
+FAN_OUTS = {
+    "files": "<adag>{}</adag>".format(
+        job("a", ("output", "f", 4), ("output", "g", 4), ("output", "h", 1))
+        + "".join(job(name, ("input", file, 4)) for name, file in ("bf", "cf", "dg"))
+        + "".join(job(name, ("input", "h", 1)) for name in "xy")
+    ),
+    "output": "digraph { a [output_bits=32]; a -> {b c}; a -> d [size=4]; a -> {x y} [size=1] }",
+}
+
+
+@pytest.mark.parametrize("text", FAN_OUTS.values(), ids=FAN_OUTS)
+@pytest.mark.parametrize(
+    ("network", "sizes"), [("shared", [1, 1, 4, 4]), ("independent", [1, 1, 4, 4, 4])]
+)
+def test_the_same_data_crosses_a_shared_link_once(write, text, network, sizes):
+    instance = import_files(write(text), nodes=2, network=network)
+    rows = [{"workflow": "flow", "task": x, "node": "n1" if x == "a" else "n2"} for x in "abcdxy"]
+    plan = offloom.api.read_plan(instance, {"schedule": rows})
+    assert sorted(sent["bits"] / 8 for sent in plan.transfers) == sizes
 
 
 def test_either_end_may_declare_an_edge(write):
@@ -230,6 +264,7 @@ def test_refusals_name_the_file_and_the_cause(write, content, complaint):
         ({"nodes": 10**6}, "use at most 1000"),
         ({"nodes": 2, "onto": SITE}, "keep one"),
         ({"link_bps": float("nan")}, "link_bps"),
+        ({"network": "wifi"}, "network: 'wifi' is"),
         ({"owner": "n9"}, "owner: 'n9' is unknown"),
         ({"onto": {"problem": "ris"}}, "is not a workflow instance"),
         ({"onto": {"nodes": [{"id": "a", "cpu": 1}]}}, "nodes[0].cpu: unknown key"),
@@ -296,6 +331,20 @@ def test_new_robots_reach_the_machines_by_radio():
     assert (instance.arrays.routes["reliability"][2] == 1).all()
 
 
+def test_a_track_that_gives_no_radio_link_is_reported(write, caplog):
+    def radio_links(x_m, **fields):
+        caplog.clear()
+        track = write(f"t,x,y\n0,{x_m},30\n", "tugger.csv")
+        site = json.loads(SITE.read_text()) | fields
+        return import_files(SURVEY, onto=site, tracks=track).arrays.links["radio"][1].sum()
+
+    listed = [{"from": "tugger", "to": "cloud", "rate_bps": 1e7}]
+    assert (radio_links(50), "radio" in caplog.text) == (1, False)
+    assert (radio_links(50, links=listed), "['tugger'] keep their" in caplog.text) == (0, True)
+    assert (radio_links(50, links=listed, radio={}), "radio" in caplog.text) == (1, False)
+    assert (radio_links(500), "'tugger' is out of radio range" in caplog.text) == (0, True)
+
+
 def test_a_vehicle_that_has_left_is_no_robot(write):
     step = '<timestep time="{}"><vehicle id="{}" x="1" y="2"/></timestep>'.format
     track = write(f"<fcd-export>{step(0, 'gone')}{step(1, 'n1')}</fcd-export>")
@@ -304,8 +353,10 @@ def test_a_vehicle_that_has_left_is_no_robot(write):
 
 def test_the_command_writes_the_instance_and_says_what_it_assumed(cli, tmp_path):
     track = ("--track", SAMPLES / "van.csv", "--origin", "52.52,13.405")
-    done = cli("import", "workflow", SURVEY, "--nodes", 2, *track, "--out", "flow.json")
+    site = ("--nodes", 2, "--network", "independent")
+    done = cli("import", "workflow", SURVEY, *site, *track, "--out", "flow.json")
     assert done.returncode == 0, done.stderr
+    assert offloom.load(tmp_path / "flow.json").network == "independent"
     assert "52.520000, 13.405000" in done.stderr
     assert offloom.load(tmp_path / "flow.json").nodes[2].track.position_m[0] == (0, 0)
 

@@ -12,7 +12,8 @@ from offloom.workflow import import_files
 def graph_of(instance):
     """Each task's seconds at 1 GHz, and each edge's bits."""
     [flow] = instance.workflows
-    edges = {(edge.source, edge.target): edge.data_bits for edge in flow.dependencies}
+    names = [task.id for task in flow.tasks]
+    edges = {(names[u], names[v]): bits for bits, u, v in instance.arrays.dependencies.tolist()}
     return {task.id: task.cycles / 1e9 for task in flow.tasks}, edges
 
 

@@ -18,6 +18,13 @@ def command(
     onto: Annotated[
         Path | None, Option(metavar="INSTANCE", help="Run on the nodes of this instance.")
     ] = None,
+    network: Annotated[
+        str | None,
+        Option(
+            metavar="shared|independent",
+            help="Whether transfers contend for links (shared, or as --onto says).",
+        ),
+    ] = None,
     track: Annotated[
         list[str] | None,
         Option(metavar="FILE", help="A TUM, EuRoC, SUMO, GPX, CSV or .xlsx track, or NODE=FILE."),

@@ -22,9 +22,9 @@ from offloom.workflow.importers.graphs.wfformat import read_wfformat
 from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
 from offloom.workflow.importers.site import Document, Onto, equal_machines, own_site
-from offloom.workflow.importers.tracks.robots import add_tracks
+from offloom.workflow.importers.tracks.robots import add_tracks, report_radios
 from offloom.workflow.model.limits import MAX_NODES
-from offloom.workflow.schema import WorkflowInstance
+from offloom.workflow.schema import Network, WorkflowInstance
 
 _log = logging.getLogger(__name__)
 _WANTED = "a workflow in WfFormat JSON, Pegasus DAX or DOT"
@@ -33,6 +33,7 @@ _WORKFLOW_FIELD = re.compile(r"workflows\[(\d+)\]\.")
 
 class _Settings(Schema):
     nodes: Annotated[int, *whole(1, MAX_NODES)] | None
+    network: Network | None
     replace: Flag
     owner: Name | None
     deadline_s: Positive | None
@@ -48,6 +49,7 @@ def import_files(
     *,
     nodes: int | None = None,
     onto: Onto | None = None,
+    network: Network | None = None,
     tracks: PathLike | Iterable[PathLike] = (),
     replace: bool = False,
     owner: str | None = None,
@@ -71,6 +73,9 @@ def import_files(
         Run on this many linked single-core machines, for the least makespan. Default 4.
     onto
         Or run on the nodes of this instance, dict or path.
+    network
+        `"shared"`, where transfers contend for links and radios have a range, or `"independent"`,
+        as in the textbooks. By default it is that of `onto`, or else shared.
     tracks
         Files for `read_tracks`, each as `FILE` or `"NODE=FILE"`.
     replace
@@ -128,12 +133,15 @@ def import_files(
     _fit_run_times(imported, site["nodes"], settings.reference_hz)
     site["workflows"] += imported
     try:
-        return WorkflowInstance.parse(site)
+        instance = WorkflowInstance.parse(site)
     except InputError as error:
         if (field := _WORKFLOW_FIELD.match(str(error))) and int(field[1]) >= kept:
             source = paths[int(field[1]) - kept]
             raise InputError(f"{source}: {str(error)[field.end() :]}") from None
         raise
+    if tracks:
+        report_radios(instance)
+    return instance
 
 
 def _listed(paths: Any, field: str) -> list[PathLike]:
@@ -146,6 +154,7 @@ def _listed(paths: Any, field: str) -> list[PathLike]:
 
 
 def _site(onto: Onto | None, settings: _Settings) -> Document:
+    chosen = {"network": settings.network} if settings.network else {}
     if onto is None:
         count = settings.nodes or defaults.NODES
         _log.warning(
@@ -153,10 +162,10 @@ def _site(onto: Onto | None, settings: _Settings) -> Document:
             count,
             settings.link_bps / 1e6,
         )
-        return equal_machines(count, settings.reference_hz, settings.link_bps)
+        return chosen | equal_machines(count, settings.reference_hz, settings.link_bps)
     if settings.nodes is not None:
         raise InputError("both --nodes and --onto give the machines; keep one")
-    site = own_site(onto, keep_workflows=not settings.replace)
+    site = own_site(onto, chosen, keep_workflows=not settings.replace)
     if kept := [flow["id"] for flow in site["workflows"]]:
         _log.warning(
             "the instance keeps its own workflows, %s; --replace drops them", short_repr(kept)

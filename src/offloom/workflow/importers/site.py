@@ -26,16 +26,17 @@ def equal_machines(count: int, cpu_hz: float, rate_bps: float) -> Document:
     }
 
 
-def own_site(onto: Onto, keep_workflows: bool) -> Document:
-    """A checked copy of a user's instance, which need not have workflows yet."""
+def own_site(onto: Onto, changes: Document, keep_workflows: bool) -> Document:
+    """A checked copy of a user's instance, with `changes`. It need not have workflows yet."""
     if isinstance(onto, WorkflowInstance):
         onto = onto.to_dict()
     if isinstance(onto, str | os.PathLike):
         document = read_json(onto)
         with prefix_errors(onto):
-            return own_site(document, keep_workflows)
+            return own_site(document, changes, keep_workflows)
     if not isinstance(onto, Mapping) or onto.get("problem", "workflow") != "workflow":
         raise InputError("is not a workflow instance; give a file that lists nodes and links")
+    onto = {**onto, **changes}
     if keep_workflows and onto.get("workflows"):
         return WorkflowInstance.parse(onto).to_dict()
     anywhere = dict.fromkeys(("robot", "edge", "cloud"), 0)

@@ -42,7 +42,9 @@ def read_dot(source: Source, text: str, cycles_per_size: float, link_bps: float)
     _bridge(graph, {n: None for n, found in digraph.nodes.items() if _is_junction(reader, found)})
     outputs = {job.id: job.output_bytes for job in graph.jobs}
     unsized = [edge for edge in dict.fromkeys(graph.edges) if edge not in graph.edge_bytes]
-    graph.edge_bytes |= {edge: size for edge in unsized if (size := outputs[edge[0]])}
+    carried = {edge: size for edge in unsized if (size := outputs[edge[0]])}
+    graph.edge_bytes |= carried
+    graph.output_edges = list(carried)
     _name_by_labels(graph)
     if "size" in reader.used:
         graph.notes.append(
@@ -139,4 +141,5 @@ def _name_by_labels(graph: Graph) -> None:
     for job in graph.jobs:
         job.id = names.get(job.id, job.id)
     graph.edges = list(map(renamed, graph.edges))
+    graph.output_edges = list(map(renamed, graph.output_edges))
     graph.edge_bytes = {renamed(edge): size for edge, size in graph.edge_bytes.items()}

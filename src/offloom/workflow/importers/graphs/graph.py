@@ -39,6 +39,8 @@ class Graph:
     edges: list[Edge] = field(default_factory=list)
     edge_bytes: dict[Edge, float] = field(default_factory=dict)
     """Sizes stated outright. Other edges carry the files that their ends share."""
+    output_edges: list[Edge] = field(default_factory=list)
+    """Those of `edge_bytes` that carry their parent's output."""
     junctions: int = 0
     """How many of the jobs only pass data on, and say nothing of the others' run times."""
     notes: list[str] = field(default_factory=list)
@@ -64,8 +66,10 @@ def translate(graph: Graph, reference_hz: float, default_runtime_s: float | None
     jobs = _jobs_by_id(graph)
     _repair_costs(graph, default_runtime_s)
     _repair_sizes(graph)
-    edge_bytes, outside_bytes = _traffic(graph, jobs)
+    edge_bytes, outside_bytes, files = _traffic(graph, jobs)
     parents = {parent for parent, _ in edge_bytes}
+    common = _common_edges(edge_bytes, files | dict.fromkeys(graph.output_edges, ()))
+    output_bytes = {edge[0]: edge_bytes[edge] for edge in common}
     tasks = []
     for job in graph.jobs:
         cycles = (job.runtime_s or 0) * reference_hz if job.cycles is None else job.cycles
@@ -74,11 +78,34 @@ def translate(graph: Graph, reference_hz: float, default_runtime_s: float | None
             task["input_bits"] = 8 * received
         if job.id not in parents and (returned := job.output_bytes or _total(job.writes.values())):
             task["output_bits"] = 8 * returned
+        elif job.id in output_bytes:
+            task["output_bits"] = 8 * output_bytes[job.id]
         if job.program and job.program != job.id:
             task["extra"] = {"program": job.program}
         tasks.append(task)
-    dependencies = [{"from": u, "to": v, "data_bits": 8 * n} for (u, v), n in edge_bytes.items()]
+    dependencies = [
+        {"from": u, "to": v} if (u, v) in common else {"from": u, "to": v, "data_bits": 8 * size}
+        for (u, v), size in edge_bytes.items()
+    ]
     return {"tasks": tasks, "dependencies": dependencies}
+
+
+def _common_edges(
+    edge_bytes: Mapping[Edge, float], files: Mapping[Edge, Collection[str]]
+) -> set[Edge]:
+    """The edges that take the same files from a parent to several children.
+
+    Those files become its output, which crosses a shared network once to each node. A task has one
+    output, so of several such sets it is the one with the most bytes to save.
+    """
+    alike: dict[tuple[str, frozenset[str]], list[Edge]] = defaultdict(list)
+    for edge, names in files.items():
+        if edge_bytes.get(edge):
+            alike[edge[0], frozenset(names)].append(edge)
+    repeated = [edges for edges in alike.values() if len(edges) > 1]
+    repeated.sort(key=lambda edges: (len(edges) - 1) * edge_bytes[edges[0]])
+    best = {edges[0][0]: edges for edges in repeated}
+    return {edge for edges in best.values() for edge in edges}
 
 
 def refuse_oversize(tasks: int, edges: int) -> None:
@@ -149,8 +176,8 @@ def _repair_sizes(graph: Graph) -> None:
 
 def _traffic(
     graph: Graph, jobs: dict[str, RecordedTask]
-) -> tuple[dict[Edge, float], dict[str, float]]:
-    """The bytes on each edge, at the writer's sizes, and those that each job reads from outside."""
+) -> tuple[dict[Edge, float], dict[str, float], dict[Edge, Any]]:
+    """Each edge's bytes at the writer's sizes, each job's from outside, and each edge's files."""
     edge_bytes = {edge: graph.edge_bytes.get(edge, 0.0) for edge in graph.edges}
     if len(edge_bytes) < len(graph.edges):
         repeated = [" -> ".join(edge) for edge, n in Counter(graph.edges).items() if n > 1]
@@ -164,16 +191,19 @@ def _traffic(
     outside_bytes: dict[str, float] = defaultdict(float)
     implied: dict[Edge, float] = defaultdict(float)
     disputed: dict[str, None] = {}
+    files: dict[Edge, list[str]] = defaultdict(list)
     for job in graph.jobs:
         for name, size in job.reads.items():
             if sources := writers[name] & parents[job.id]:
                 for source in sources:
                     edge_bytes[source, job.id] += (written := jobs[source].writes[name]) or 0
+                    files[source, job.id].append(name)
                     if written != size:
                         disputed[name] = None
             elif len(writers[name]) == 1 and name not in job.writes:
                 [source] = writers[name]
                 implied[source, job.id] += jobs[source].writes[name] or 0
+                files[source, job.id].append(name)
             else:
                 outside_bytes[job.id] += size or 0
     graph.note(disputed, "files whose reader gives another size count at their writer's")
@@ -182,11 +212,11 @@ def _traffic(
         parents[reader].add(source)
     if implied and topological_order(parents):
         graph.note(arrows, "edges are added from a file's only writer to its readers")
-        return edge_bytes | implied, outside_bytes
+        return edge_bytes | implied, outside_bytes, files
     graph.note(arrows, "edges that only files imply would form a cycle, and are left out")
     for (_, reader), size in implied.items():
         outside_bytes[reader] += size
-    return edge_bytes, outside_bytes
+    return edge_bytes, outside_bytes, files
 
 
 def topological_order(before: Mapping[str, Iterable[str]]) -> list[str]:

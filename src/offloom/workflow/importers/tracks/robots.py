@@ -16,6 +16,8 @@ from offloom.workflow.importers.site import Document
 from offloom.workflow.importers.tracks.files import Origin, RecordedTrack, read_track_files
 from offloom.workflow.importers.tracks.noise import fitted_position_noise_m
 from offloom.workflow.model.limits import MAX_NODES, MAX_READINGS
+from offloom.workflow.model.network import out_of_range, radio_users
+from offloom.workflow.schema import WorkflowInstance
 
 _log = logging.getLogger(__name__)
 _LOCATION_KEYS = ("position_m", "velocity_mps", "track", "future_m")
@@ -59,6 +61,19 @@ def add_tracks(
         _attach_track(nodes[name], track, horizon_s)
     _report_origin(site, list(tracks.values()), stated=origin is not None)
     _place_edges(site, list(tracks.values()))
+
+
+def report_radios(instance: WorkflowInstance) -> None:
+    """Say which robots' tracks give them no radio link, and why."""
+    users = zip(instance.nodes, radio_users(instance), strict=True)
+    if linked := [node.id for node, has_radio in users if node.track and not has_radio]:
+        _log.warning(
+            "%s keep their listed links, whose rates do not follow their tracks; "
+            'for radio links too, add "radio": {} to the instance',
+            short_repr(linked),
+        )
+    if too_far := list(out_of_range(instance, instance.arrays).values()):
+        _log.warning("robots that reach no edge server: %d; %s", len(too_far), too_far[0])
 
 
 def _is_placed(node: Document) -> bool:
