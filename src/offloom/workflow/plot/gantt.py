@@ -2,39 +2,36 @@
 
 from __future__ import annotations
 
-import heapq
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import Normalize
-from matplotlib.ticker import MaxNLocator
+from matplotlib.collections import LineCollection
 
 from offloom.core.io.figures import GREY
-from offloom.workflow.arrays import Arrays
-from offloom.workflow.model.schedule import TOLERANCE_S
+from offloom.workflow.model.simulator.state import INPUT, RETURN
 from offloom.workflow.plot import style
+from offloom.workflow.plot.timelines import draw_bands, draw_bars, stack
+from offloom.workflow.plot.view import View
 
 if TYPE_CHECKING:
     from offloom.workflow.plan import WorkflowPlan
 
-_BAR = 0.84
+_LABEL_HEIGHT = 0.84
 _MOST_NODES_SHOWN_IDLE = 24
-_MOST_TASKS_WITH_ARROWS = 30
+_MOST_JOBS_WITH_MARKS = 500
+_MOST_LINES = 60
 _MOST_LABELS = 1500
 _LAST_NUMBER = re.compile(r"(?:[1-9]\d*|0)$")
 
 
 class Lanes(NamedTuple):
-    """The rows of the Gantt chart, and the row of each task."""
+    """The rows of the Gantt chart, and the row of each job."""
 
-    tasks: np.ndarray
-    """The tasks that take time."""
-    of_task: np.ndarray
+    jobs: np.ndarray
+    """Those in view that take time."""
+    of_job: np.ndarray
     nodes: np.ndarray
     """The nodes shown."""
     edges: np.ndarray
@@ -45,137 +42,91 @@ class Lanes(NamedTuple):
         return int(self.edges[-1])
 
 
-def assign_lanes(plan: WorkflowPlan) -> Lanes:
-    """Give each task its node's lowest free lane, so that no bar hides another."""
+def assign_lanes(plan: WorkflowPlan, view: View) -> Lanes:
+    """Give each node as many lanes as it runs jobs at once."""
     node, start_s, finish_s = plan.schedule
-    tasks = np.flatnonzero(finish_s > start_s)
-    tasks = tasks[start_s[tasks].argsort(kind="stable")]
-    lane = np.zeros(len(node), int)
-    running: list[list[tuple[float, int]]] = [[] for _ in plan.instance.nodes]
-    free: list[list[int]] = [[] for _ in plan.instance.nodes]
-    for task in tasks.tolist():
-        busy, idle = running[node[task]], free[node[task]]
-        while busy and busy[0][0] <= start_s[task] + TOLERANCE_S:
-            heapq.heappush(idle, heapq.heappop(busy)[1])
-        lane[task] = heapq.heappop(idle) if idle else len(busy)
-        heapq.heappush(busy, (finish_s[task], lane[task]))
-    counts = np.array([len(busy) + len(idle) for busy, idle in zip(running, free, strict=True)])
-    if len(counts) <= _MOST_NODES_SHOWN_IDLE or not len(tasks):
+    jobs = np.flatnonzero((finish_s > start_s) & (start_s < view.end_s))
+    jobs = jobs[node[jobs].argsort(kind="stable")]
+    lane, counts = np.zeros(len(node), int), np.zeros(len(plan.instance.nodes), int)
+    for own in np.split(jobs, np.flatnonzero(np.diff(node[jobs])) + 1):
+        lane[own] = stack(start_s[own], finish_s[own])
+    np.maximum.at(counts, node[jobs], lane[jobs] + 1)
+    if len(counts) <= _MOST_NODES_SHOWN_IDLE or not len(jobs):
         counts = counts.clip(min=1)
     first, shown = counts.cumsum() - counts, np.flatnonzero(counts)
-    return Lanes(tasks, first[node] + lane, shown, np.append(first[shown], counts.sum()))
+    return Lanes(jobs, first[node] + lane, shown, np.append(first[shown], counts.sum()))
 
 
-def draw_gantt(plan: WorkflowPlan, lanes: Lanes, axes: Axes) -> None:
-    """Draw each task as a bar in its lane, with the nodes' names and loads at the sides."""
+def draw_gantt(plan: WorkflowPlan, view: View, lanes: Lanes, axes: Axes) -> None:
+    """Draw each job as a bar in its lane, with the nodes' names and loads at the sides."""
     _, start_s, finish_s = plan.schedule
-    arrays, tasks = plan.instance.arrays, lanes.tasks
-    begin_s = min(arrays.workflows["release_s"].min(), start_s.min())
-    span_s = max(finish_s.max() - begin_s, 1e-9 * abs(begin_s)) or 1.0
-    axes.set(xlim=(begin_s, begin_s + 1.005 * span_s), ylim=(lanes.total - 0.5, -0.5))
-    axes.set_xlabel("time (s)")
-    axes.grid(axis="x", color="0.9", linewidth=0.6)
-    axes.set_axisbelow(True)
-    _draw_nodes(plan, lanes, axes, begin_s, span_s)
-
-    colours = _task_colours(arrays, axes)[tasks]
-    width_pt, height_pt = style.size_pt(axes)
-    lengths_pt = (finish_s - start_s)[tasks] * width_pt / np.ptp(axes.get_xlim())
-    # An outline parts neighbours, but would blot out a thin bar.
-    outlines = np.where(lengths_pt[:, None] > 2, 1.0, colours)
-    corners = style.boxes(start_s[tasks], finish_s[tasks], lanes.of_task[tasks], _BAR)
-    axes.add_collection(
-        PolyCollection(
-            corners, facecolors=colours, edgecolors=outlines, linewidths=0.5, gid="tasks", zorder=2
-        )
-    )
-    _label_bars(plan, lanes, axes, colours, lengths_pt, _BAR * height_pt / lanes.total)
-    notes = [
+    arrays, jobs = plan.instance.arrays, lanes.jobs
+    _draw_nodes(plan, view, lanes, axes)
+    spans_s = start_s[jobs], finish_s[jobs]
+    draw_bars(axes, spans_s, lanes.of_job[jobs], 1.0, view.job_colours[jobs], "tasks")
+    _label_bars(plan, view, lanes, axes)
+    tasks = len(arrays.tasks)
+    notes = [f"Tasks: {tasks:,}"]
+    if plan.has_streams:
+        notes[0] += ", frame after frame" if view.whole else ", in their first frames"
+    notes += [
         f"{count:,} {things} not shown"
         for count, things in (
-            (len(start_s) - len(tasks), "of zero length"),
+            (np.count_nonzero(finish_s[:tasks] <= start_s[:tasks]), "of zero length"),
             (len(arrays.nodes) - len(lanes.nodes), "idle nodes"),
         )
         if count
     ]
-    if len(start_s) <= _MOST_TASKS_WITH_ARROWS and _draw_transfers(plan, lanes, axes):
-        notes.append("lines carry data between nodes")
-    style.title(axes, "; ".join([f"Tasks: {len(start_s):,}", *notes]))
+    if plan.instance.now_s > view.begin_s:
+        notes.append(f"shaded until now ({plan.instance.now_s:g} s)")
+    if np.count_nonzero(start_s < view.end_s) <= _MOST_JOBS_WITH_MARKS:
+        notes += _draw_transfers(plan, view, lanes, axes)
+    style.title(axes, "; ".join(notes))
 
 
-def _draw_nodes(
-    plan: WorkflowPlan, lanes: Lanes, axes: Axes, begin_s: float, span_s: float
-) -> None:
-    """Names on the left, loads on the right, and hatching while a node is still busy."""
+def _draw_nodes(plan: WorkflowPlan, view: View, lanes: Lanes, axes: Axes) -> None:
+    """Names and loads, and hatching while a node is still busy."""
     node, start_s, finish_s = plan.schedule
     nodes = [plan.instance.nodes[place] for place in lanes.nodes]
-    busy_s = np.bincount(node, finish_s - start_s, len(plan.instance.nodes))[lanes.nodes]
-    centres = ((lanes.edges[:-1] + lanes.edges[1:] - 1) / 2).tolist()
+    if plan.simulation:
+        loads = [plan.metrics["node_utilisation"][n.id] for n in nodes]
+    else:
+        busy_s = np.bincount(node, finish_s - start_s, len(plan.instance.nodes))[lanes.nodes]
+        span_s = (finish_s.max() - view.begin_s) or 1.0
+        loads = [busy / span_s / n.cores for busy, n in zip(busy_s, nodes, strict=True)]
     names = [
         f"{style.shortened(n.id, 11)}, {n.cores} cores"
         if n.cores > 1
         else style.shortened(n.id, 18)
         for n in nodes
     ]
-    beside = axes.get_yaxis_transform()
-    for row in style.name_rows(axes, centres, names):
-        load = f"{busy_s[row] / span_s / nodes[row].cores:.0%}"
-        size = axes.yaxis.get_major_ticks(1)[0].label1.get_fontsize()
-        axes.text(1.04, centres[row], load, transform=beside, ha="right", va="center", size=size)
-    axes.annotate("load", (1.04, 1), (0, 6), "axes fraction", "offset points", ha="right")
-    if len(nodes) <= 4 * _MOST_NODES_SHOWN_IDLE:
-        axes.hlines(lanes.edges[1:-1] - 0.5, 0, 1, "0.85", transform=beside, linewidth=0.6)
+    draw_bands(axes, view, lanes.edges, names, loads)
     for shown, top, end in zip(nodes, lanes.edges, lanes.edges[1:], strict=False):
-        if shown.available_s > begin_s:
-            busy = [begin_s, shown.available_s]
+        if shown.available_s > view.begin_s:
+            busy = [view.begin_s, shown.available_s]
             axes.fill_between(busy, top - 0.5, end - 0.5, fc="none", ec=GREY, hatch="///", lw=0)
 
 
-def _task_colours(arrays: Arrays, axes: Axes) -> np.ndarray:
-    """By workflow, or by depth in the graph if there is only one."""
-    if len(arrays.workflows) > 1:
-        return style.workflow_colours(len(arrays.workflows))[arrays.tasks["workflow"]]
-    depth = np.ones(len(arrays.tasks), int)
-    parents, ends = arrays.dependencies["parent"], arrays.tasks[["first_in", "end_in"]].tolist()
-    for task in arrays.order.tolist():
-        depth[task] += depth[parents[slice(*ends[task])]].max(initial=0)
-    shades = colormaps["viridis"].resampled(int(depth.max()))
-    scale = ScalarMappable(Normalize(0.5, depth.max() + 0.5), shades)
-    height_pt = style.size_pt(axes)[1]
-    key = axes.inset_axes((0.82, -34 / height_pt, 0.18, 7 / height_pt))
-    ticks = MaxNLocator(9, integer=True, min_n_ticks=1) if depth.max() < 100 else MaxNLocator(4)
-    axes.figure.colorbar(scale, cax=key, orientation="horizontal", ticks=ticks)
-    key.tick_params(labelsize=8, length=0)
-    key.text(-0.03, 0.5, "depth in the graph", transform=key.transAxes, ha="right", va="center")
-    return scale.to_rgba(depth)
-
-
-def _label_bars(
-    plan: WorkflowPlan,
-    lanes: Lanes,
-    axes: Axes,
-    colours: np.ndarray,
-    lengths_pt: np.ndarray,
-    height_pt: float,
-) -> None:
+def _label_bars(plan: WorkflowPlan, view: View, lanes: Lanes, axes: Axes) -> None:
     """A label stays inside its own bar, so no two can overlap."""
-    if height_pt < style.LINE_PT:
+    width_pt, height_pt = style.size_pt(axes)
+    if (height_pt := _LABEL_HEIGHT * height_pt / lanes.total) < style.LINE_PT:
         return
-    ids = plan.instance.task_ids()
-    middle_s = (plan.schedule.start_s + plan.schedule.finish_s) / 2
-    dark = colours[:, :3] @ (0.299, 0.587, 0.114) < 0.52
-    for bar in lengths_pt.argsort()[::-1][:_MOST_LABELS].tolist():
-        task = lanes.tasks[bar]
-        if fit := _fitting_label(ids[task][1], lengths_pt[bar], height_pt):
+    ids, start_s = plan.instance.task_ids(), plan.schedule.start_s
+    finish_s = np.minimum(plan.schedule.finish_s, view.end_s)
+    lengths_pt = (finish_s - start_s) * width_pt / (view.end_s - view.begin_s)
+    dark = view.job_colours[:, :3] @ (0.299, 0.587, 0.114) < 0.52
+    for job in lanes.jobs[lengths_pt[lanes.jobs].argsort()[::-1][:_MOST_LABELS]].tolist():
+        if fit := _fitting_label(ids[view.task[job]][1], lengths_pt[job], height_pt):
             axes.text(
-                middle_s[task],
-                lanes.of_task[task],
+                (start_s[job] + finish_s[job]) / 2,
+                lanes.of_job[job],
                 fit[0],
                 rotation=fit[1],
                 ha="center",
                 va="center",
                 size=style.LABEL_PT,
-                color="white" if dark[bar] else style.INK,
+                color="white" if dark[job] else style.INK,
                 gid="task label",
                 zorder=4,
             )
@@ -196,13 +147,39 @@ def _fitting_label(name: str, length_pt: float, height_pt: float) -> tuple[str, 
     return None
 
 
-def _draw_transfers(plan: WorkflowPlan, lanes: Lanes, axes: Axes) -> bool:
-    node, start_s, finish_s = plan.schedule
-    shown = set(lanes.tasks.tolist())
-    lines = [
-        [(finish_s[parent], lanes.of_task[parent]), (start_s[child], lanes.of_task[child])]
-        for bits, parent, child in plan.instance.arrays.dependencies.tolist()
-        if bits and node[parent] != node[child] and {parent, child} <= shown
-    ]
-    axes.add_collection(LineCollection(lines, colors=(style.INK, 0.5), linewidths=0.5, zorder=3))
-    return bool(lines)
+def _draw_transfers(plan: WorkflowPlan, view: View, lanes: Lanes, axes: Axes) -> list[str]:
+    """A line from sender to receiver if there are few, and a mark for each result. Gives a key."""
+    arrays, state, sent = plan.instance.arrays, plan.traffic.state, plan.traffic.transfers
+    row_of = np.full(len(arrays.nodes), np.nan)
+    row_of[lanes.nodes] = lanes.edges[:-1]
+    sent = sent[(sent["leave_s"] < view.end_s) & np.isfinite(sent["arrive_s"])]
+    sent = sent[np.isfinite(row_of[sent["receiver"]])]
+    inputs, results, outputs = sent["row"] == INPUT, sent["row"] == RETURN, sent["row"] >= 0
+    to_job = sent["job"].copy()
+    to_job[outputs] += arrays.dependencies["child"][sent["row"][outputs]]
+    to_job[outputs] -= state.jobs["task"][sent["job"][outputs]]
+    from_row = np.where(inputs, row_of[sent["sender"]], lanes.of_job[sent["job"]])
+    from_row[np.isnan(row_of[sent["sender"]])] = np.nan
+    to_row = np.where(results, row_of[sent["receiver"]], lanes.of_job[to_job])
+    colours, notes = view.job_colours[sent["job"]], []
+    if 0 < len(sent) <= _MOST_LINES:
+        ends = np.array([[sent["leave_s"], from_row], [sent["arrive_s"], to_row]])
+        lines = LineCollection(
+            list(ends.transpose(2, 0, 1)),
+            colors=(style.INK, 0.5) if view.depths else colours,
+            linewidths=0.6,
+            zorder=3 if view.depths else 1.5,
+            gid="data",
+        )
+        axes.add_collection(lines, autolim=False)
+        # Data that comes early waits, behind any bars, for its task to start.
+        start_s = np.where(results, 0, plan.schedule.start_s[to_job])
+        early = start_s > sent["arrive_s"]
+        waits = to_row[early], sent["arrive_s"][early], start_s[early]
+        axes.hlines(*waits, colors=[(style.INK, 0.5)], ls=":", lw=0.6, zorder=1.5)
+        notes.append("lines carry data between nodes")
+    if results.any():
+        marks = sent["arrive_s"][results], to_row[results], 24, colours[results]
+        axes.scatter(*marks, marker="D", ec=style.INK, lw=0.5, zorder=5, gid="results")
+        notes.append("\N{BLACK DIAMOND} is a result back at its owner")
+    return notes

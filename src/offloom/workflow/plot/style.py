@@ -2,16 +2,19 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 LABEL_PT = 7.0
 LINE_PT = 1.25 * LABEL_PT
-INK = "#222222"
+INK, ALARM = "#222222", "#B00020"
 
 _TICK_PT = 9.0
 
@@ -20,6 +23,11 @@ def workflow_colours(count: int) -> np.ndarray:
     """RGBA rows: ten strong colours, then their pale forms, and round again."""
     pairs = colormaps["tab20"](np.arange(20))
     return np.resize(np.concatenate([pairs[::2], pairs[1::2]]), (count, 4))
+
+
+def depth_scale(depths: int) -> ScalarMappable:
+    """A colour for each depth in a graph, from 1."""
+    return ScalarMappable(Normalize(0.5, depths + 0.5), colormaps["viridis"].resampled(depths))
 
 
 def shortened(text: str, most: int) -> str:
@@ -67,11 +75,13 @@ def name_rows(axes: Axes, centres: Sequence[float], names: Sequence[str]) -> lis
     return kept
 
 
-def boxes(left: np.ndarray, right: np.ndarray, middle: np.ndarray, height: float) -> list:
+def boxes(
+    left: np.ndarray, right: np.ndarray, middle: np.ndarray, height: float | np.ndarray
+) -> Any:
     """The corners of bars, for one `PolyCollection`; a patch for each would be slow."""
     low, high = middle - height / 2, middle + height / 2
     corners = np.array([[left, low], [left, high], [right, high], [right, low]])
-    return list(corners.transpose(2, 0, 1))
+    return corners.transpose(2, 0, 1)
 
 
 def key_below(axes: Axes, handles: list, columns: int) -> None:
