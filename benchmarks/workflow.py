@@ -128,7 +128,9 @@ def real():
     for path in sorted(PUBLIC_WORKFLOWS.iterdir()):
         if path.name in ("srasearch-22.v1.0.json", "srasearch-22.v1.4.json"):
             continue  # The same run as version 1.5.
-        instance = offloom.workflow.import_files(path, onto=site, replace=True)
+        instance = offloom.workflow.import_files(
+            path, onto=site, replace=True, network="independent"
+        )
         plan, seconds = timed(lambda x=instance: offloom.plan(x))
         allowed_s = max(10 * seconds, 2)
         theirs, proven = peer.solve(instance, allowed_s)
@@ -201,24 +203,18 @@ def environment():
 def engineer():
     instance = offloom.catalog.find("workflow").example()
     rows = []
-    for method in ("local", "heft", "planner"):
-        plan = offloom.plan(instance, method)
-        served = [row[3:] for row in plan.table().rows if row[2] == "server"]
-        cores = max((sum(a <= start < b for a, b in served) for start, _ in served), default=0)
-        metrics = plan.metrics
-        energy = [f"{metrics['node_energy_j'][node]:.2f} J" for node in ("flat", "full", "server")]
-        latency = duration(metrics["mean_latency_s"])
-        rows.append([f"`{method}`", f"{metrics['miss_rate']:.0%}", latency, cores, *energy])
-    columns = [
-        "method",
-        "late",
-        "latency",
-        "server cores used",
-        "flat robot",
-        "full robot",
-        "server",
-    ]
-    print_table("Two robots beside a four-core server", columns, rows)
+    for method in ("local", "heft", "greedy", "greedy-shared", "heft-shared", "planner"):
+        metrics = offloom.plan(instance, method).metrics
+        latencies = [
+            duration(metrics[f"{name}_latency_s"]) if metrics["sustainable"] else "grows"
+            for name in ("median", "worst")
+        ]
+        shares = metrics["resource_utilisation"]["wifi"], metrics["miss_rate"]
+        loss = f"{metrics['loss']:.3g}" if metrics["sustainable"] else ""
+        energy = f"{metrics['node_energy_j']['lifter']:.2f} J"
+        rows.append([f"`{method}`", *(f"{x:.0%}" for x in shares), *latencies, energy, loss])
+    columns = ["method", "Wi-Fi load", "late streams", "median latency", "worst"]
+    print_table("Four cameras on one access point", [*columns, "low robot, a frame", "loss"], rows)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import offloom
 from offloom import InputError
 from offloom.workflow import import_files
 from offloom.workflow.model.forecast import state_now
+from offloom.workflow.plan import WorkflowPlan
 
 SAMPLES = Path(__file__).parents[3] / "examples" / "workflow" / "import"
 SURVEY, SITE, ROBOTS = SAMPLES / "survey.json", SAMPLES / "site.json", SAMPLES / "robots.csv"
@@ -131,7 +132,7 @@ FAN_OUTS = {
 def test_the_same_data_crosses_a_shared_link_once(write, text, network, sizes):
     instance = import_files(write(text), nodes=2, network=network)
     rows = [{"workflow": "flow", "task": x, "node": "n1" if x == "a" else "n2"} for x in "abcdxy"]
-    plan = offloom.api.read_plan(instance, {"schedule": rows})
+    plan = WorkflowPlan.read(instance, {"schedule": rows})
     assert sorted(sent["bits"] / 8 for sent in plan.transfers) == sizes
 
 

@@ -5,7 +5,6 @@ import math
 import os
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 
@@ -13,7 +12,6 @@ import offloom
 from offloom.workflow.methods.planner.branch_and_bound import lower_bound, prove
 from offloom.workflow.methods.planner.incumbent import new_incumbent
 from offloom.workflow.methods.scheduling.budget import Budget
-from offloom.workflow.scenarios.example import example
 from tests.workflow.cases import (
     CLASSIC,
     assorted,
@@ -128,15 +126,6 @@ def test_a_hopeless_deadline_is_called_so():
     document = drifting_robot()
     document["workflows"][0]["deadline_s"] = 0.4
     assert "no plan can meet it" in offloom.plan(document).missed_deadlines()[0]
-
-
-def test_the_engineers_example_is_sensible_under_the_defaults():
-    plan = offloom.plan(example())
-    served = [row[3:] for row in plan.table().rows if row[2] == "server"]
-    assert max(sum(a <= start < b for a, b in served) for start, _ in served) == 4
-    on_flat = Counter(row[1] for row in plan.table().rows if row[2] == "flat")
-    assert on_flat == {"capture": 4, "steer": 4}
-    assert plan.metrics["miss_rate"] == 0
 
 
 def test_a_cut_network_strands_a_baseline_but_not_the_planner():
