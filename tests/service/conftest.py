@@ -78,6 +78,11 @@ def workflow():
 
 
 @pytest.fixture
+def cameras():
+    return json.loads((EXAMPLES / "workflow/cameras.json").read_text())
+
+
+@pytest.fixture
 def connect():
     """Open a bare connection to a server, and send these bytes."""
     with ExitStack() as opened:

@@ -38,7 +38,9 @@ def test_a_run_is_offered_under_its_name(server, home, dispatch):
     assert served == offloom.plan(dispatch, home / "offered").to_dict() | {"method": "offered"}
     listing = server.client.get("/v1/methods").json()
     assert list(listing["dispatch"]) == [*offloom.methods("dispatch"), "offered"]
-    assert listing["workflow"]["planner"]["options"] == ["seed", "time_limit_s", "steps"]
+    planner, heft = (listing["workflow"][name] for name in ("planner", "heft"))
+    assert planner["options"] == ["seed", "time_limit_s", "steps", "migration_cost"]
+    assert (planner["takes_start"], heft["takes_start"]) == (True, False)
     assert "offered" not in listing["ris"]
 
 
@@ -54,6 +56,39 @@ def test_a_late_plan_comes_back_marked(server, workflow):
     workflow["workflows"][0]["deadline_s"] = 0.01
     late = server.client.post("/v1/plan", json=workflow)
     assert [each.headers["Offloom-Missed-Deadlines"] for each in (on_time, late)] == ["0", "1"]
+
+
+@pytest.mark.parametrize("deadlines", ["hard", "soft"])
+def test_an_unsustainable_plan_comes_back_marked(server, cameras, deadlines):
+    cameras["objective"] = {"deadlines": deadlines}
+    for stream in cameras["workflows"]:
+        del stream["deadline_s"]
+    served = [server.client.post(f"/v1/plan?method={x}", json=cameras) for x in ("local", "heft")]
+    assert [each.json()["metrics"]["sustainable"] for each in served] == [True, False]
+    assert [each.headers["Offloom-Missed-Deadlines"] for each in served] == ["0", "1"]
+
+
+@pytest.mark.parametrize("problem", BUILT_IN)
+def test_an_earlier_plan_in_the_body_is_the_option_start(server, problem):
+    document = offloom.generate(problem, 3, **SMALL.get(problem, {})).to_dict()
+    earlier = offloom.plan(document).to_dict()
+    for body in ({"instance": document}, {"instance": document, "start": None}):
+        assert server.client.post("/v1/plan", json=body).json() == earlier
+    body = {"instance": document, "start": earlier}
+    for method, entry in server.client.get("/v1/methods").json()[problem].items():
+        served = server.client.post(f"/v1/plan?method={method}", json=body).json()
+        if entry["takes_start"]:
+            assert served == offloom.plan(document, method, start=earlier).to_dict()
+        else:
+            assert served["error"].startswith("start: this method takes no earlier plan")
+
+
+def test_a_high_cost_of_moving_keeps_the_earlier_placement(server, cameras):
+    cameras["objective"] = {"deadlines": "soft"}
+    earlier = server.client.post("/v1/plan?method=local", json=cameras).json()
+    body = {"instance": cameras, "start": earlier}
+    free, dear = (server.client.post(f"/v1/plan?migration_cost={x}", json=body) for x in (0, 1000))
+    assert free.json()["placement"] != dear.json()["placement"] == earlier["placement"]
 
 
 def test_no_plan_is_told_from_bad_input(server):

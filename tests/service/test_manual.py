@@ -26,16 +26,26 @@ def outputs(server, program):
 
 
 def test_the_curl_examples(server):
-    health, *plans, verdict = map(json.loads, outputs(server, "curl"))
+    health, *plans, verdict, again = map(json.loads, outputs(server, "curl"))
     assert health == {"status": "ok"}
     assert [plan["problem"] for plan in plans] == list(BUILT_IN)
     assert verdict["ok"]
+    assert again["metrics"]["sustainable"]
 
 
 def test_the_fleet_spends_its_stock_over_the_rounds(server):
-    [printed] = outputs(server, "python")
+    [printed] = outputs(server, "fleet.py")
     rounds = re.findall(r"sent (\d+), .* stock (\d+)", printed)
     sent, stock = (list(map(int, column)) for column in zip(*rounds, strict=True))
     assert len(rounds) == 8
     assert min(sent) > 0
     assert stock[-1] == 6 * 7 - sum(sent) >= 0
+
+
+def test_the_cameras_move_only_when_the_wifi_has_changed(server):
+    [printed] = outputs(server, "cameras.py")
+    rounds = re.findall(r"(\d+) Mbit/s: (.*?),.* moved: (.*)", printed)
+    assert rounds[0][0] == rounds[1][0]
+    assert rounds[1][1:] == ("on time", "nothing")
+    assert rounds[-1][1] == "not on time"
+    assert any("sweeper" in moved for *_, moved in rounds)

@@ -61,22 +61,44 @@ def served_options(options: type[Options]) -> dict[str, dict[str, Any]]:
     return served
 
 
-def read_options(method: Method, given: Mapping[str, Any]) -> Options:
-    """Validate a request's options for `method`, refusing any that could name a file."""
+def takes_start(method: Method) -> bool:
+    """Whether the method can begin from an earlier plan."""
+    return "start" in method.options.model_fields and "start" not in served_options(method.options)
+
+
+def read_options(
+    method: Method, query: Mapping[str, Any], start: dict[str, Any] | None = None
+) -> Options:
+    """Validate the query's options and the body's earlier plan. Neither can name a file."""
     served = served_options(method.options)
-    for name in given:
+    for name in query:
+        if name == "start" and takes_start(method):
+            raise InputError(
+                'start: is not taken in the query; send {"instance": {...}, "start": {...}}'
+            )
         if name not in served and name in method.options.model_fields:
             raise InputError(
                 f"{name}: is not taken over HTTP; leave it out, or use Python or the command line"
             )
-    return method.options.parse(given)
+    if start is None:
+        return method.options.parse(query)
+    if not takes_start(method):
+        raise InputError(
+            "start: this method takes no earlier plan; leave it out, or see /v1/methods for those "
+            "that do"
+        )
+    return method.options.parse({**query, "start": start})
 
 
 def describe(allowed: AllowedMethods) -> dict[str, dict[str, dict[str, Any]]]:
-    """The answer to `/v1/methods`: each method's summary and the names of its options."""
+    """The answer to `/v1/methods`: each method's summary, and what a request may give it."""
     return {
         problem: {
-            name: {"summary": method.summary, "options": list(served_options(method.options))}
+            name: {
+                "summary": method.summary,
+                "options": list(served_options(method.options)),
+                "takes_start": takes_start(method),
+            }
             for name, method in methods.items()
         }
         for problem, methods in allowed.items()

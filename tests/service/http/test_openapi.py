@@ -31,6 +31,8 @@ def test_real_instances_and_plans_fit_their_schemas(server, problem):
     plan = server.client.post("/v1/plan?time_limit_s=0.01", json=instance).json()
     pair = {"instance": instance, "plan": plan}
     assert fits(instance, planning["requestBody"])
+    for start, fit in ((None, True), (plan, problem != "dispatch"), ("plan.json", False)):
+        assert fits({"instance": instance, "start": start}, planning["requestBody"]) == fit
     assert fits(plan, planning["responses"]["200"])
     assert fits(pair, checking["requestBody"])
     assert fits(server.client.post("/v1/check", json=pair).json(), checking["responses"]["200"])

@@ -71,6 +71,14 @@ def test_a_bad_query_gets_the_message_of_a_bad_option(server, dispatch, query):
     assert refusal(served) == (422, str(raised.value))
 
 
+@pytest.mark.parametrize("start", [{}, {"schedule": [{"task": 1}]}, {"assignments": []}], ids=str)
+def test_a_bad_start_gets_the_message_of_a_bad_option(server, workflow, start):
+    with pytest.raises(offloom.InputError) as raised:
+        offloom.plan(workflow, start=start)
+    served = server.client.post("/v1/plan", json={"instance": workflow, "start": start})
+    assert refusal(served) == (422, str(raised.value))
+
+
 def test_a_request_names_no_folder_and_no_module(server, home, dispatch):
     for method in ("private", "./offered", str(home / "offered"), "mine:decide", "rigged"):
         served = server.client.post("/v1/plan", params={"method": method}, json=dispatch)
@@ -87,7 +95,10 @@ def test_a_request_names_no_file(server, home):
     site = json.loads((home / "site.json").read_text())
     plan = json.loads((home / "plan.json").read_text())
     for path, body, start in (
-        ("/v1/plan?start=plan.json", site, "start: is not taken over HTTP"),
+        ("/v1/plan?start=plan.json", site, "start: is not taken in the query"),
+        ("/v1/plan", {"instance": site, "start": "plan.json"}, "start: 'plan.json' is not"),
+        ("/v1/plan", {"instance": "site.json", "start": plan}, "instance: 'site.json' is not"),
+        ("/v1/plan", site | {"start": "plan.json"}, "start: unknown key"),
         ("/v1/plan", "site.json", "holds 'site.json'"),
         ("/v1/check", {"instance": "site.json", "plan": plan}, "instance: 'site.json' is not"),
         ("/v1/check", {"instance": site, "plan": "plan.json"}, "plan: 'plan.json' is not"),
@@ -105,6 +116,10 @@ def test_a_request_names_no_file(server, home):
         ("POST", "/v1/plan", {"files": {"file": b"{}"}}, 415, "--data-binary"),
         ("POST", "/v1/plan", {"headers": {"Content-Encoding": "gzip"}}, 415, "compressed"),
         ("POST", "/v1/plan", {"content": b"[" + b"{}," * 70_000}, 413, "65,536 objects"),
+        ("POST", "/v1/plan", {"json": {"start": {}}}, 422, "instance: is missing"),
+        ("POST", "/v1/plan", {"json": {"instance": {}}}, 422, "instance: problem:"),
+        ("POST", "/v1/plan", {"json": {"instance": {}, "plan": {}}}, 422, "'plan' is unknown"),
+        ("POST", "/v1/plan", {"json": {"instance": {}, "start": []}}, 422, "write an object"),
         ("POST", "/v1/check", {"json": {"instance": {}}}, 422, "plan: is missing"),
         ("POST", "/v1/check", {"json": {"instance": {}, "plan": {}}}, 422, "instance: problem:"),
         ("POST", "/v1/check?seed=1", {"json": {}}, 422, "send no query"),

@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 from offloom import catalog
 from offloom.core.plan import Verdict
 from offloom.core.schema import FORMAT_VERSION
-from offloom.service.allowed_methods import AllowedMethods, served_options
+from offloom.service.allowed_methods import AllowedMethods, served_options, takes_start
 from offloom.service.settings import Settings
 
 MISSED_DEADLINES = "Offloom-Missed-Deadlines"
@@ -16,6 +16,7 @@ MISSED_DEADLINES = "Offloom-Missed-Deadlines"
 Json = dict[str, Any]
 
 _TEXT = {"type": "string"}
+_FLAG = {"type": "boolean"}
 _REFUSALS = {
     401: "The token is missing or wrong.",
     403: "A web page, or a foreign host name, on a server without a token.",
@@ -32,7 +33,7 @@ _REFUSALS = {
 
 def document(allowed: AllowedMethods, settings: Settings, has_token: bool) -> Json:
     """The OpenAPI 3.1 document of a server with these methods and settings."""
-    method = _object(summary=_TEXT, options={"type": "array", "items": _TEXT})
+    method = _object(summary=_TEXT, options={"type": "array", "items": _TEXT}, takes_start=_FLAG)
     listing = _answer("Methods, by problem and name.", _map_of(_map_of(method)))
     ready = _answer("The workers are warm.", _object(status={"const": "ok"}))
     text = {"description": "Prometheus text.", "content": {"text/plain": {"schema": _TEXT}}}
@@ -73,19 +74,33 @@ def _plan(allowed: AllowedMethods, settings: Settings) -> Json:
         },
     }
     plans = _answer("The plan file.", {"anyOf": [_ref(f"{problem}.Plan") for problem in allowed]})
-    missed = {"description": "How many hard deadlines it misses.", "schema": {"type": "integer"}}
+    pairs = [_with_start(problem, allowed) for problem in allowed]
+    missed = {
+        "description": "The hard deadlines that it misses, plus the nodes and links that cannot "
+        "sustain its streams. Anything but 0 marks a plan that is not ok.",
+        "schema": {"type": "integer"},
+    }
     return {
         "operationId": "plan",
-        "summary": "Decide for an instance.",
+        "summary": "Decide for an instance, afresh or from an earlier plan.",
         "description": "`/v1/methods` lists each problem's methods, and the options of each.",
         "parameters": [
             {"name": name, "in": "query", "schema": _without_method_default(name, schema)}
             for name, schema in query.items()
         ],
-        "requestBody": _body(instances),
+        "requestBody": _body({"oneOf": [instances, *pairs]}),
         "responses": {"200": plans | {"headers": {MISSED_DEADLINES: missed}}}
         | _refusals(*_REFUSALS),
     }
+
+
+def _with_start(problem: str, allowed: AllowedMethods) -> Json:
+    plans = [_ref(f"{problem}.Plan")] if any(map(takes_start, allowed[problem].values())) else []
+    start = {
+        "description": "An earlier plan to begin from, for a method that has `takes_start`.",
+        "anyOf": [*plans, {"type": "null"}],
+    }
+    return _object(instance=_ref(f"{problem}.Instance"), start=start) | {"required": ["instance"]}
 
 
 def _without_method_default(name: str, schema: Json) -> Json:
@@ -116,8 +131,7 @@ def _get(name: str, summary: str, answer: Json, open_: bool = False) -> Json:
 
 
 def _schemas(allowed: AllowedMethods) -> Json:
-    flag = {"type": "boolean"}
-    verdict = _object(ok=flag, valid=flag, **TypeAdapter(Verdict).json_schema()["properties"])
+    verdict = _object(ok=_FLAG, valid=_FLAG, **TypeAdapter(Verdict).json_schema()["properties"])
     schemas = {"Error": _object(error=_TEXT), "Verdict": verdict}
     for problem in allowed:
         schemas |= _file_schemas(problem, "Instance", catalog.find(problem).instance_type)

@@ -9,11 +9,11 @@ from pydantic_core import to_json
 from offloom import api, catalog
 from offloom.core.errors import InputError, NoPlanError, prefix_errors, require_known, short_repr
 from offloom.core.io.files import parse_json
+from offloom.core.schema import Instance
 from offloom.service.allowed_methods import AllowedMethods, find_allowed, read_options
 from offloom.service.refusals import RefusalError, error_body
 from offloom.service.workers.messages import Answer, WorkRequest
 
-_CHECK_KEYS = ("instance", "plan")
 # Parsed, an empty object takes 25 times its text. Real instances spend more bytes on each.
 _BYTES_A_CONTAINER = 16
 
@@ -58,29 +58,39 @@ class Solver:
         return parse_json(body)
 
     def _plan(self, document: dict[str, Any], job: WorkRequest) -> Answer:
-        instance = api.load(document)
+        # Every instance names its problem, so a bare one is never taken for a pair.
+        if "problem" in document or not document.keys() & {"instance", "start"}:
+            instance, start = api.load(document), None
+        else:
+            instance, start = _read_pair(document, "start", optional=True)
         name, method = find_allowed(self.allowed, instance.problem, job.method)
-        options = read_options(method, job.options)
+        options = read_options(method, job.options, start)
         plan = api.run_method(catalog.find(instance.problem), name, method, instance, options)
         missed = len(plan.missed_deadlines())
         return Answer(_written(plan.to_dict()), 200, instance.problem, name, missed)
 
 
-def _check(document: dict[str, Any]) -> Answer:
-    for key in _CHECK_KEYS:
+def _read_pair(document: dict[str, Any], name: str, optional: bool = False) -> tuple[Instance, Any]:
+    """The `instance` of a body, and the plan under `name`, which is not yet validated."""
+    keys = ("instance", name)
+    for key in keys[:1] if optional and document.get(name) is None else keys:
         if key not in document:
-            raise InputError(f'{key}: is missing; send {{"instance": {{...}}, "plan": {{...}}}}')
+            raise InputError(f'{key}: is missing; send {{"instance": {{...}}, "{name}": {{...}}}}')
         # The API would take text for a path.
         if not isinstance(document[key], dict):
             raise InputError(
                 f"{key}: {short_repr(document[key])} is not allowed; write an object, {{...}}"
             )
     for key in document:
-        require_known(key, _CHECK_KEYS, "key")
+        require_known(key, keys, "key")
     with prefix_errors("instance"):
-        instance = api.load(document["instance"])
+        return api.load(document["instance"]), document.get(name)
+
+
+def _check(document: dict[str, Any]) -> Answer:
+    instance, plan = _read_pair(document, "plan")
     with prefix_errors("plan"):
-        verdict = api.check(instance, document["plan"])
+        verdict = api.check(instance, plan)
     return Answer(_written({"ok": verdict.ok, "valid": verdict.valid, **vars(verdict)}), 200)
 
 
