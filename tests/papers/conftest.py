@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 import offloom
+from offloom.papers.claims import VERDICTS
 from offloom.papers.listing import experiments_of, find_paper
 from offloom.study.output.content import Sheet
 
@@ -16,7 +17,7 @@ def tiny(tmp_path):
         found = offloom.reproduce(paper, out=tmp_path, preset="tiny", workers=1)
         folder = tmp_path / found.name
         assert set(found.claims["experiment"]) == set(names)
-        assert set(found.claims["verdict"]) <= {"holds", "fails", "cannot be compared"}
+        assert set(found.claims["verdict"]) <= set(VERDICTS)
         for name in names:
             cases = pd.read_csv(folder / f"{name}.csv")
             assert cases["error"].isna().all()

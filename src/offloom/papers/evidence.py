@@ -2,15 +2,20 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from offloom.papers.experiment import Arm
+from offloom.core.io.files import read_json
+from offloom.papers.experiment import Arm, LearningScore, Trained
+from offloom.papers.levelling import Curve, why_not_level
 from offloom.study.analysis.results import scores_in
 from offloom.study.analysis.statistics import Estimate
+
+FEWEST_SEEDS = 3
+_SHARES = ("feasible", "depleted", "_rate")
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,31 @@ class Evidence:
     """The experiment's."""
     rows: Mapping[Arm, pd.DataFrame]
     runs: Mapping[Arm, Sequence[Path]]
+    score: LearningScore = field(default_factory=LearningScore)
 
     def logs(self, arm: Arm, column: str) -> list[pd.DataFrame]:
         """For each run, the rows of its log that have `column`, with their `progress` to 1."""
         return [_log(run).dropna(subset=column) for run in self.runs[arm]]
+
+    def doubt(self, arm: Arm) -> str | None:
+        """Why the arm's training allows no verdict, in words; None if it allows one."""
+        if not isinstance(trained := arm.method, Trained):
+            return None
+        name = arm.name if arm.x is None else f"{arm.name} ({arm.x})"
+        if trained.seeds < FEWEST_SEEDS:
+            return f"{name} has {trained.seeds} of the {FEWEST_SEEDS} training seeds needed"
+        if trained.paper_schedule:
+            return None
+        why = why_not_level([learning_curve(run, self.score) for run in self.runs[arm]])
+        return why and f"{name} {why}"
+
+
+def learning_curve(run: Path, score: LearningScore) -> Curve:
+    """The evaluations in a run's log."""
+    log = _log(run).dropna(subset=score.column)
+    scores = log[score.column].to_numpy() * (1 if score.higher_is_better else -1)
+    annealed = read_json(run / "run.json")["settings"]["anneal"]
+    return Curve(log["progress"].to_numpy(), scores, int(log["updates"].max()), annealed)
 
 
 @functools.lru_cache(maxsize=256)
@@ -48,9 +74,13 @@ class Measure:
         raise NotImplementedError
 
     @property
-    def one_seed(self) -> bool:
-        """Whether it rests on one training run, so that no interval shows the spread of seeds."""
-        return self.arm.seeds == 1
+    def is_share(self) -> bool:
+        """Whether it lies between 0 and 1, and so can run out of room."""
+        return False
+
+    def doubt(self, evidence: Evidence) -> str | None:
+        """Why the training that it rests on allows no verdict, if so."""
+        return evidence.doubt(self.arm)
 
 
 @dataclass(frozen=True)
@@ -59,6 +89,10 @@ class Score(Measure):
 
     metric: str
     scenario: str | None = None
+
+    @property
+    def is_share(self) -> bool:
+        return self.metric.endswith(_SHARES)
 
     def values(self, evidence: Evidence) -> np.ndarray:
         rows = evidence.rows[self.arm]
@@ -75,6 +109,10 @@ class Logged(Measure):
     columns: Sequence[str]
     start: float = 0.9
     end: float = 1.0
+
+    @property
+    def is_share(self) -> bool:
+        return self.columns[0].endswith(_SHARES) or "/share/" in self.columns[0]
 
     def values(self, evidence: Evidence) -> np.ndarray:
         """The seeds stand in for cases."""

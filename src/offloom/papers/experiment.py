@@ -25,6 +25,8 @@ class Trained:
     seeds: int
     preset: str
     settings: Mapping[str, Any] = field(default_factory=dict)
+    paper_schedule: bool = False
+    """Whether they meet the schedule that the paper states, and so need not level off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,14 @@ class Experiment:
 
 
 @dataclass(frozen=True)
+class LearningScore:
+    """The column of the training logs that shows whether runs have levelled off."""
+
+    column: str = "evaluation/reward"
+    higher_is_better: bool = True
+
+
+@dataclass(frozen=True)
 class Paper:
     """A paper's experiments, with the problem that they run on and their budgets."""
 
@@ -71,3 +81,4 @@ class Paper:
     experiments: Sequence[Callable[[Any], Experiment]]
     """Each takes a budget."""
     caveat: str
+    score: LearningScore = field(default_factory=LearningScore)

@@ -11,15 +11,16 @@ import pandas as pd
 from offloom.core.errors import import_extra, prefix_errors
 from offloom.core.io.files import PathLike, read_json, write_json
 from offloom.core.schema import FORMAT_VERSION, Name, Schema, Version
-from offloom.papers.claims import FAILS, HOLDS, OPEN, RULE
+from offloom.papers import verdicts
+from offloom.papers.claims import RULE
 from offloom.papers.evidence import Evidence
-from offloom.papers.experiment import Arm, Experiment, Trained
+from offloom.papers.experiment import Arm, Experiment, LearningScore, Trained
 from offloom.papers.listing import experiments_of, find_paper
 from offloom.papers.runs import Runs
 from offloom.study.analysis.notices import announce, first_notices, plan_sentences, reuse_sentences
 from offloom.study.comparison import compare, require_one_of
 from offloom.study.methods import Entry
-from offloom.study.output.content import Report, Section, Sheet, SheetOrChart
+from offloom.study.output.content import Report, Section, SheetOrChart
 from offloom.study.output.files import write_report
 from offloom.study.result_folder import ResultFiles
 from offloom.study.runner.cache_keys import library_versions
@@ -29,7 +30,10 @@ from offloom.study.storage import COMPARISON_FILES, Comparison, write_frame
 FIRST_SEED = 1_000_002
 """Nothing was trained or tuned on cases from here up."""
 
-_CLAIM_COLUMNS = ["claim", "paper", "ours", "verdict"]
+_LONG_RUN_NOTE = (
+    "A verdict at this preset may turn with more training, so the column long run gives the "
+    "project's own at the long preset."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +43,17 @@ class Reproduction:
     name: str
     """Its folder, inside `out`."""
     claims: pd.DataFrame
-    """A row for each claim: `experiment`, `claim`, `paper`, `ours` and `verdict`."""
+    """A row for each claim: `experiment`, `claim`, `paper`, `ours`, `verdict` and `note`.
+
+    `variant` is true where it tests a variant of ours, and not the paper. At a small preset,
+    `long_run` has the verdict of the project's long run.
+    """
     report: Report
+
+    @property
+    def counts(self) -> dict[str, dict[str, int]]:
+        """How many claims got each verdict, under `paper` and under `variants`."""
+        return verdicts.counts(self.claims.to_dict("records"))
 
 
 class _Stored(Schema):
@@ -49,6 +62,7 @@ class _Stored(Schema):
     preset: Name
     versions: dict[str, str]
     claims: list[dict[str, Any]]
+    counts: Any = None
     reused: Any = None
     notices: Any = None
 
@@ -146,23 +160,28 @@ def reproduce(
     _FILES.require_room(folder)
     sections, claims, cases = [], [], {}
     notes = {each.name: _ReuseAndNotices() for each in experiments}
+    small = preset in verdicts.SMALL_PRESETS
+    long_run = verdicts.read_long_run(verdicts.long_run_path(paper.lower()))
     with Workers(workers, ray) as pool:
         methods = (arm.method for each in experiments for arm in each.arms)
         runs.train((method for method in methods if isinstance(method, Trained)), pool, progress)
         for each in experiments:
             how = {"fresh": fresh, "progress": progress and each.name}
-            evidence = _gather(each, runs, notes[each.name], keep=out, workers=pool, **how)
+            evidence = _gather(
+                each, runs, found.score, notes[each.name], keep=out, workers=pool, **how
+            )
             sentences = notes[each.name].sentences()
             announce(f"{each.name}: {sentence}" for sentence in sentences)
-            judged = [[x.text, x.paper, *reversed(x.judge(evidence))] for x in each.claims]
-            claims += [[each.name, *line] for line in judged]
+            judged = verdicts.judged(each, evidence)
+            judged = verdicts.beside_long_run(judged, long_run) if small else judged
+            claims += judged
             sections.append(Section(each.title, [*_parts(each, evidence, judged), *sentences]))
             cases[each.name] = _cases(evidence)
-    frame = pd.DataFrame(claims, columns=["experiment", *_CLAIM_COLUMNS])
-    count = Counter(frame["verdict"])
+    frame = pd.DataFrame(claims)
     overview = [
-        f"Of {len(frame)} claims, {count[HOLDS]} hold, {count[FAILS]} fail and {count[OPEN]} "
-        f"cannot be compared. {RULE}",
+        verdicts.count_sentences(claims),
+        RULE,
+        *[_LONG_RUN_NOTE] * small,
         f"Budget ({preset}): {found.budgets[preset]}",
         found.caveat,
         "A ± is a 95% interval over cases and training seeds; a time is a median with its own.",
@@ -170,7 +189,7 @@ def reproduce(
     ]
     report = Report(found.title, [Section("Overview", overview), *sections])
     head = {"version": FORMAT_VERSION, "paper": paper.lower(), "preset": preset}
-    stored = {"versions": library_versions(), "claims": frame.to_dict("records")}
+    stored = {"versions": library_versions(), "claims": claims, "counts": verdicts.counts(claims)}
     reused = {"runs": runs.reused, "cases": {key: x.reused for key, x in notes.items() if x.reused}}
     notices = {key: x.notices for key, x in notes.items() if x.notices}
     with _FILES.writing(folder) as scratch:
@@ -182,7 +201,11 @@ def reproduce(
 
 
 def _gather(
-    experiment: Experiment, runs: Runs, notes: _ReuseAndNotices, **execution: Any
+    experiment: Experiment,
+    runs: Runs,
+    score: LearningScore,
+    notes: _ReuseAndNotices,
+    **execution: Any,
 ) -> Evidence:
     """One comparison for all the arms that meet the same cases."""
     arms = list(dict.fromkeys(experiment.arms))
@@ -208,18 +231,18 @@ def _gather(
             notes.include(comparison, met)
             played = comparison.rows
             rows |= {arm: played[played["method"] == str(n)] for n, arm in enumerate(met)}
-    return Evidence(experiment.name, {arm: rows[arm] for arm in arms}, folders)
+    return Evidence(experiment.name, {arm: rows[arm] for arm in arms}, folders, score)
 
 
 def _parts(
-    experiment: Experiment, evidence: Evidence, judged: Sequence[Sequence[str]]
+    experiment: Experiment, evidence: Evidence, judged: Sequence[verdicts.Row]
 ) -> Iterator[str | SheetOrChart]:
     for part in experiment.show:
         yield part if isinstance(part, str) else part(evidence)
     for arm, rows in evidence.rows.items():
         if len(errors := rows["error"].dropna()):
             yield f"{arm.name} failed {len(errors):,} times, and has no means: {errors.iloc[0]}"
-    yield Sheet(f"{experiment.name}-claims", "The paper's claims.", _CLAIM_COLUMNS, judged)
+    yield from verdicts.sheets(experiment.name, judged)
 
 
 def _cases(evidence: Evidence) -> pd.DataFrame:

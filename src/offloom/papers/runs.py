@@ -1,9 +1,10 @@
 """The training runs that experiments need, each trained once."""
 
+import contextlib
 import functools
 import hashlib
 import json
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from typing import NamedTuple
 from offloom import catalog
 from offloom.core.digests import digest
 from offloom.core.errors import InputError, OffloomError
+from offloom.core.io.files import read_json
 from offloom.core.policy import MANIFEST
+from offloom.core.schema import Schema
 from offloom.papers.experiment import Trained
 from offloom.study.analysis.notices import announce
 from offloom.study.runner.execution import WorkerLostError, Workers
@@ -38,25 +41,43 @@ class Runs:
         """How many of the runs that `train` needed were finished or begun, and by other code."""
         self._recipes = catalog.find(problem).load_recipes()
         self._group = functools.cache(self._group_of)
+        self._earlier = functools.cache(self._earlier_runs)
 
     def folders(self, trained: Trained) -> list[Path]:
         """The folder of each seed's run, whether or not it is trained yet."""
         recipe = self._recipes[trained.method]
-        settings = recipe.configure(trained.preset, trained.settings).model_dump(mode="json")
-        key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:10]
-        names = (f"{trained.method}-{key}-{seed}" for seed in range(trained.seeds))
-        return [self._found(self._group(trained.method) / name) for name in names]
+        settings = recipe.configure(trained.preset, trained.settings)
+        key = _key(settings)
+        return [self._folder(trained.method, key, seed) for seed in range(trained.seeds)]
 
     def _group_of(self, method: str) -> Path:
         """The folder for the runs that today's code trains."""
         return self.root / f"{self.problem}-{digest(self._recipes[method].source_digests())}"
 
-    def _found(self, folder: Path) -> Path:
-        """`folder`; or, on request and if there is none, the latest such run of other code."""
-        if not self.resume or folder.exists():
-            return folder
-        others = self.root.glob(f"{self.problem}-*/{folder.name}")
-        return max(others, key=lambda run: run.stat().st_mtime, default=folder)
+    def _folder(self, method: str, key: str, seed: int) -> Path:
+        """Today's folder; or, on request, that of any code: a finished one, then the latest."""
+        own = self._group(method) / f"{method}-{key}-{seed}"
+        if not self.resume:
+            return own
+        found = self._earlier(method).get((key, seed), [])
+        return max(found, key=lambda x: (_finished(x), x == own, x.stat().st_mtime), default=own)
+
+    def _earlier_runs(self, method: str) -> dict[tuple[str, int], list[Path]]:
+        """The runs that were there at first, by seed and by their settings as read today.
+
+        A folder's name does not serve, since it changes whenever a recipe gains a setting.
+        """
+        from offloom.learn.storage.folder import RECORD, Record
+
+        found = defaultdict(list)
+        for path in self.root.glob(f"{self.problem}-*/{method}-*/{RECORD}"):
+            # A run that today's recipe cannot read is no run of it.
+            with contextlib.suppress(InputError):
+                record = Record.parse(read_json(path))
+                if record.method == method and not record.instances:
+                    settings = self._recipes[method].settings.parse(record.settings)
+                    found[_key(settings), record.seed].append(path.parent)
+        return found
 
     def reuse_sentences(self) -> list[str]:
         """How much of the training was done before, if any was."""
@@ -95,6 +116,11 @@ class Runs:
                         "--out that every node sees"
                     )
                 advance(1)
+
+
+def _key(settings: Schema) -> str:
+    text = json.dumps(settings.model_dump(mode="json"), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
 def _finished(folder: Path) -> bool:

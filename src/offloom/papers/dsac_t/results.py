@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offloom.papers.claims import Claim, above, ahead, every, fact, incomparable
+from offloom.papers.claims import Claim, above, ahead, every, fact, incomparable, of_our_variant
 from offloom.papers.dsac_t.budgets import Budget
 from offloom.papers.dsac_t.published import TABLE_1
 from offloom.papers.evidence import Evidence, Logged, Score
@@ -59,7 +59,7 @@ def table_1(budget: Budget) -> Experiment:
         [means(caption, arms, ["reward", "feasible", "decision_ms"], paper, "interface")],
         [
             *leads("paper"),
-            *leads("compact"),
+            *of_our_variant(leads("compact")),
             fact("DSAC-T decides far quicker than AO-SCA", "1,568 times", quicker),
             incomparable(
                 "DSAC-T decides in half the other learners' time",
@@ -102,7 +102,7 @@ def figure_3(budget: Budget) -> Experiment:
         "Figure 3: training curves",
         [*itertools.chain(*learners.values()), planner],
         [chart(caption, panels)],
-        [*map(order, _INTERFACES)],
+        [order("paper"), *of_our_variant([order("compact")])],
     )
 
 
@@ -158,5 +158,5 @@ def figure_4(budget: Budget) -> Experiment:
             chart("DSAC-T is trained at each size. random-surface is the planner on one.", panels),
             means("The same, as figures.", arms, ["reward", "feasible"], x="cells", name="-table"),
         ],
-        [*claims("paper"), *claims("compact")],
+        [*claims("paper"), *of_our_variant(claims("compact"))],
     )

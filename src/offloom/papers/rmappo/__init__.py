@@ -1,6 +1,6 @@
 """RMAPPO's experiments, on `workflow`."""
 
-from offloom.papers.experiment import Paper
+from offloom.papers.experiment import LearningScore, Paper
 from offloom.papers.rmappo import fairness, learning, prediction
 from offloom.papers.rmappo.budgets import BUDGETS
 
@@ -22,4 +22,5 @@ PAPER = Paper(
     "The paper's tables of constants were not available, and its text gives only percentages, so "
     "those stand beside ours. Its reward rises where our loss falls, and its deviation of rewards "
     "is our cost std: the deviation of the robots' costs.",
+    LearningScore("evaluation/loss", higher_is_better=False),
 )

@@ -51,7 +51,11 @@ class Budget:
         """Trained with the paper's recipe in `scenario`, and judged there."""
         settings = {"episodes": self.episodes, "fairness": fairness, "learning_rate": rate}
         trained = Trained(
-            method, seeds or self.other_seeds, "paper", settings | {"scenario": scenario}
+            method,
+            seeds or self.other_seeds,
+            "paper",
+            settings | {"scenario": scenario},
+            paper_schedule=self.episodes >= PAPER_EPISODES,
         )
         return Arm(name or method, trained, self.cases, scenario, x=x)
 

@@ -1,6 +1,6 @@
 """What fairness buys and costs, in the paper's form and in ours."""
 
-from offloom.papers.claims import Claim, above, below, every
+from offloom.papers.claims import Claim, above, below, every, of_our_variant
 from offloom.papers.evidence import Score
 from offloom.papers.experiment import Arm, Experiment
 from offloom.papers.rmappo.budgets import PAPER_ALPHA, Budget
@@ -12,6 +12,10 @@ _ABOUT = (
     "The running-average form is the paper's Eq. 45. The alpha form rewards the fall of the "
     "alpha-fair loss itself. The planner minimises that loss, with alpha 0 for no fairness."
 )
+
+
+def _marked(claims: list[Claim]) -> list[Claim]:
+    return [marked for x in claims for marked in of_our_variant([x], x.text.endswith("(alpha)"))]
 
 
 def figure_9(budget: Budget) -> Experiment:
@@ -39,7 +43,7 @@ def figure_9(budget: Budget) -> Experiment:
         "Figure 9: the deviation of costs, by alpha",
         sum(fair.values(), unfair + planners),
         [_ABOUT, chart("Learners are trained at each alpha.", panels)],
-        [*map(best, _FORMS)],
+        [best("running-average"), *of_our_variant([best("alpha")])],
     )
 
 
@@ -79,7 +83,7 @@ def figure_10(budget: Budget) -> Experiment:
     ]
     listed = [*arms.values()]
     title = "Figure 10: the price of fairness"
-    return Experiment(title, listed, _chart_and_table(listed, [*FAIRNESS_EFFECTS]), claims)
+    return Experiment(title, listed, _chart_and_table(listed, [*FAIRNESS_EFFECTS]), _marked(claims))
 
 
 def figure_11(budget: Budget) -> Experiment:
@@ -96,4 +100,4 @@ def figure_11(budget: Budget) -> Experiment:
     ]
     listed = [*arms.values()]
     title = "Figure 11: the deviation of costs, with and without fairness"
-    return Experiment(title, listed, _chart_and_table(listed, ["cost_std"]), claims)
+    return Experiment(title, listed, _chart_and_table(listed, ["cost_std"]), _marked(claims))

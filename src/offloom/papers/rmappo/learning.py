@@ -1,6 +1,6 @@
 """How RMAPPO learns, and how it stands to other learners and to fixed placements."""
 
-from offloom.papers.claims import Claim, above, below, every, near
+from offloom.papers.claims import Claim, above, below, every, near, of_our_variant
 from offloom.papers.evidence import Logged, Score
 from offloom.papers.experiment import Arm, Experiment, Trained
 from offloom.papers.rmappo.budgets import Budget
@@ -94,7 +94,7 @@ def figure_7(budget: Budget) -> Experiment:
             chart(_LOG_CAPTION, _three_curves([*arms.values()], fixed[-1])),
             means(caption, everyone, [*_COLUMNS, "decision_ms"], name="-table"),
         ],
-        [*leads(arms, 3), *leads(longer, 1)],
+        [*leads(arms, 3), *of_our_variant(leads(longer, 1))],
     )
 
 
