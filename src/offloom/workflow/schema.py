@@ -18,7 +18,6 @@ from offloom.core.schema import (
     Probability,
     Real,
     Record,
-    read_only,
     whole,
 )
 from offloom.workflow.arrays import Arrays, Conditions, Goal
@@ -237,7 +236,7 @@ class WorkflowInstance(Instance[Arrays]):
         try:
             return object.__getattribute__(self, "_conditions")
         except AttributeError:
-            packed: Any = read_only(pack_conditions(self)) if needs_simulator(self) else None
+            packed = pack_conditions(self) if needs_simulator(self) else None
             object.__setattr__(self, "_conditions", packed)
             return packed
 

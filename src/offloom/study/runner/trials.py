@@ -6,7 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from offloom.core.errors import (
 )
 from offloom.core.plan import Plan
 from offloom.core.problem import Case
-from offloom.core.schema import Instance
+from offloom.core.schema import Instance, Schema
 from offloom.core.sources import source_digests
 from offloom.study.analysis.columns import INTERVAL_SUFFIX, OWN_COLUMNS
 from offloom.study.analysis.notices import first_notices
@@ -33,6 +33,8 @@ from offloom.study.methods import ComparedMethod
 MetricFunction = Callable[[Any, Plan], float]
 
 _NO_DECISION = 2**31
+_WARM: set[tuple[str, str]] = set()
+"""The problems and methods whose kernels this process has loaded."""
 
 
 class Trial(NamedTuple):
@@ -101,9 +103,7 @@ class ComparisonSpec:
         """Run a batch. Returns each trial's result, with the seconds that it took."""
         _require_same_code(self.problem, self.digest)
         if self.warm_up:
-            for compared in self.methods:
-                if isinstance(compared.method, str):
-                    _load_kernels(self.problem, compared.method)
+            self._load_kernels(batch)
 
         @functools.lru_cache(maxsize=1)
         def case_at(point: int, number: int) -> Case:
@@ -121,6 +121,21 @@ class ComparisonSpec:
                 result = self._play(self.methods[method_index], case, self.seed + number)
                 played.append((result, time.perf_counter() - start))
         return played
+
+    def _load_kernels(self, batch: TrialBatch) -> None:
+        """Decide once on an instance like the cases, since the kernels needed depend on that."""
+        found, generator = catalog.find(self.problem), self.points[0].generator
+        quick = ("planner", *found.baselines)
+        for name in (x.method for x in self.methods if isinstance(x.method, str)):
+            if name in quick and (self.problem, name) not in _WARM:
+                _WARM.add((self.problem, name))
+                if generator and isinstance(generator.scenario, Schema):
+                    instance = found.generate(self.seed, generator.scenario)
+                else:
+                    instance = next((x.instance for x in batch.given.values()), None)
+                options = found.methods[name].options()
+                with suppress(OffloomError):  # The trial itself will report it.
+                    found.methods[name].solve(instance or found.example(), options)
 
     def _play(self, compared: ComparedMethod, case: Case, seed: int) -> TrialResult:
         problem, method = catalog.find(self.problem), compared.method
@@ -196,12 +211,3 @@ def _measured(measure: MetricFunction, plan: Plan) -> float:
     if not isinstance(value, numbers.Number):
         raise InputError(f"returned {short_repr(value)}; return a number")
     return float(value)  # type: ignore[arg-type]
-
-
-@functools.cache
-def _load_kernels(problem: str, method: str) -> None:
-    found = catalog.find(problem)
-    if method in ("planner", *found.baselines):
-        api.run_method(
-            found, method, found.methods[method], found.example(), found.methods[method].options()
-        )

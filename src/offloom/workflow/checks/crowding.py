@@ -18,7 +18,7 @@ class Crowding:
 
     def __init__(self, instance: WorkflowInstance, simulation: Simulation) -> None:
         self._instance, self._simulation = instance, simulation
-        arrays, links = simulation.arrays, simulation.state.links
+        arrays = simulation.arrays
         self._table = resource_table(instance, arrays.nodes, arrays.links)
         self._sent = sent = simulation.transfers[: None if simulation.conditions.shared else 0]
         routes = arrays.routes[sent["sender"], sent["receiver"]]
@@ -28,10 +28,7 @@ class Crowding:
         by_delay = self._delay_s.argsort(kind="stable")
         frames = simulation.state.jobs["frame"][sent["job"]][by_delay]
         self._slowest = dict(zip(frames.tolist(), by_delay.tolist(), strict=True))
-        # A row for each pair of a transfer and a resource on its route, sorted by resource.
-        first, end = (links.routes[field][sent["route"]] for field in ("first_use", "end_use"))
-        transfer = np.arange(len(sent)).repeat(end - first)
-        uses = links.uses[np.arange(len(transfer)) + (end - (end - first).cumsum())[transfer]]
+        transfer, uses = simulation.uses(sent)
         by_resource = uses["resource"].argsort(kind="stable")
         self._uses, self._transfer = uses[by_resource], transfer[by_resource]
         self._used = self._uses["resource"].copy()

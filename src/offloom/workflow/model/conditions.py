@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offloom.core.errors import InputError, short_repr
+from offloom.core.schema import read_only
 from offloom.workflow.arrays import TASK_STATE, Arrays, Conditions
 from offloom.workflow.model.network import usable_nodes
 from offloom.workflow.model.progress import task_field
@@ -55,7 +56,7 @@ def pack_conditions(instance: WorkflowInstance) -> Conditions:
     )
     _refuse_oversized_tasks(instance, tasks, conditions)
     refuse_long_schedules(arrays, conditions)
-    return conditions
+    return read_only(conditions)
 
 
 def fitting_nodes(arrays: Arrays, conditions: Conditions) -> np.ndarray:

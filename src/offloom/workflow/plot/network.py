@@ -60,13 +60,10 @@ def assign_bands(plan: WorkflowPlan, view: View) -> Bands:
     sent = sent[(sent["route"] != NOBODY) & np.isfinite(sent["arrive_s"])]
     if not len(sent):
         return Bands([], 0)
-    # A row for each pair of a transfer and a resource on its route.
-    first, end = (state.links.routes[field][sent["route"]] for field in ("first_use", "end_use"))
-    transfer, ends = np.arange(len(sent)).repeat(end - first), (end - first).cumsum()
-    uses = state.links.uses[np.arange(len(transfer)) + (end - ends)[transfer]]
+    transfer, uses = plan.simulation.uses(sent)
     resource = uses["resource"].copy()
     busy_s = np.bincount(resource, sent["bits"][transfer] * uses["s_per_bit"])
-    most_s = np.maximum.reduceat(busy_s[resource], ends - (end - first))
+    most_s = np.maximum.reduceat(busy_s[resource], transfer.searchsorted(np.arange(len(sent))))
     table = resource_table(instance, instance.arrays.nodes, instance.arrays.links)
     carrying, bands = int(np.count_nonzero(busy_s)), []
     for number in np.argsort(-busy_s, kind="stable")[: min(carrying, _MOST_BANDS)].tolist():

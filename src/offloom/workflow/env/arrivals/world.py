@@ -114,11 +114,10 @@ class World:
         add_costs(arrays, state, jobs, sent)
         add_spending(arrays, jobs, sent, self.spending)
         if self._moves and self.simulation.conditions.shared:
-            for transfer in sent:
-                route = state.links.routes[transfer.route]
-                for use in state.links.uses[route.first_use : route.end_use]:
-                    name = self._resources.name(use.resource, self.instance)
-                    self.airtime_s[name] += float(transfer.bits * use.s_per_bit)
+            places, uses = self.simulation.uses(sent)
+            seconds = sent["bits"][places] * uses["s_per_bit"]
+            for resource, used_s in zip(uses["resource"].tolist(), seconds.tolist(), strict=True):
+                self.airtime_s[self._resources.name(resource, self.instance)] += used_s
         self._uncharged, self._charged = self._uncharged[~started], self._charged + len(sent)
 
     def _connect(self, time_s: float) -> None:

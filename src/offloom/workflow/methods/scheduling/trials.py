@@ -27,7 +27,7 @@ from offloom.workflow.schema import WorkflowInstance
 
 WORST: Rank = (np.inf, 0, np.inf)
 
-_MOST_MENDINGS = 4
+_MOST_MENDINGS = 6
 # What the Python around a simulation costs, and the most that is spent on needless waits.
 _OVERHEAD_STEPS, _TIDYING_STEPS = 1_500, 500_000
 _SAME = 1 + 1e-12

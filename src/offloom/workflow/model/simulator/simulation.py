@@ -68,6 +68,15 @@ class Simulation:
         """[frame]"""
         return self.state.frames["end_s"] - self.state.frames["release_s"]
 
+    def uses(self, transfers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each resource on each of these transfers' routes: the transfer's place among them,
+        and a row with the `resource` and the `s_per_bit` that it takes there.
+        """
+        links = self.state.links
+        first, end = (links.routes[field][transfers["route"]] for field in ("first_use", "end_use"))
+        places = np.arange(len(transfers)).repeat(end - first)
+        return places, links.uses[np.arange(len(places)) + (end - (end - first).cumsum())[places]]
+
     def lost(self) -> np.ndarray:
         """The transfers that have no route, or whose radio link ends before they do."""
         transfers = self.transfers

@@ -34,7 +34,7 @@ _LEAST_SWEEP = 4_000
 # The search has converged when it gains less than this share of the loss in a number of simulations
 # for each task that itself grows with the tasks.
 _GAIN, _PATIENCE, _LEAST_PATIENCE = 2e-3, 1 / 3, 6
-_SHARE_FROM_AN_EARLIER_PLAN = 0.05
+_SHARE_FROM_AN_EARLIER_PLAN = 0.025
 _MOST_LENGTHENINGS = 3
 _CLOSE = 1e-9
 
@@ -69,7 +69,11 @@ def search(
     starts.try_baselines(seed)
     bound = lower_bound(without_contention(instance.arrays, trials.conditions), budget)
     if known and budget.default:
-        budget.steps = budget.taken + _SHARE_FROM_AN_EARLIER_PLAN * budget.steps
+        whole = budget.steps
+        budget.steps = budget.taken + _SHARE_FROM_AN_EARLIER_PLAN * whole
+        _improve(trials, bound, seed, known)
+        # Speed is no reason to miss a deadline that some plan may meet.
+        known, budget.steps = trials.rank[:2] <= (0, bound[0]), whole
     if starts.stranded or not (known or _reaches(trials.rank, bound)):
         starts.try_one_node()
         bound = max(bound, _try_ignoring_contention(trials, seed))
@@ -77,7 +81,8 @@ def search(
         starts.try_variations(np.random.default_rng(seed), budget.used, _SHARE_OF_STARTS)
     if starts.stranded:
         raise trials.failure
-    _improve(trials, bound, seed, known)
+    if not (known and budget.default):
+        _improve(trials, bound, seed, known)
     plan = _settled_plan(trials, starts, bound, seed) if trials.streams else trials.plan()
     plan.notices += starts.notices
     late = int(plan.totals.accounts["late"].sum()) * instance.arrays.goal.hard_deadlines
@@ -121,6 +126,8 @@ def _try_ignoring_contention(trials: Trials, seed: int) -> tuple[int, float]:
 def _improve(trials: Trials, bound: tuple[int, float], seed: int, known: bool) -> None:
     """Anneal in ever longer rounds, each from the best so far."""
     budget, arrays = trials.budget, trials.instance.arrays
+    if trials.rank[0] == np.inf:
+        return
     if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(trials.rank, bound):
         walk, rng, idle = new_walk(trials), new_rng(seed), 0
         sweep = max(len(arrays.tasks) * trials.simulation.state.clock["work"][0], _LEAST_SWEEP)
