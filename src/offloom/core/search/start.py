@@ -29,9 +29,9 @@ def read_start(start: PlanLike, file_type: type[PlanFileT]) -> PlanFileT:
     """The plan as it is stored. It may be for another instance, so nothing is scored."""
     with prefix_errors("start"):
         if isinstance(start, Plan):
-            return file_type.parse(start.to_dict())
+            start = start.to_dict()
         if isinstance(start, Mapping):
-            return file_type.parse(start)
+            return file_type.parse({**start, "metrics": None})  # Checking them takes long.
         document = read_json(start)
         with prefix_errors(start):
             return file_type.parse(document)

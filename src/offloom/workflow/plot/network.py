@@ -56,7 +56,7 @@ def assign_bands(plan: WorkflowPlan, view: View) -> Bands:
     """The busiest resources with their transfers. Independent links have none."""
     if not plan.simulation or not plan.simulation.conditions.shared:
         return Bands([], 0)
-    instance, state, sent = plan.instance, plan.simulation.state, plan.simulation.transfers
+    instance, sent = plan.instance, plan.simulation.transfers
     sent = sent[(sent["route"] != NOBODY) & np.isfinite(sent["arrive_s"])]
     if not len(sent):
         return Bands([], 0)

@@ -79,9 +79,9 @@ def _improve(
     small = tasks <= _MOST_TASKS_PROVEN
     if small and prove(arrays, best, budget, _SHARE_OF_A_PROOF) and not starts.stranded:
         return True
-    if budget.default and _MOST_TASKS_PROVEN_LATER < tasks < _MANY_TASKS and not starts.stranded:
-        if _converges_at_once(arrays, starts, budget, bound, seed):
-            return False
+    piloted = budget.default and _MOST_TASKS_PROVEN_LATER < tasks < _MANY_TASKS
+    if piloted and not starts.stranded and _converges_at_once(arrays, starts, budget, bound, seed):
+        return False
     starts.try_variations(np.random.default_rng(seed), budget.used, _SHARE_OF_STARTS)
     if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(best, bound):
         for done in _rounds(arrays, starts, budget, bound, seed):

@@ -33,7 +33,7 @@ _LATER_ROUNDS = ((200, 3), (100, 1), (200, 20), (1_000, 3))
 _LEAST_SWEEP = 4_000
 # The search has converged when it gains less than this share of the loss in a number of simulations
 # for each task that itself grows with the tasks.
-_GAIN, _PATIENCE, _LEAST_PATIENCE = 2e-3, 1 / 3, 6
+_GAIN, _PATIENCE, _LEAST_PATIENCE = 2e-3, 1 / 4, 6
 _SHARE_FROM_AN_EARLIER_PLAN = 0.025
 _MOST_LENGTHENINGS = 3
 _CLOSE = 1e-9
