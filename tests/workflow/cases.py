@@ -10,6 +10,7 @@ import numpy as np
 import offloom
 
 CLASSIC = Path(__file__).parents[2] / "examples" / "workflow" / "classic.json"
+NETWORKS = ("independent", "shared")
 
 
 def machines(count, rate_bps=1.0, cpu_hz=None):
@@ -52,11 +53,11 @@ def layered(seed, tasks, nodes):
     return site | {"workflows": [flow]}
 
 
-def assorted(seed, tasks, nodes):
+def assorted(seed, tasks, nodes, network="independent"):
     """An instance that uses every feature at random, drawn again until it loads."""
     rng = np.random.default_rng(seed)
     while True:
-        document = _assorted(rng, tasks, nodes)
+        document = _assorted(rng, tasks, nodes) | {"network": network}
         try:
             offloom.load(document)
         except offloom.InputError:
@@ -64,7 +65,7 @@ def assorted(seed, tasks, nodes):
         return document
 
 
-def handwritten(seed, tasks):
+def handwritten(seed, tasks, network="independent"):
     """Robots, servers and a cloud as people describe them: every constant spans decades."""
     rng = np.random.default_rng(seed)
 
@@ -118,7 +119,7 @@ def handwritten(seed, tasks):
         )
     objective = maybe(0.4, kind="makespan") | maybe(0.2, deadlines="soft")
     objective |= maybe(0.2, alpha=decades(-2, 1.5)) | maybe(0.2, late_weight=decades(-2, 4))
-    site = {"problem": "workflow", "nodes": nodes, "links": links}
+    site = {"problem": "workflow", "network": network, "nodes": nodes, "links": links}
     return site | {"workflows": flows, "objective": objective}
 
 
@@ -203,6 +204,7 @@ def drifting_robot():
     flow = {"id": "w", "owner": "r", "deadline_s": 3, "dependencies": [{"from": "a", "to": "b"}]}
     return {
         "problem": "workflow",
+        "network": "independent",
         "radio": {"horizon_s": 10},
         "nodes": [
             robot | {"position_m": [62, 0], "velocity_mps": [8, 0]},

@@ -13,7 +13,6 @@ RADIO = {
     "gain_at_1m": 1e-4,
     "path_loss_exponent": 3.5,
     "range_m": 120,
-    "enforce_range": True,
     "samples": 20,
 }
 OBJECTIVE = {
@@ -45,15 +44,18 @@ def filtered(track):
 
 
 class Reference:
+    """The paper's model, in which no transfer slows another. `shared_reference` has the rest."""
+
     def __init__(self, document):
+        self.shared, self.now = document.get("network") != "independent", document.get("now_s", 0)
         self.nodes = {node["id"]: {"kind": "edge"} | node for node in document["nodes"]}
         self.flows = {flow["id"]: flow for flow in document["workflows"]}
         self.tasks = {(f["id"], t["id"]): t for f in self.flows.values() for t in f["tasks"]}
         self.goal = OBJECTIVE | document.get("objective", {})
         dues = [
-            f.get("release_s", 0) + f["deadline_s"]
+            max(f.get("release_s", 0) - self.now, 0) + (10 if "period_s" in f else f["deadline_s"])
             for f in self.flows.values()
-            if "deadline_s" in f
+            if "deadline_s" in f or "period_s" in f
         ]
         self.radio = RADIO | {"horizon_s": max(dues, default=10)} | document.get("radio", {})
         self.parents = {key: [] for key in self.tasks}
@@ -62,21 +64,28 @@ class Reference:
                 bits = arc.get("data_bits", self.tasks[name, arc["from"]].get("output_bits", 0))
                 self.parents[name, arc["to"]].append(((name, arc["from"]), bits))
         self.inner = {parent for arcs in self.parents.values() for parent, _ in arcs}
-        self.links = self._radio_links([{x["from"], x["to"]} for x in document.get("links", [])])
+        wired = [{x["from"], x["to"]} for x in document.get("links", [])]
+        deaf = set().union(*wired) if self.shared and "radio" not in document else set()
+        self.motions, self.homes = {}, {}
+        self.links = self._radio_links(wired, deaf)
         for ends in (("to", "from"), ("from", "to")):
             for link in document.get("links", []):
                 self.links[link[ends[0]], link[ends[1]]] = {"sure": 1} | link
         self.routes = {(a, b): self._route(a, b) for a in self.nodes for b in self.nodes}
 
-    def _radio_links(self, wired):
+    def _radio_links(self, wired, deaf):
         radio, paths, links = self.radio, {}, {}
         times = np.linspace(0, radio["horizon_s"], radio["samples"] + 1)[1:, None]
         for name, node in self.nodes.items():
+            if name in deaf and node["kind"] == "robot":
+                continue
             if "track" in node:
                 state = filtered(node["track"])
-                paths[name] = state[:2] + times * state[2:]
             elif "position_m" in node:
-                paths[name] = node["position_m"] + times * node.get("velocity_mps", [0, 0])
+                state = np.array([*node["position_m"], *node.get("velocity_mps", [0, 0])])
+            else:
+                continue
+            self.motions[name], paths[name] = state, state[:2] + times * state[2:]
 
         def link(a, b):
             apart = np.linalg.norm(paths[a] - paths[b], axis=1)
@@ -99,9 +108,10 @@ class Reference:
             heard = [
                 edge
                 for edge in edges
-                if link(robot, edge)["sure"] or {robot, edge} in wired or not radio["enforce_range"]
+                if link(robot, edge)["sure"] or {robot, edge} in wired or not self.shared
             ]
             home = sorted(heard, key=lambda edge: -link(robot, edge)["rate_bps"])[:1]
+            self.homes[robot] = home
             for other in home + [
                 peer for peer in robots if peer != robot and link(robot, peer)["sure"]
             ]:
@@ -173,8 +183,16 @@ class Reference:
         node = self.nodes[name]
         return node.get("energy_weight", (node["kind"] == "robot") / node.get("battery", 1))
 
+    def _sending(self, a, b, bits):
+        """Each sender on the route, with its joules."""
+        hops = self.routes[a, b] if bits else []
+        return [
+            (hop[0], self.links[hop].get("power_w", 0) * bits / self.links[hop]["rate_bps"])
+            for hop in hops
+        ]
+
     def _account(self, flow, placed):
-        owner, end, spent, risk = flow.get("owner"), 0, [], 0
+        owner, end, spent = flow.get("owner"), 0, []
         for task in flow["tasks"]:
             key = flow["id"], task["id"]
             name, start, finish = placed[key]
@@ -184,12 +202,13 @@ class Reference:
             sent = [(placed[parent][0], name, bits) for parent, bits in self.parents[key]]
             if owner is not None:
                 sent += [(owner, name, task.get("input_bits", 0)), (name, owner, back)]
-                risk += 1 - math.prod(self.links[hop]["sure"] for hop in self.routes[owner, name])
-            for a, b, bits in sent:
-                for hop in self.routes[a, b] if bits else []:
-                    link = self.links[hop]
-                    spent.append((hop[0], link.get("power_w", 0) * bits / link["rate_bps"]))
-        latency, risk = end - flow.get("release_s", 0), risk / len(flow["tasks"])
+            spent += [part for transfer in sent for part in self._sending(*transfer)]
+        return self._priced(flow, [placed[flow["id"], t["id"]][0] for t in flow["tasks"]], end, spent)
+
+    def _priced(self, flow, hosts, end, spent):
+        routes = [self.routes[flow["owner"], name] for name in hosts if "owner" in flow]
+        risk = sum(1 - math.prod(self.links[hop]["sure"] for hop in x) for x in routes) / len(hosts)
+        latency = end - flow.get("release_s", 0)
         share, deadline = flow.get("time_weight", 0.5), flow.get("deadline_s", math.inf)
         cost = share * latency + (1 - share) * sum(self._weight(n) * joules for n, joules in spent)
         cost += (
@@ -199,7 +218,9 @@ class Reference:
         return end, latency, spent, latency > deadline + 1e-6, risk, cost
 
     def metrics(self, placed):
-        accounts = [self._account(flow, placed) for flow in self.flows.values()]
+        return self._summary([self._account(flow, placed) for flow in self.flows.values()])
+
+    def _summary(self, accounts):
         ends, latencies, spent, late, risks, costs = zip(*accounts, strict=True)
         power, count = 1 + self.goal["alpha"], len(costs)
         fair = (sum(cost**power for cost in costs) / count) ** (1 / power)
