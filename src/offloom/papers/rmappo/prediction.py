@@ -13,7 +13,7 @@ from offloom.papers.evidence import Score
 from offloom.papers.experiment import Arm, Experiment
 from offloom.papers.rmappo.budgets import Budget
 from offloom.papers.views import means
-from offloom.workflow.checks.evaluation import replay
+from offloom.workflow.checks.replay import replay
 from offloom.workflow.model.forecast import forecast_m
 
 _Forecast = Callable[[dict[str, Any], list, float], tuple[list, list]]
