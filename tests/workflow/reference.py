@@ -203,7 +203,9 @@ class Reference:
             if owner is not None:
                 sent += [(owner, name, task.get("input_bits", 0)), (name, owner, back)]
             spent += [part for transfer in sent for part in self._sending(*transfer)]
-        return self._priced(flow, [placed[flow["id"], t["id"]][0] for t in flow["tasks"]], end, spent)
+        return self._priced(
+            flow, [placed[flow["id"], t["id"]][0] for t in flow["tasks"]], end, spent
+        )
 
     def _priced(self, flow, hosts, end, spent):
         routes = [self.routes[flow["owner"], name] for name in hosts if "owner" in flow]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.workflow.reference import Reference
+from tests.workflow.reference import Reference, assert_same_metrics
 
 SLACK = 1e-6
 
@@ -63,6 +63,14 @@ def drained(flows):
 
 
 class SharedReference(Reference):
+    def __init__(self, document):
+        super().__init__(document)
+        for name, flow in self.flows.items():
+            # A stream's frame 0 is its next one.
+            while "period_s" in flow and flow.get("release_s", 0) < self.now - 1e-12:
+                flow = flow | {"release_s": flow.get("release_s", 0) + flow["period_s"]}
+            self.flows[name] = flow
+
     def resource(self, hop):
         """Its name in a plan's metrics."""
         link = self.links[hop]
@@ -84,7 +92,11 @@ class SharedReference(Reference):
             if self.shared and "radio" in self.links[hop]:
                 gap, speed = (self.motions[hop[0]] - self.motions[hop[1]]).reshape(2, 2)
                 if speed.any():
-                    square = [speed @ speed, 2 * gap @ speed, gap @ gap - self.radio["range_m"] ** 2]
+                    square = [
+                        speed @ speed,
+                        2 * gap @ speed,
+                        gap @ gap - self.radio["range_m"] ** 2,
+                    ]
                     first, last = self.now + np.sort(np.roots(square).real)
                     opens, closes = max(opens, first), min(closes, last)
         return opens, closes
@@ -176,7 +188,9 @@ class SharedReference(Reference):
                 or self.run(job[:2], node) == math.inf
             ):
                 return {"node"}
-        if any(self.send(x.sender, x.receiver, x.bits) == math.inf for _, x in self._unsent(placed)):
+        if any(
+            self.send(x.sender, x.receiver, x.bits) == math.inf for _, x in self._unsent(placed)
+        ):
             return {"node"}
         sent, held = self.transfers(placed), Counter()
         found = {"lost" for x in sent if x.arrives > self.window(x.sender, x.receiver)[1] + SLACK}
@@ -194,7 +208,9 @@ class SharedReference(Reference):
         for name, node in self.nodes.items():
             if held[name] > node.get("memory_bytes", math.inf):
                 found.add("memory")
-            most = max((sum(s <= at < f for s, f in spans[name]) for at, _ in spans[name]), default=0)
+            most = max(
+                (sum(s <= at < f for s, f in spans[name]) for at, _ in spans[name]), default=0
+            )
             if most > node.get("cores", 1):
                 found.add("cores")
         return found
@@ -258,3 +274,35 @@ def jobs(plan):
         (x["workflow"], x["task"], x.get("frame", 0)): (x["node"], x["start_s"], x["finish_s"])
         for x in plan["schedule"]
     }
+
+
+def assert_same_transfers(plan, reference):
+    """A plan file lists the transfers that the reference finds for its schedule, to 1e-9."""
+    ours = [
+        (
+            x["workflow"],
+            x["task"],
+            x.get("frame", 0),
+            x["from"],
+            x["to"],
+            x["bits"],
+            x["finish_s"],
+            x["start_s"],
+        )
+        for x in plan["transfers"]
+    ]
+    theirs = [
+        (*x.job, x.sender, x.receiver, x.bits, x.arrives, x.leaves)
+        for x in reference.transfers(jobs(plan))
+    ]
+    assert [x[:5] for x in sorted(ours)] == [x[:5] for x in sorted(theirs)]
+    figures = ([x[5:] for x in sorted(rows)] for rows in (ours, theirs))
+    np.testing.assert_allclose(*figures, rtol=1e-9)
+
+
+def assert_same_figures(metrics, reference, placed):
+    """Idle media aside, the metrics are the reference's."""
+    busy = {name: load for name, load in metrics["resource_utilisation"].items() if load}
+    expected = reference.metrics(placed)
+    expected["resource_utilisation"] = +Counter(expected["resource_utilisation"])
+    assert_same_metrics(metrics | {"resource_utilisation": busy}, expected)
