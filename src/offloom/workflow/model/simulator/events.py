@@ -97,6 +97,17 @@ def _send(state: State, job: int, row: int, sender: int, receiver: int, bits: fl
 
 
 @kernel(allocates=False, internal=True, inlined=True)
+def _serve_too(state: State, transfer: np.record, row: int, bits: float) -> None:
+    """Add a dependency to a transfer. The one that lacks the most bits comes first, and is sent."""
+    if bits > transfer.bits:
+        state.next_row[row] = transfer.row
+        transfer.row, transfer.bits = row, bits
+    else:
+        state.next_row[row] = state.next_row[transfer.row]
+        state.next_row[transfer.row] = row
+
+
+@kernel(allocates=False, internal=True, inlined=True)
 def _mark_changed(state: State, node: int) -> None:
     if not state.hosts[node].changed:
         state.hosts[node].changed = True
@@ -131,13 +142,12 @@ def _finish(arrays: Arrays, conditions: Conditions, state: State, number: int) -
         if receiver == job.node or given.bits == 0:
             _receive(state, given.child + frame.offset)
         elif common and there.sent_at == clock.events:  # The output is on its way there already.
-            state.next_row[row] = state.next_row[there.sent_row]
-            state.next_row[there.sent_row] = row
+            _serve_too(state, state.transfers[there.sent], row, given.bits)
         else:
             state.next_row[row] = NOBODY
-            _send(state, number, row, job.node, receiver, given.bits)
             if common:
-                there.sent_at, there.sent_row = clock.events, row
+                there.sent_at, there.sent = clock.events, clock.transfers
+            _send(state, number, row, job.node, receiver, given.bits)
     owner, bits = arrays.workflows[frame.workflow].owner, returned_bits(arrays, job.task)
     if owner != NOBODY and owner != job.node and bits > 0:
         _send(state, number, RETURN, job.node, owner, bits)

@@ -29,7 +29,7 @@ TRANSFER = record("bits leave_s arrive_s", "job row sender receiver route")
 """The `job` sends it, or gets it as its input. `row` is the first dependency that it serves."""
 INPUT, RETURN = -1, -2
 
-_HOST = record("load", "idle_cores queue reserved sent_at sent_row", "changed")
+_HOST = record("load", "idle_cores queue reserved sent_at sent", "changed")
 _CLOCK = record("now_s", "released transfers launched arrived changed finished lost events work")
 """`lost` is a transfer that had no route when it needed one, or `NOBODY`."""
 
