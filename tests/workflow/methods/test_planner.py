@@ -16,6 +16,7 @@ from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.scenarios.example import example
 from tests.workflow.cases import (
     CLASSIC,
+    NETWORKS,
     assorted,
     drifting_robot,
     islands,
@@ -23,7 +24,10 @@ from tests.workflow.cases import (
     layered,
     machines,
 )
+from tests.workflow.crowded import mixed
 from tests.workflow.reference import Reference, placements
+
+on_both_networks = pytest.mark.parametrize("network", NETWORKS)
 
 
 def rank_key(plan):
@@ -71,22 +75,25 @@ def test_the_planner_gains_on_realistic_sizes():
         assert loss < share * offloom.plan(instance, rival).metrics["loss"]
 
 
-def test_a_seed_fixes_the_plan():
-    instance = offloom.generate("workflow")
+@on_both_networks
+def test_a_seed_fixes_the_plan(network):
+    instance = offloom.generate("workflow", network=network)
     a, b, c = (offloom.plan(instance, steps=200_000, seed=seed).to_dict() for seed in (0, 0, 1))
     assert a == b != c
 
 
-def test_a_time_limit_ends_any_budget():
-    instance = offloom.generate("workflow", robots=5, tasks=5)
+@on_both_networks
+def test_a_time_limit_ends_any_budget(network):
+    instance = offloom.generate("workflow", robots=5, tasks=5, network=network)
     for method in ("planner", "exact"):
         plan = offloom.plan(instance, method, steps=10**15, time_limit_s=0.05)
         assert not plan.metrics["optimal"]
         assert plan.metrics["lower_bound"] < plan.metrics["loss"]
 
 
-def test_an_earlier_plan_is_kept_and_survives_changes(tmp_path):
-    instance = offloom.generate("workflow")
+@on_both_networks
+def test_an_earlier_plan_is_kept_and_survives_changes(network, tmp_path):
+    instance = offloom.generate("workflow", network=network)
     earlier = offloom.plan(instance, steps=2_000_000)
     earlier.save(tmp_path / "plan.json")
     for start in (earlier, earlier.to_dict(), tmp_path / "plan.json"):
@@ -102,9 +109,10 @@ def test_an_earlier_plan_is_kept_and_survives_changes(tmp_path):
 
 @pytest.mark.parametrize("method", ["planner", "exact"])
 @pytest.mark.parametrize(("deadlines", "late"), [("hard", 0), ("soft", 1)])
-def test_hard_deadlines_come_before_the_loss(method, deadlines, late):
+@on_both_networks
+def test_hard_deadlines_come_before_the_loss(method, deadlines, late, network):
     """Only the costly server is quick enough."""
-    document = drifting_robot() | {"objective": {"deadlines": deadlines}}
+    document = drifting_robot() | {"network": network, "objective": {"deadlines": deadlines}}
     document["nodes"][1:] = [document["nodes"][1] | {"power_w": 1e4}]
     del document["links"], document["workflows"][0]["tasks"][1]["runtime_s"]
     plan = offloom.plan(document, method)
@@ -113,19 +121,22 @@ def test_hard_deadlines_come_before_the_loss(method, deadlines, late):
     assert len(plan.remarks()) == late
 
 
-def test_an_overloaded_node_gives_up_the_fewest_workflows():
+@on_both_networks
+def test_an_overloaded_node_gives_up_the_fewest_workflows(network):
     """Earliest deadline first is late with four; dropping the long job saves the others."""
     jobs = {"long": (5, 5), "a": (2, 6), "b": (2, 6.5), "c": (2, 7), "d": (2, 8)}
     flows = [
         {"id": name, "deadline_s": due, "tasks": [{"id": "t", "cycles": size}]}
         for name, (size, due) in jobs.items()
     ]
-    [sentence] = offloom.plan(machines(1, cpu_hz=[1]) | {"workflows": flows}).missed_deadlines()
+    document = machines(1, cpu_hz=[1]) | {"network": network, "workflows": flows}
+    [sentence] = offloom.plan(document).missed_deadlines()
     assert "'long' ends 8 s after its deadline of 5 s: task 't' of 'long' waits" in sentence
 
 
-def test_a_hopeless_deadline_is_called_so():
-    document = drifting_robot()
+@on_both_networks
+def test_a_hopeless_deadline_is_called_so(network):
+    document = drifting_robot() | {"network": network}
     document["workflows"][0]["deadline_s"] = 0.4
     assert "no plan can meet it" in offloom.plan(document).missed_deadlines()[0]
 
@@ -148,16 +159,19 @@ def test_a_cut_network_strands_a_baseline_but_not_the_planner():
 
 
 @pytest.mark.parametrize("method", ["planner", "exact"])
-def test_a_network_too_cut_names_the_stranded_task(method):
+@on_both_networks
+def test_a_network_too_cut_names_the_stranded_task(method, network):
+    document = islands({"a": {"pin": ["m0"]}, "b": {"pin": ["m1"]}, "join": {}})
     with pytest.raises(offloom.NoPlanError, match="task 'join' of 'w' is stranded"):
-        offloom.plan(islands({"a": {"pin": ["m0"]}, "b": {"pin": ["m1"]}, "join": {}}), method)
+        offloom.plan(document | {"network": network}, method)
 
 
-def test_a_deep_chain_is_planned_and_proven_by_its_bound():
+@on_both_networks
+def test_a_deep_chain_is_planned_and_proven_by_its_bound(network):
     tasks = [{"id": str(n), "cycles": 6, "output_bits": 1} for n in range(20_000)]
     arcs = [{"from": str(n + 1), "to": str(n)} for n in range(19_999)]
     flow = {"id": "w", "tasks": tasks, "dependencies": arcs}
-    instance = offloom.load(machines(2, cpu_hz=[2, 3]) | {"workflows": [flow]})
+    instance = offloom.load(machines(2, cpu_hz=[2, 3]) | {"network": network, "workflows": [flow]})
     metrics = offloom.plan(instance).metrics
     assert (metrics["loss"], metrics["optimal"]) == (40_000, True)
     with pytest.raises(offloom.InputError, match="exact takes at most 30 tasks"):
@@ -167,6 +181,7 @@ def test_a_deep_chain_is_planned_and_proven_by_its_bound():
 def test_uncompiled_kernels_give_the_same_plans(tmp_path):
     """Python also checks every index, which compiled code does not."""
     documents = [joined(assorted(seed, 12, 4)) for seed in range(2)]
+    documents.append(mixed(14, 6))
     script = (
         "import json, sys, offloom;"
         "print([offloom.plan(x, steps=40_000).metrics['loss'] for x in json.load(sys.stdin)])"

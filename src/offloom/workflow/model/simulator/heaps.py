@@ -8,7 +8,7 @@ from offloom.core.jit.kernel import kernel
 from offloom.core.jit.records import record
 from offloom.workflow.arrays import NOBODY
 
-_ENTRY = record("time_s", "item")
+_ENTRY = record("time_s", "number")  # Uncompiled, a field called `item` is hidden by a method.
 HEAP_NODE = record("key", "left right")
 """An item of a skew heap. Many heaps share one table of them, and each is known by its root."""
 
@@ -17,7 +17,7 @@ class Agenda(NamedTuple):
     """A binary heap of numbered items by time, in which an item's time can change."""
 
     entries: np.ndarray
-    """From 1. Entry 0 holds the size as its item."""
+    """From 1. Entry 0 holds the size as its number."""
     place: np.ndarray
     """[item]: its entry, or 0."""
 
@@ -30,27 +30,27 @@ def new_agenda(items: int) -> Agenda:
 @kernel(allocates=False, internal=True, inlined=True)
 def next_time_s(agenda: Agenda) -> float:
     """The earliest time; infinite if there is none."""
-    return agenda.entries[1].time_s if agenda.entries[0].item else np.inf
+    return agenda.entries[1].time_s if agenda.entries[0].number else np.inf
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def _put(agenda: Agenda, place: int, item: int, time_s: float) -> None:
-    agenda.entries[place].time_s, agenda.entries[place].item = time_s, item
+    agenda.entries[place].time_s, agenda.entries[place].number = time_s, item
     agenda.place[item] = place
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def _sift(agenda: Agenda, place: int, item: int, time_s: float) -> None:
-    entries, size = agenda.entries, agenda.entries[0].item
+    entries, size = agenda.entries, agenda.entries[0].number
     while place > 1 and entries[place >> 1].time_s > time_s:
-        _put(agenda, place, entries[place >> 1].item, entries[place >> 1].time_s)
+        _put(agenda, place, entries[place >> 1].number, entries[place >> 1].time_s)
         place >>= 1
     while 2 * place <= size:
         child = 2 * place
         child += child < size and entries[child + 1].time_s < entries[child].time_s
         if entries[child].time_s >= time_s:
             break
-        _put(agenda, place, entries[child].item, entries[child].time_s)
+        _put(agenda, place, entries[child].number, entries[child].time_s)
         place = child
     _put(agenda, place, item, time_s)
 
@@ -60,16 +60,16 @@ def set_time(agenda: Agenda, item: int, time_s: float) -> None:
     """Add the item, or move it."""
     place = agenda.place[item]
     if place == 0:
-        place = agenda.entries[0].item = agenda.entries[0].item + 1
+        place = agenda.entries[0].number = agenda.entries[0].number + 1
     _sift(agenda, place, item, time_s)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def take_next(agenda: Agenda) -> int:
     """Remove the earliest item, and give it."""
-    item, last = agenda.entries[1].item, agenda.entries[agenda.entries[0].item]
-    agenda.entries[0].item -= 1
-    _sift(agenda, 1, last.item, last.time_s)
+    item, last = agenda.entries[1].number, agenda.entries[agenda.entries[0].number]
+    agenda.entries[0].number -= 1
+    _sift(agenda, 1, last.number, last.time_s)
     agenda.place[item] = 0
     return item
 
