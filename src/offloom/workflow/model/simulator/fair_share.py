@@ -2,7 +2,7 @@
 
 Flows between the same two nodes have the same rate, so a route stands for all of them. It counts
 the bits that each has been served, and a flow ends when that count reaches its own mark. A change
-spreads only through resources that limit some route, so the rest of the network is left alone.
+spreads from a resource only to the routes that it limits, so the other routes keep their rates.
 """
 
 from typing import NamedTuple
@@ -24,17 +24,19 @@ from offloom.workflow.model.simulator.heaps import (
 
 _ROUTE = record(
     "rate_bps new_bps served_bits since_s opens_s closes_s",
-    "sender receiver first_use end_use flows counted first_flow",
+    "sender receiver first_use end_use flows counted first_flow bottleneck",
     "changing",
 )
-"""`counted` is the number of flows that `rate_bps` and the resources' `used` were found for."""
+"""`counted` is the number of flows that `rate_bps` and the resources' `used` were found for.
+`bottleneck` is a full resource on which no route has a higher rate."""
 _USE = record("s_per_bit", "resource route before after")
 """What a route takes of a resource. The busy routes on a resource are linked in a list."""
-_RESOURCE = record("used left demand load", "first_use routes unset taking_part", "limiting")
+_RESOURCE = record("used left demand load", "first_use routes unset", "taking_part limiting")
 _COUNTS = record(ints="routes changing")
 
 # Routes are remembered from one simulation to the next, with this much room to spare.
 _ROOM = 3
+_SAME_RATE = 1 + 1e-13
 
 
 class Links(NamedTuple):
@@ -197,30 +199,33 @@ def _gather(links: Links) -> int:
         route.new_bps, done = -1.0 if route.flows else 0.0, done + 1
         for use in links.uses[route.first_use : route.end_use]:
             resource = links.resources[use.resource]
-            if resource.taking_part == 0:
+            if not resource.taking_part:
                 links.touched[touched], touched = use.resource, touched + 1
-                resource.demand, resource.unset = 0.0, 0
+                resource.demand, resource.unset, resource.taking_part = 0.0, 0, True
                 place = resource.first_use if resource.limiting and resource.routes else NOBODY
                 while place != NOBODY:
-                    _mark_changing(links, links.uses[place].route)
-                    place = links.uses[place].after
-            resource.taking_part += 1
+                    other, place = links.uses[place].route, links.uses[place].after
+                    if links.routes[other].bottleneck == use.resource:
+                        _mark_changing(links, other)
             resource.unset += route.flows > 0
             resource.demand += route.flows * use.s_per_bit
             resource.used -= route.counted * route.rate_bps * use.s_per_bit
         route.counted = 0
     for number in links.touched[:touched]:
         resource = links.resources[number]
-        # From here on it counts the busy routes that keep their rates.
-        resource.taking_part = resource.routes - resource.unset
-        resource.used *= resource.taking_part > 0
-        resource.left = 1 - resource.used
+        resource.used *= resource.unset < resource.routes
+        resource.left, resource.limiting, resource.taking_part = 1 - resource.used, False, False
     return touched
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _set_rates_on(links: Links, full: np.record, level_bps: float) -> float:
-    """Give the routes on a full resource that have no rate yet an equal one, and return it."""
+def _set_rates_on(links: Links, number: int, level_bps: float) -> float:
+    """Give the routes on a full resource that have no rate yet an equal one, and return it.
+
+    A route there that was left out, and is faster, must give way: it is marked as changing.
+    """
+    full = links.resources[number]
+    full.limiting = True
     if full.unset < full.routes:  # Sums that were taken apart have lost digits.
         full.left, full.demand, place = 1.0, 0.0, full.first_use
         while place != NOBODY:
@@ -230,9 +235,12 @@ def _set_rates_on(links: Links, full: np.record, level_bps: float) -> float:
             full.left -= route.flows * use.s_per_bit * max(route.new_bps, 0.0)
     level_bps, place = max(level_bps, full.left / full.demand), full.first_use
     while place != NOBODY:
-        route, place = links.routes[links.uses[place].route], links.uses[place].after
-        if route.new_bps < 0:
-            route.new_bps = level_bps
+        on_it, place = links.uses[place].route, links.uses[place].after
+        route = links.routes[on_it]
+        if route.new_bps > level_bps * _SAME_RATE:
+            _mark_changing(links, on_it)
+        elif route.new_bps < 0:
+            route.new_bps, route.bottleneck = level_bps, number
             for use in links.uses[route.first_use : route.end_use]:
                 resource = links.resources[use.resource]
                 resource.left -= route.flows * use.s_per_bit * level_bps
@@ -242,11 +250,8 @@ def _set_rates_on(links: Links, full: np.record, level_bps: float) -> float:
 
 
 @kernel(allocates=False, internal=True, inlined=True)
-def _fill(links: Links, touched: int) -> int:
-    """Raise the rates together, and fix those on each resource as it fills.
-
-    Gives `NOBODY`, or a resource that filled while it also carries routes that were left out.
-    """
+def _fill(links: Links, touched: int) -> None:
+    """Raise the rates together, and fix those on each resource as it fills."""
     level_bps = 0.0
     while True:
         full, least_bps, place = NOBODY, np.inf, 0
@@ -261,27 +266,22 @@ def _fill(links: Links, touched: int) -> int:
             if full == NOBODY or fills_at_bps < least_bps:
                 full, least_bps = number, fills_at_bps
             place += 1
-        if full == NOBODY or links.resources[full].taking_part:
-            return full
-        level_bps = _set_rates_on(links, links.resources[full], level_bps)
-        links.resources[full].taking_part = -1  # It limits a route.
+        if full == NOBODY:
+            return
+        level_bps = _set_rates_on(links, full, level_bps)
 
 
 @kernel(allocates=False, internal=True, inlined=True)
 def share(links: Links, now_s: float) -> int:
     """Find the rates after flows have begun or ended. Gives the number of routes that it took."""
-    while True:
+    changed = touched = 0
+    while changed < links.counts[0].changing:
         touched = _gather(links)
-        wider = _fill(links, touched)
-        for number in links.touched[:touched]:
-            resource = links.resources[number]
-            if wider == NOBODY:
-                resource.limiting, resource.used = resource.taking_part < 0, 1 - resource.left
-            resource.taking_part = 0
-        if wider == NOBODY:
-            break
-        links.resources[wider].limiting = True
-    changed, links.counts[0].changing = links.counts[0].changing, 0
+        changed = links.counts[0].changing
+        _fill(links, touched)
+    links.counts[0].changing = 0
+    for number in links.touched[:touched]:
+        links.resources[number].used = 1 - links.resources[number].left
     for number in links.changing[:changed]:
         route = links.routes[number]
         _serve_until(route, now_s)
