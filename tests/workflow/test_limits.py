@@ -58,8 +58,8 @@ def test_exact():
 
 def test_a_plan():
     entry = Placement(workflow="w", task="a", node="r")
-    with pytest.raises(offloom.InputError, match="give at most 100,000"):
-        offloom.check(drifting_robot(), {"schedule": [entry] * 100_001})
+    with pytest.raises(offloom.InputError, match="give at most 400,000"):
+        offloom.check(drifting_robot(), {"schedule": [entry] * 400_001})
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import offloom
-from tests.workflow.cases import assorted, joined
+from tests.workflow.cases import NETWORKS, assorted, joined
 
 METHODS = list(offloom.methods("workflow"))
 
@@ -25,10 +25,11 @@ def renamed(value, names):
     return names.get(value, value)
 
 
+@pytest.mark.parametrize("network", NETWORKS)
 @pytest.mark.parametrize("method", METHODS)
-def test_every_methods_plan_passes_check_through_its_file(method, tmp_path):
+def test_every_methods_plan_passes_check_through_its_file(method, network, tmp_path):
     for seed in range(500, 508):
-        instance = offloom.load(joined(assorted(seed, 3 + seed % 12, 2 + seed % 4)))
+        instance = offloom.load(joined(assorted(seed, 3 + seed % 12, 2 + seed % 4, network)))
         plan = planned(instance, method)
         plan.save(tmp_path / "plan.json")
         verdict = offloom.check(instance, tmp_path / "plan.json")
@@ -65,7 +66,7 @@ def test_a_faster_node_at_equal_power_never_worsens_the_optimum():
 
 
 def test_instances_round_trip_through_files(tmp_path):
-    documents = [assorted(seed, 12, 4) for seed in range(580, 590)]
+    documents = [assorted(seed, 12, 4, NETWORKS[seed % 2]) for seed in range(580, 590)]
     documents[0]["nodes"][0]["extra"] = {"naïve": [1, None, {"empty": None}]}
     documents.append(offloom.generate("workflow", robots=2, tasks=4).to_dict())
     for document in documents:

@@ -68,6 +68,7 @@ def site(power_w, **flow):
     server = {"id": "server", "power_w": power_w, "energy_weight": 1}
     return offloom.load({
         "problem": "workflow",
+        "network": "independent",
         "objective": {"deadlines": "soft"},
         "nodes": [{"id": "robot", "kind": "robot"}, server],
         "links": [{"from": "robot", "to": "server", "rate_bps": 2}],

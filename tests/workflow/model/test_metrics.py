@@ -5,7 +5,7 @@ import math
 import pytest
 
 import offloom
-from tests.workflow.cases import assorted, drifting_robot, machines
+from tests.workflow.cases import NETWORKS, assorted, drifting_robot, machines
 from tests.workflow.reference import Reference, assert_same_metrics, placements
 
 
@@ -60,9 +60,10 @@ def test_a_huge_alpha_gives_the_worst_cost():
     assert offloom.plan(document).metrics["loss"] == pytest.approx(30)
 
 
-def test_extreme_numbers_give_finite_plans():
+@pytest.mark.parametrize("network", NETWORKS)
+def test_extreme_numbers_give_finite_plans(network):
     for size, speed in [(1e30, 1e-30), (1e-30, 1e30), (1e30, 1e30), (0, 1)]:
-        document = drifting_robot()
+        document = drifting_robot() | {"network": network}
         document["links"][0]["rate_bps"] = speed
         for node in document["nodes"]:
             node.update(cpu_hz=speed, power_w=size, battery=1e-30)
