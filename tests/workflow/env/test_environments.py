@@ -47,7 +47,7 @@ def test_generated_graphs_have_one_entry_one_exit_and_few_parents():
 
 
 def test_every_option_of_the_generator_changes_the_instance():
-    others = {"kind": "makespan", "deadlines": "hard", "enforce_range": True}
+    others = {"kind": "makespan", "deadlines": "hard", "network": "independent"}
     base = {"robots": 3, "tasks": 8}
     plain = offloom.generate("workflow", **base).to_dict()
     for name, value in Scenario.parse(base).model_dump(exclude={"extra"}).items():

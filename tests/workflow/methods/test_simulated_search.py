@@ -165,3 +165,17 @@ def test_a_file_of_version_1_says_when_shared_links_would_make_its_plan_late(cam
     assert "more deadline(s)" in notice
     assert 'set network to "shared"' in notice
     assert offloom.plan(cameras | {"version": 1}, "local").notices == []
+
+
+def test_a_workflow_without_an_owner_is_kept_off_a_radio_link_that_ends():
+    leaving = {"id": "a", "cpu_hz": 3.6e9, "position_m": [96, 11], "velocity_mps": [3.8, 4.8]}
+    nodes = [leaving | {"kind": "robot"}, {"id": "b", "kind": "robot", "position_m": [17, 71]}]
+    tasks = [
+        {"id": "first", "cycles": 4.4e9, "output_bits": 4.1e6},
+        {"id": "second", "runtime_s": {"robot": 2}},
+    ]
+    flow = {"id": "w", "period_s": 3, "tasks": tasks}
+    flow["dependencies"] = [{"from": "first", "to": "second"}]
+    document = {"problem": "workflow", "nodes": nodes, "workflows": [flow]}
+    for method in BASELINES:
+        assert offloom.check(document, offloom.plan(document, method)).valid

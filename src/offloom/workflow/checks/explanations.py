@@ -45,7 +45,7 @@ def late_workflows(
                 f"{job_name(instance, simulation, job)} waits longest, {waits_s[job]:.4g} s for "
                 f"{node_name(instance, schedule.node[job])}"
             ]
-        if crowding and delay_s > TOLERANCE_S:
+        if crowding and delay_s > flow.deadline_s / 100:
             causes.append(crowding.cause(frame))
         causes = causes or [
             "no task waits, but its runs and transfers take that long on the nodes chosen"

@@ -88,7 +88,7 @@ def _jobs(
     if conditions is None:
         return None, tasks
     np.maximum.at(counts, flows, numbers + 1)
-    if numbers.any():
+    if any(entry.frame is not None for entry in entries):
         counts = np.maximum(counts, frames_in(arrays, conditions, LEAST_PERIODS))
         if not within_limits(arrays, conditions, counts):
             raise InputError(

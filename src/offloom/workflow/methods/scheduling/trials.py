@@ -3,6 +3,7 @@
 import numpy as np
 
 from offloom.core.errors import NoPlanError
+from offloom.core.limits import LARGEST
 from offloom.workflow.arrays import NOBODY, ROBOT, Conditions
 from offloom.workflow.checks.explanations import held_jobs
 from offloom.workflow.checks.violations import lost_transfers
@@ -145,8 +146,11 @@ class Trials:
         rule, tasks = plain_rule(arrays), np.arange(len(arrays.tasks))
         leaving = (conditions.hops["closes_s"] < np.inf).any(axis=1)
         leaving &= arrays.nodes["kind"] == ROBOT
-        owner = arrays.workflows["owner"][:, None]
-        risky = (leaving | leaving[owner] & (owner != NOBODY)) & (np.arange(len(leaving)) != owner)
+        # A workflow falls back on its owner, or else on the node that can run most of it.
+        total_s = np.add.reduceat(np.minimum(arrays.run_s, LARGEST), arrays.workflows["first_task"])
+        owner = arrays.workflows["owner"]
+        base = np.where(owner == NOBODY, total_s.argmin(axis=1), owner)[:, None]
+        risky = (leaving | leaving[base]) & (np.arange(len(leaving)) != base)
         rule.tier[:] = 2 * (risky & cut_off[:, None])[arrays.tasks["workflow"]]
         rule.tier[tasks, schedule.node] -= 1
         if self._limited:

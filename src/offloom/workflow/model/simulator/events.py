@@ -61,7 +61,8 @@ def restart(arrays: Arrays, conditions: Conditions, state: State) -> None:
         job.stage, job.ready_s = STARTED if job.fixed else WAITING, np.inf
         if job.fixed:
             state.hosts[job.node].idle_cores -= job.finish_s > job.start_s
-            set_time(state.timers, number, job.finish_s)
+            if not job.follows:
+                set_time(state.timers, number, job.finish_s)
         else:
             _reserve(state, number)
 
@@ -132,6 +133,8 @@ def _finish(arrays: Arrays, conditions: Conditions, state: State, number: int) -
     job, clock = state.jobs[number], state.clock[0]
     frame, task = state.frames[job.frame], arrays.tasks[job.task]
     clock.finished += 1
+    if job.next_fixed != NOBODY:
+        set_time(state.timers, job.next_fixed, state.jobs[job.next_fixed].finish_s)
     frame.end_s = max(frame.end_s, job.finish_s)
     state.hosts[job.node].idle_cores += job.finish_s > job.start_s
     _mark_changed(state, job.node)

@@ -50,7 +50,10 @@ class Simulation:
         """Run the transfers of jobs that start and finish as given, whether or not they can."""
         jobs = self.state.jobs
         jobs["node"], jobs["start_s"], jobs["finish_s"] = schedule
-        jobs["fixed"] = True
+        by_finish = schedule.finish_s.argsort(kind="stable")
+        jobs["next_fixed"][by_finish] = np.append(by_finish[1:], NOBODY)
+        jobs["fixed"] = jobs["follows"] = True
+        jobs["follows"][by_finish[0]] = False
         return self.play_jobs()
 
     @property

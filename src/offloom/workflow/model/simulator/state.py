@@ -13,15 +13,16 @@ from offloom.workflow.model.simulator.heaps import HEAP_NODE, Agenda, new_agenda
 
 JOB = record(
     "rank hold_s luck ready_s start_s finish_s",
-    "task frame next_frame node waiting stage",
-    "reserved fixed",
+    "task frame next_frame next_fixed node waiting stage",
+    "reserved fixed follows",
 )
 """A task in one frame, with what is decided for it and what becomes of it.
 
 A free core takes the ready job of least `rank`, and no job starts before its `hold_s`. A `reserved`
 job lets none of higher rank start on its node before it does. A `fixed` job runs from its given
 `start_s` to its `finish_s`, ready or not. `luck` multiplies its run time, `ready_s` is when its
-data had arrived, and `next_frame` is the same task's job in the frame after.
+data had arrived, and `next_frame` is the same task's job in the frame after. A fixed job that
+`follows` another, as its `next_fixed`, is timed only when that one ends, to keep the agenda short.
 """
 WAITING, HELD, QUEUED, STARTED = range(4)
 
@@ -94,6 +95,7 @@ def _jobs(arrays: Arrays, frames: np.ndarray) -> np.ndarray:
     jobs = np.zeros(len(frame), JOB)
     jobs["task"] = task = np.arange(len(frame)) - frames["offset"][frame]
     jobs["frame"], jobs["luck"], jobs["next_frame"] = frame, 1.0, NOBODY
+    jobs["next_fixed"] = NOBODY
     if len(frames) > len(sizes):
         by_task = task.argsort(kind="stable")
         same = task[by_task[1:]] == task[by_task[:-1]]

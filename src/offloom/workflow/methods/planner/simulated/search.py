@@ -138,6 +138,7 @@ def _improve(trials: Trials, bound: tuple[int, float], seed: int, known: bool) -
             _round(trials, walk, rng, heating, left if left < 2 * steps else steps)
             idle = 0 if _better(trials.rank, before, _GAIN) else idle + simulations
             converged = budget.default and idle >= (1 if known else patience)
+            converged &= known or trials.rank[:2] <= (0, bound[0])
             if converged or budget.used >= 1 or _reaches(trials.rank, bound):
                 break
     trials.drop_needless_waits()
