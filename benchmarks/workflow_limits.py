@@ -69,20 +69,24 @@ def overrun_s(instance, method, limit_s):
 
 
 def main():
-    methods = sys.argv[1:] or ["planner", "exact", "heft", "greedy", "edge", "random", "rmappo"]
+    methods = sys.argv[1:] or ["planner", "exact", "heft", "greedy-shared", "random", "rmappo"]
     for method in methods:  # Loads the kernels.
-        offloom.plan(CLASSIC, method, time_limit_s=0.05)
-        offloom.plan(CLASSIC, method)
+        for instance in (CLASSIC, site(10, 3, parents=2)):
+            offloom.plan(instance, method, time_limit_s=0.05)
+            offloom.plan(instance, method)
 
-    def rows():
+    def rows(network):
         for name, (tasks, nodes, shape) in SHAPES.items():
-            instance = offloom.load(site(tasks, nodes, **shape))
+            instance = offloom.load(site(tasks, nodes, **shape) | {"network": network})
             worst_s = [max(overrun_s(instance, m, limit) for limit in LIMITS_S) for m in methods]
             yield [name, *(duration(seconds) if seconds else "0" for seconds in worst_s)]
 
     print(machine())
-    title = f"The longest overrun of limits of {', '.join(map(str, LIMITS_S))} s"
-    print_table(title, ["instance", *(f"`{method}`" for method in methods)], rows())
+    for network in ("independent", "shared"):
+        title = (
+            f"The longest overrun of limits of {', '.join(map(str, LIMITS_S))} s, {network} links"
+        )
+        print_table(title, ["instance", *(f"`{method}`" for method in methods)], rows(network))
 
 
 if __name__ == "__main__":

@@ -26,12 +26,17 @@ class Budget:
         self.default = not steps and not time_limit_s
         """Whether the user set neither, so that a search may stop once it has converged."""
         self.timed = time_limit_s is not None
-        self.deadline = Deadline(time_limit_s)
+        self.deadline, self._limit_s = Deadline(time_limit_s), time_limit_s
 
     @property
     def used(self) -> float:
         """The share that is spent."""
         return max(self.taken / self.steps, self.deadline.used)
+
+    def keep_in_hand(self, seconds: float) -> None:
+        """End the search this long before the time limit, for work that cannot be cut short."""
+        if self._limit_s:
+            self.deadline.limit_s = max(self._limit_s - seconds, SMALLEST)
 
     def part(self, steps: float, share_of_time: float) -> "Budget":
         """A budget of its own for so many steps, and for this share of the time that is left."""

@@ -31,6 +31,8 @@ WORST: Rank = (np.inf, 0, np.inf)
 _MOST_MENDINGS = 6
 # What the Python around a simulation costs, and the most that is spent on needless waits.
 _OVERHEAD_STEPS, _TIDYING_STEPS = 1_500, 500_000
+# For each unit of a simulation's work: time for the one under way, and for the plan's own.
+_S_IN_HAND = 1e-6
 _SAME = 1 + 1e-12
 
 
@@ -65,7 +67,9 @@ class Trials:
     def play(self, decisions: np.ndarray) -> Rank:
         """The rank of these decisions, whose nodes have memory and routes for their tasks."""
         rank, self.last = self.simulation.play(decisions), decisions.copy()
-        self.budget.taken += _OVERHEAD_STEPS + int(self.simulation.state.clock["work"][0])
+        work = int(self.simulation.state.clock["work"][0])
+        self.budget.taken += _OVERHEAD_STEPS + work
+        self.budget.keep_in_hand(_S_IN_HAND * work)
         return self.with_moves(rank, decisions)
 
     def with_moves(self, rank: Rank, decisions: np.ndarray) -> Rank:

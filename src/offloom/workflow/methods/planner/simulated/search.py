@@ -149,7 +149,8 @@ def _round(trials: Trials, walk: Walk, rng: np.ndarray, heating: float, steps: f
     walk.present[:] = walk.best[:] = trials.best
     notes = walk.notes[0]
     notes.overload, notes.late, notes.loss = trials.rank
-    stage = int(np.clip(steps / _STAGES, 10 * simulation.state.clock["work"][0], _LONGEST_STAGE))
+    work = simulation.state.clock["work"][0]
+    stage = int(max(min(max(steps / _STAGES, 10 * work), _LONGEST_STAGE), 1.5 * work))
     tables = simulation.arrays, simulation.conditions, simulation.state, walk, rng
     taken, used, progress = budget.taken, budget.used, 0.0
     while progress < 1:
