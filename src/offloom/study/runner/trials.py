@@ -131,11 +131,13 @@ class ComparisonSpec:
                 _WARM.add((self.problem, name))
                 if generator and isinstance(generator.scenario, Schema):
                     instance = found.generate(self.seed, generator.scenario)
+                elif batch.given:
+                    instance = next(iter(batch.given.values())).instance
                 else:
-                    instance = next((x.instance for x in batch.given.values()), None)
+                    instance = found.example()
                 options = found.methods[name].options()
                 with suppress(OffloomError):  # The trial itself will report it.
-                    found.methods[name].solve(instance or found.example(), options)
+                    found.methods[name].solve(instance, options)
 
     def _play(self, compared: ComparedMethod, case: Case, seed: int) -> TrialResult:
         problem, method = catalog.find(self.problem), compared.method

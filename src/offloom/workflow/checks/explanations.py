@@ -118,5 +118,5 @@ def unreachable_nodes(instance: WorkflowInstance) -> Iterator[str]:
     too_far = out_of_range(instance, instance.arrays)
     yield from too_far.values()
     fix = "" if too_far else "; give it a link or a position"
-    for node in np.flatnonzero(~reachable_nodes(instance.arrays).any(axis=0)):
+    for node in np.flatnonzero(~reachable_nodes(instance.arrays).any(axis=0)).tolist():
         yield f"no workflow can reach node {node_name(instance, node)}{fix}"

@@ -61,9 +61,9 @@ def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
     made_for, given = ((x.task_ids(), len(x.nodes), _streams(x)) for x in (plan.instance, instance))
     if made_for != given:
         raise InputError("plan: is for other tasks or nodes; give a plan made for this instance")
-    for place, node in enumerate(instance.nodes):
-        if node.future_m is not None:
-            path_m[place] = node.future_m[: instance.radio.samples]
+    for place, moving in enumerate(instance.nodes):
+        if moving.future_m is not None:
+            path_m[place] = moving.future_m[: instance.radio.samples]
     links, routes = reconnect(arrays.nodes, arrays.links, arrays.routes, path_m, instance.radio)
     real = read_only(arrays._replace(links=links, routes=routes))
     schedule, conditions = plan.schedule, instance.conditions
@@ -74,7 +74,7 @@ def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
         order = order_by(real, schedule.start_s[: len(node)])
         return measure(instance, real, time_order(real, node, order).schedule).metrics
     lasting = read_only(conditions._replace(hops=hop_table(conditions.hops["resource"])))
-    simulation = Simulation(real, lasting, plan.simulation and plan.simulation.counts)
+    simulation = Simulation(real, lasting, plan.simulation.counts if plan.simulation else None)
     jobs = simulation.state.jobs
     jobs["node"], jobs["rank"], jobs["reserved"] = schedule.node, schedule.start_s, True
     jobs["hold_s"] = np.where(held_jobs(schedule, plan.totals.ready_s), schedule.start_s, 0.0)

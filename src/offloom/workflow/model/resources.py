@@ -51,15 +51,15 @@ def resource_table(instance: WorkflowInstance, nodes: np.ndarray, links: np.ndar
         of_link[receivers, senders] = named
         of_link[senders, receivers] = named
     if links["radio"].any():
-        senders, receivers = np.nonzero(links["radio"])
+        talkers, hearers = np.nonzero(links["radio"])
         # The sender's home edge, else the receiver's; two robots without one have air of their own.
         home = nodes["home"]
-        host = np.where(home[receivers] == NOBODY, np.minimum(senders, receivers), home[receivers])
-        host = np.where(home[senders] == NOBODY, host, home[senders])
+        host = np.where(home[hearers] == NOBODY, np.minimum(talkers, hearers), home[hearers])
+        host = np.where(home[talkers] == NOBODY, host, home[talkers])
         hosts, inverse = np.unique(host, return_inverse=True)
         names = (f"radio at {instance.nodes[place].id}" for place in hosts)
         named = [media.setdefault(name, len(media)) for name in names]
-        of_link[senders, receivers] = np.take(named, inverse)
+        of_link[talkers, hearers] = np.take(named, inverse)
     ends = np.argwhere((links["rate_bps"] > 0) & (of_link == NOBODY))
     of_link[ends[:, 0], ends[:, 1]] = len(media) + np.arange(len(ends))
     return Resources(of_link, list(media), ends)

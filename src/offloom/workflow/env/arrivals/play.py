@@ -46,7 +46,8 @@ def play_through(
 ) -> History:
     """What happens if `decide` plans at each release. The seed draws run times and sensor noise."""
     world = World(instance, _frame_counts(instance, duration_s), seed)
-    view, notices, decisions = View(world), {}, 0
+    view, decisions = View(world), 0
+    notices: dict[str, None] = {}
     release_s = np.maximum(instance.arrays.workflows["release_s"], instance.now_s)
     by_release = release_s.argsort(kind="stable").tolist()
     for now_s, released in itertools.groupby(by_release, release_s.item):
@@ -121,7 +122,7 @@ def _decide(
         routed = alone.arrays.routes["via"] != NOBODY
         ending = np.zeros(len(nodes), bool)
         if alone.conditions:
-            ending = (alone.conditions.hops["closes_s"] < np.inf).any(axis=1)
+            ending |= (alone.conditions.hops["closes_s"] < np.inf).any(axis=1)
         attempts = [{}, {}]
         for place, flow in earlier.items():
             owner = instance.arrays.workflows[place].owner
@@ -131,13 +132,12 @@ def _decide(
                 attempts[0][place] = flow
                 if len(used) == 1 or not ending[used].any():
                     attempts[1][place] = flow
-    for attempt in attempts:
-        try:
-            return cast(WorkflowPlan, decide(seen(attempt | new))), sorted(attempt | new)
-        except NoPlanError:
-            if len(attempt) == len(attempts[-1]):
-                raise
-    raise AssertionError("the last attempt returns or raises")
+    try:
+        return cast(WorkflowPlan, decide(seen(attempts[0] | new))), sorted(attempts[0] | new)
+    except NoPlanError:
+        if len(attempts[0]) == len(attempts[-1]):
+            raise
+    return cast(WorkflowPlan, decide(seen(attempts[-1] | new))), sorted(attempts[-1] | new)
 
 
 @dataclass(frozen=True)

@@ -178,7 +178,7 @@ def _settled_plan(
             *(x for _, x in sorted(starts.tried, key=lambda x: x[0])[:3]),
         ):
             trials.offer(decisions)
-        budget.taken = budget.steps // 2
+        budget.taken = int(budget.steps / 2)
         _improve(trials, bound, seed, known=True)
     for short_rank, decisions in starts.tried:
         if short_rank < rank and budget.allows(0):
