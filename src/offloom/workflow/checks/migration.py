@@ -20,7 +20,8 @@ _FIX = (
 def migration_notices(instance: WorkflowInstance, schedule: Schedule, totals: Totals) -> list[str]:
     """A notice if shared links, the default of version 2, would judge the plan otherwise."""
     arrays = instance.arrays
-    if instance.conditions is not None or not _sends(instance, schedule.node):
+    at_stake = np.isfinite(arrays.workflows["deadline_s"]).any() or arrays.links["radio"].any()
+    if instance.conditions is not None or not at_stake or not _sends(instance, schedule.node):
         return []
     if len(arrays.tasks) + len(arrays.dependencies) + arrays.links.size // 10 > _MOST_ROWS_TIMED:
         return [_FIX]

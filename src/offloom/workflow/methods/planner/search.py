@@ -82,7 +82,8 @@ def _improve(
     piloted = budget.default and _MOST_TASKS_PROVEN_LATER < tasks < _MANY_TASKS
     if piloted and not starts.stranded and _converges_at_once(arrays, starts, budget, bound, seed):
         return False
-    starts.try_variations(np.random.default_rng(seed), budget.used, _SHARE_OF_STARTS)
+    spent = budget.used if small or piloted else 0.0
+    starts.try_variations(np.random.default_rng(seed), spent, _SHARE_OF_STARTS)
     if budget.used < 1 and budget.allows_tables(arrays) and not _reaches(best, bound):
         for done in _rounds(arrays, starts, budget, bound, seed):
             if done == 1 and _MOST_TASKS_PROVEN < tasks <= _MOST_TASKS_PROVEN_LATER:
