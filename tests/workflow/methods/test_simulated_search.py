@@ -179,3 +179,14 @@ def test_a_workflow_without_an_owner_is_kept_off_a_radio_link_that_ends():
     document = {"problem": "workflow", "nodes": nodes, "workflows": [flow]}
     for method in BASELINES:
         assert offloom.check(document, offloom.plan(document, method)).valid
+
+
+def test_a_deep_pipeline_is_followed_until_its_last_stage_meets_a_first_one():
+    runs = [{"robot": 0.6}, {"server": 39.5}, {"robot": 0.3}]
+    tasks = [{"id": f"t{n}", "runtime_s": run} for n, run in enumerate(runs)]
+    arcs = [{"from": "t0", "to": "t1"}, {"from": "t1", "to": "t2"}]
+    flow = {"id": "w", "period_s": 1, "tasks": tasks, "dependencies": arcs}
+    nodes = [{"id": "robot"}, {"id": "server", "cores": 50}]
+    plan = offloom.plan({"problem": "workflow", "nodes": nodes, "workflows": [flow]}, "heft")
+    # The last stage is ready at 40.1 s, and frame 40 has the robot until 40.6 s.
+    assert plan.metrics["worst_latency_s"] == pytest.approx(40.9)

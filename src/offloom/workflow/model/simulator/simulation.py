@@ -19,7 +19,9 @@ from offloom.workflow.model.simulator.scoring import (
 from offloom.workflow.model.simulator.state import new_state
 
 _LONGEST_CYCLE = 12
-_MOST_DOUBLINGS = 6
+_LONGEST_FILLING = 3
+"""In periods. A search can afford no more, and `settle` follows a deeper pipeline."""
+_MOST_DOUBLINGS = 12
 _STEADY = 1.01
 """A stream has settled when twice the frames raise its worst latency by less than this factor."""
 
@@ -122,7 +124,7 @@ def short_simulation(arrays: Arrays, conditions: Conditions) -> Simulation:
     in_step = np.append((abs(turns - turns.round()) < 1e-6).all(axis=1)[:-1], True)
     least_s = least_ends_s(arrays, conditions) - flows["release_s"]
     filling_s = np.minimum(flows["deadline_s"], 2 * least_s)
-    filling = min(filling_s.max() / periods_s[-1], 1e9)
+    filling = min(filling_s.max() / periods_s[-1], _LONGEST_FILLING)
     periods = max(int(in_step.argmax()) + 1 + 2 * math.ceil(filling), LEAST_PERIODS)
     while periods > LEAST_PERIODS and not within_limits(
         arrays, conditions, 2 * frames_in(arrays, conditions, periods)
@@ -156,7 +158,9 @@ def settle(simulation: Simulation, decisions: np.ndarray) -> tuple[Simulation, R
             return simulation, rank
         rank = longer_rank
         before_s, after_s = (x.state.accounts["end_s"] - release_s for x in (simulation, longer))
-        if rank[0] > 0 or (after_s <= _STEADY * before_s + TOLERANCE_S).all():
+        # Frames must keep coming for as long as two take, or the last stages meet no first ones.
+        filled = (longer.counts * longer.conditions.period_s >= 2 * after_s).all()
+        if rank[0] > 0 or (filled and (after_s <= _STEADY * before_s + TOLERANCE_S).all()):
             return longer, rank
         simulation = longer
     simulation.settled = rank[0] > 0  # An overload is reported as such.
