@@ -227,3 +227,19 @@ def test_the_command_writes_what_happened_and_refuses_other_problems(tmp_path, m
         app(["simulate", "round.json"], standalone_mode=False)
     with pytest.raises(offloom.InputError, match="duration_s"):
         simulate("queue.json", duration_s=0)
+
+
+def test_loads_and_explanations_name_the_radio_that_a_transfer_really_used():
+    robot = {"id": "robot", "kind": "robot", "position_m": [0, 10], "velocity_mps": [10, 0]}
+    nodes = [robot, {"id": "west", "position_m": [0, 0]}, {"id": "east", "position_m": [400, 0]}]
+    tasks = [{"id": name, "runtime_s": {"edge": 0}, "input_bits": 1e6} for name in "ab"]
+    flow = {"owner": "robot", "deadline_s": 0.05, "tasks": tasks}
+    document = {"problem": "workflow", "nodes": nodes, "radio": {"horizon_s": 40, "samples": 80}}
+    document["links"] = [{"from": "west", "to": "east", "rate_bps": 1e10}]
+    document["workflows"] = [flow | {"id": f"w{at}", "release_s": at} for at in (0, 40)]
+    happened = simulate(document, "edge")
+    first, second = happened.missed_deadlines()
+    assert "'radio at west' is crowded" in first
+    assert "'radio at east' is crowded" in second
+    loads = happened.metrics["resource_utilisation"]
+    assert loads["radio at west"] == pytest.approx(loads["radio at east"])

@@ -190,3 +190,16 @@ def test_a_deep_pipeline_is_followed_until_its_last_stage_meets_a_first_one():
     plan = offloom.plan({"problem": "workflow", "nodes": nodes, "workflows": [flow]}, "heft")
     # The last stage is ready at 40.1 s, and frame 40 has the robot until 40.6 s.
     assert plan.metrics["worst_latency_s"] == pytest.approx(40.9)
+
+
+def test_streams_that_nothing_can_sustain_get_the_placement_that_carries_most_frames(cameras):
+    for flow in cameras["workflows"]:
+        flow["period_s"] = 0.004
+
+    def worst_load(plan):
+        loads = plan.metrics["node_utilisation"] | plan.metrics["resource_utilisation"]
+        return max(loads.values())
+
+    # Each robot detects on its two cores, and offloading one would ask 500% of the medium.
+    assert worst_load(offloom.plan(cameras, "local")) == pytest.approx(12)
+    assert worst_load(offloom.plan(cameras)) == pytest.approx(0.075 * 250 / 2)

@@ -7,7 +7,6 @@ import numpy as np
 
 from offloom.core.errors import short_repr
 from offloom.workflow.checks.names import node_name, transfer_name
-from offloom.workflow.model.resources import resource_table
 from offloom.workflow.model.simulator.scoring import FULL
 from offloom.workflow.model.simulator.simulation import Simulation
 from offloom.workflow.schema import WorkflowInstance
@@ -18,20 +17,17 @@ class Crowding:
 
     def __init__(self, instance: WorkflowInstance, simulation: Simulation) -> None:
         self._instance, self._simulation = instance, simulation
-        arrays = simulation.arrays
-        self._table = resource_table(instance, arrays.nodes, arrays.links)
-        self._sent = sent = simulation.transfers[: None if simulation.conditions.shared else 0]
-        routes = arrays.routes[sent["sender"], sent["receiver"]]
-        self._alone_s = routes["latency_s"] + sent["bits"] * routes["s_per_bit"]
-        self._delay_s = sent["arrive_s"] - sent["leave_s"] - self._alone_s
+        self._table, self._usage = simulation.resources(instance), simulation.usage()
+        self._sent = sent = simulation.transfers
+        self._alone_s = np.full(len(sent), np.inf)
+        self._alone_s[self._usage.transfer] = self._usage.alone_s
+        self._delay_s = np.maximum(sent["arrive_s"] - sent["leave_s"] - self._alone_s, 0)
         # Each frame's most delayed transfer is written last.
         by_delay = self._delay_s.argsort(kind="stable")
         frames = simulation.state.jobs["frame"][sent["job"]][by_delay]
         self._slowest = dict(zip(frames.tolist(), by_delay.tolist(), strict=True))
-        transfer, uses = simulation.uses(sent)
-        by_resource = uses["resource"].argsort(kind="stable")
-        self._uses, self._transfer = uses[by_resource], transfer[by_resource]
-        self._used = self._uses["resource"].copy()
+        self._by_resource = self._usage.resource.argsort(kind="stable")
+        self._used = self._usage.resource[self._by_resource]
         self._busy = functools.cache(self._busy_times)
 
     def delay_s(self, frame: int) -> float:
@@ -40,10 +36,11 @@ class Crowding:
 
     def cause(self, frame: int) -> str:
         """Names that transfer, and the resource that is busiest while it lasts."""
-        number, links = self._slowest[frame], self._simulation.state.links
+        number, usage = self._slowest[frame], self._usage
         sent = self._sent[number]
-        route = links.routes[sent.route]
-        resources = links.uses["resource"][route.first_use : route.end_use].tolist()
+        resources = usage.resource[
+            slice(*usage.transfer.searchsorted([number, number + 1]))
+        ].tolist()
         (_, count), resource = max((self._meanwhile(x, sent), x) for x in resources)
         return (
             f"{transfer_name(self._instance, self._simulation, sent)} takes "
@@ -64,9 +61,8 @@ class Crowding:
 
     def _on(self, resource: int) -> tuple[np.ndarray, np.ndarray]:
         """The transfers on a resource, and the seconds of it that each takes."""
-        rows = slice(*self._used.searchsorted([resource, resource + 1]))
-        sent = self._sent[self._transfer[rows]]
-        return sent, sent["bits"] * self._uses["s_per_bit"][rows]
+        rows = self._by_resource[slice(*self._used.searchsorted([resource, resource + 1]))]
+        return self._sent[self._usage.transfer[rows]], self._usage.busy_s[rows]
 
     def _busy_times(self, resource: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """Its transfers' departures and arrivals in order, each with the running sum of seconds."""

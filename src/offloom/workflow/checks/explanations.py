@@ -25,12 +25,13 @@ def late_workflows(
     arrays = instance.arrays
     earliest_s, too_far = least_ends_s(arrays, instance.conditions), out_of_range(instance, arrays)
     waits_s, crowding = schedule.start_s - totals.ready_s, None
+    held = np.zeros(len(waits_s), bool)
     slowest, offsets = np.arange(len(arrays.workflows)), np.zeros(len(arrays.workflows), int)
     if simulation:
         crowding, frames = Crowding(instance, simulation), simulation.state.frames
         by_latency = simulation.latencies_s.argsort(kind="stable")
         slowest[frames["workflow"][by_latency]] = by_latency
-        offsets = frames["offset"]
+        offsets, held = frames["offset"], held_jobs(schedule, totals.ready_s)
     for place in np.flatnonzero(totals.accounts["late"]).tolist():
         flow, frame = arrays.workflows[place], slowest[place]
         least_s, first = earliest_s[place] - flow.release_s, flow.first_task + offsets[frame]
@@ -42,8 +43,8 @@ def late_workflows(
             ]
         elif waits_s[job] > max(TOLERANCE_S, delay_s / 10):
             causes = [
-                f"{job_name(instance, simulation, job)} waits longest, {waits_s[job]:.4g} s for "
-                f"{node_name(instance, schedule.node[job])}"
+                f"{job_name(instance, simulation, job)} waits longest, {waits_s[job]:.4g} s "
+                + ("as planned" if held[job] else f"for {node_name(instance, schedule.node[job])}")
             ]
         if crowding and delay_s > flow.deadline_s / 100:
             causes.append(crowding.cause(frame))
@@ -94,11 +95,14 @@ def streams(instance: WorkflowInstance, totals: Totals, simulation: Simulation) 
         if flow.period_s:
             hosts = dict.fromkeys(state.jobs["node"][row.first_task : row.end_task].tolist())
             figures = totals.metrics["streams"][flow.id]
+            latency = (
+                f": a frame takes {figures['median_latency_s']:.4g} s at the median and "
+                f"{figures['worst_latency_s']:.4g} s at worst"
+            )
             yield (
                 f"stream {short_repr(flow.id)} runs on "
-                f"{', '.join(node_name(instance, node) for node in hosts)}: a frame takes "
-                f"{figures['median_latency_s']:.4g} s at the median and "
-                f"{figures['worst_latency_s']:.4g} s at worst"
+                + ", ".join(node_name(instance, node) for node in hosts)
+                + latency * totals.metrics["sustainable"]
             )
     sent = simulation.transfers
     sent = sent[(sent["job"] < tasks) & (sent["route"] != NOBODY)]

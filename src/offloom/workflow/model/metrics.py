@@ -17,7 +17,6 @@ from offloom.workflow.model.cost import (
     task_risk,
 )
 from offloom.workflow.model.network import first_hop
-from offloom.workflow.model.resources import resource_table
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule, ready_s
 from offloom.workflow.model.simulator.scoring import FULL
 from offloom.workflow.model.simulator.simulation import Simulation, has_streams
@@ -142,8 +141,11 @@ def _load_metrics(instance: WorkflowInstance, simulation: Simulation) -> dict[st
     sustained = simulation.loads(state.frames_per_s) if state.frames_per_s.any() else ()
     named = {}
     if simulation.conditions.shared:
-        table = resource_table(instance, arrays.nodes, arrays.links)
-        listed = np.flatnonzero((resources > 0) | (np.arange(len(resources)) < len(table.media)))
+        table = simulation.resources(instance)
+        media = 0 if simulation.recorded else len(table.media)
+        if usage := simulation.recorded:
+            resources = np.bincount(usage.resource, usage.busy_s / span_s)
+        listed = np.flatnonzero((resources > 0) | (np.arange(len(resources)) < media))
         named = {table.name(x, instance): float(resources[x]) for x in listed.tolist()}
     return {
         "sustainable": all(bool((loads <= FULL).all()) for loads in sustained),

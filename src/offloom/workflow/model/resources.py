@@ -36,8 +36,13 @@ class Resources(NamedTuple):
         return " -> ".join(instance.nodes[end].id for end in self.ends[resource - len(self.media)])
 
 
-def resource_table(instance: WorkflowInstance, nodes: np.ndarray, links: np.ndarray) -> Resources:
-    """The resource that each of these `links` uses."""
+def resource_table(
+    instance: WorkflowInstance, nodes: np.ndarray, links: np.ndarray, lasting: bool = False
+) -> Resources:
+    """The resource that each of these `links` uses.
+
+    With `lasting` every node has a radio medium, so that the numbers hold wherever robots go.
+    """
     of_link = np.full(links.shape, NOBODY)
     media: dict[str, int] = {}
     places = {node.id: place for place, node in enumerate(instance.nodes)}
@@ -50,6 +55,8 @@ def resource_table(instance: WorkflowInstance, nodes: np.ndarray, links: np.ndar
         ]
         of_link[receivers, senders] = named
         of_link[senders, receivers] = named
+    for node in instance.nodes if lasting else ():
+        media.setdefault(f"radio at {node.id}", len(media))
     if links["radio"].any():
         talkers, hearers = np.nonzero(links["radio"])
         # The sender's home edge, else the receiver's; two robots without one have air of their own.

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from offloom.core.io.figures import GREY
-from offloom.workflow.arrays import NOBODY
-from offloom.workflow.model.resources import Resources, resource_table
+from offloom.workflow.model.resources import Resources
 from offloom.workflow.plot import style
 from offloom.workflow.plot.timelines import draw_bands, draw_bars, stack
 from offloom.workflow.plot.view import View
@@ -57,14 +56,12 @@ def assign_bands(plan: WorkflowPlan, view: View) -> Bands:
     if not plan.simulation or not plan.simulation.conditions.shared:
         return Bands([], 0)
     instance, sent = plan.instance, plan.simulation.transfers
-    sent = sent[(sent["route"] != NOBODY) & np.isfinite(sent["arrive_s"])]
-    if not len(sent):
+    transfer, resource, seconds, _ = plan.simulation.usage()
+    if not len(transfer):
         return Bands([], 0)
-    transfer, uses = plan.simulation.uses(sent)
-    resource = uses["resource"].copy()
-    busy_s = np.bincount(resource, sent["bits"][transfer] * uses["s_per_bit"])
-    most_s = np.maximum.reduceat(busy_s[resource], transfer.searchsorted(np.arange(len(sent))))
-    table = resource_table(instance, instance.arrays.nodes, instance.arrays.links)
+    busy_s, most_s = np.bincount(resource, seconds), np.zeros(len(sent))
+    np.maximum.at(most_s, transfer, busy_s[resource])
+    table = plan.simulation.resources(instance)
     carrying, bands = int(np.count_nonzero(busy_s)), []
     for number in np.argsort(-busy_s, kind="stable")[: min(carrying, _MOST_BANDS)].tolist():
         rows = transfer[resource == number]

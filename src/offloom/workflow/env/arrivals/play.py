@@ -66,11 +66,6 @@ def play_through(
     history = History(instance, simulation.schedule, (), simulation, totals)
     p95_s = float(np.quantile(simulation.latencies_s, 0.95))
     history.metrics.update(p95_latency_s=p95_s, decisions=decisions)
-    if world.airtime_s:
-        span_s = float(simulation.state.frames["end_s"].max() - release_s.min())
-        history.metrics["resource_utilisation"] = {
-            k: x / span_s for k, x in world.airtime_s.items()
-        }
     history.notices += [*notices][:_MOST_NOTICES]
     return history
 

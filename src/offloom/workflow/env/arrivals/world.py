@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections import defaultdict
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from offloom.workflow.model.simulator.fair_share import reroute
 from offloom.workflow.model.simulator.scoring import add_costs, close_accounts
 from offloom.workflow.model.simulator.simulation import Simulation
 from offloom.workflow.model.simulator.state import STARTED
+from offloom.workflow.model.simulator.usage import Usage, usage_of
 from offloom.workflow.schema import WorkflowInstance
 
 _RUN_TIMES = 7
@@ -46,8 +46,7 @@ class World:
         self._radios = np.array(radio_users(instance))
         self._moves = self.motion.moves and bool(self._radios[arrays.nodes["kind"] == ROBOT].any())
         self._step, self._charged = -1, 0
-        self.airtime_s: dict[str, float] = defaultdict(float)
-        """If robots move: the seconds of each resource, by name, that transfers have taken."""
+        self._usages: list[Usage] = []
         self.unstarted = np.zeros(0, np.int64)
         """The jobs that have been decided, and have not started."""
         self._uncharged = self.unstarted
@@ -85,7 +84,9 @@ class World:
         """Play all that happens before then, rating the radios anew in each step of the motion."""
         clock, step_s, began_s = self.state.clock[0], self.motion.step_s, self.instance.now_s
         for _ in range(_MOST_STEPS if self._moves else 0):
-            draining = self.state.links.ends.entries["item"][0] > 0
+            draining = self.state.links.routes["flows"][
+                : self.state.links.counts["routes"][0]
+            ].any()
             time_s = clock.now_s if draining else max(next_event_s(self.state), clock.now_s)
             if time_s >= until_s:
                 break
@@ -99,6 +100,8 @@ class World:
         """Play to the end, and fill in the accounts."""
         self.play_until(np.inf)
         close_accounts(self.simulation.arrays, self.state)
+        if self._usages:
+            self.simulation.recorded = Usage(*map(np.concatenate, zip(*self._usages, strict=True)))
 
     def _advance(self, until_s: float) -> None:
         """What starts meanwhile is charged at the present rates."""
@@ -114,10 +117,9 @@ class World:
         add_costs(arrays, state, jobs, sent)
         add_spending(arrays, jobs, sent, self.spending)
         if self._moves and self.simulation.conditions.shared:
-            places, uses = self.simulation.uses(sent)
-            seconds = sent["bits"][places] * uses["s_per_bit"]
-            for resource, used_s in zip(uses["resource"].tolist(), seconds.tolist(), strict=True):
-                self.airtime_s[self._resources.name(resource, self.instance)] += used_s
+            self._usages.append(
+                usage_of(arrays, state.links, self.simulation.transfers, self._charged)
+            )
         self._uncharged, self._charged = self._uncharged[~started], self._charged + len(sent)
 
     def _connect(self, time_s: float) -> None:
@@ -133,8 +135,7 @@ class World:
             links["radio"] |= cut | cut.T
             links = reconnect(nodes, links, routes, path_m, radio)[0]
             routes = find_routes(nodes, links)
-        self._resources = resource_table(self.instance, nodes, links)
-        of_link = self._resources.of_link
+        of_link = resource_table(self.instance, nodes, links, lasting=True).of_link
         if self.simulation.conditions.shared:
             overlap_hops(links, routes, of_link)
         self.simulation.arrays = read_only(arrays._replace(nodes=nodes, links=links, routes=routes))

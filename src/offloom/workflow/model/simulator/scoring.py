@@ -58,17 +58,20 @@ def _take_excess(loaded: np.record) -> float:
 
 @kernel(allocates=False, internal=True, inlined=True)
 def _overload(arrays: Arrays, state: State) -> float:
-    """The sum over nodes and resources of what the streams ask beyond all that there is."""
+    """How far the streams overload the worst node or resource, plus a little for all the others."""
     add_loads(arrays, state, state.frames_per_s)
-    total, links = 0.0, state.links
+    most, total, links = 0.0, 0.0, state.links
     for host in state.hosts:
-        total += _take_excess(host)
+        excess = _take_excess(host)
+        most, total = max(most, excess), total + excess
     for transfer in state.transfers[: state.clock[0].transfers]:
         if transfer.job < len(arrays.tasks) and transfer.route != NOBODY:
             route = links.routes[transfer.route]
             for use in links.uses[route.first_use : route.end_use]:
-                total += _take_excess(links.resources[use.resource])
-    return np.rint(total * 1e9) / 1e9  # Equal overloads must tie, whatever the order of the sums.
+                excess = _take_excess(links.resources[use.resource])
+                most, total = max(most, excess), total + excess
+    # Equal overloads must tie, whatever the order of the sums.
+    return np.rint((most + total / 100) * 1e11) / 1e11
 
 
 @kernel(allocates=False)

@@ -1,11 +1,15 @@
 """The simulator as Python code calls it, and how long a stream is simulated for."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from offloom.workflow.arrays import NOBODY, Arrays, Conditions
 from offloom.workflow.model.bounds import least_ends_s
+from offloom.workflow.model.resources import Resources, resource_table
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
 from offloom.workflow.model.simulator.events import advance, restart
 from offloom.workflow.model.simulator.frames import LEAST_PERIODS, frames_in, within_limits
@@ -17,6 +21,10 @@ from offloom.workflow.model.simulator.scoring import (
     score,
 )
 from offloom.workflow.model.simulator.state import new_state
+from offloom.workflow.model.simulator.usage import Usage, usage_of
+
+if TYPE_CHECKING:
+    from offloom.workflow.schema import WorkflowInstance
 
 _LONGEST_CYCLE = 12
 _LONGEST_FILLING = 3
@@ -37,6 +45,8 @@ class Simulation:
         self.state = new_state(arrays, conditions, self.counts)
         self.settled = True
         """False if a stream's latency was still rising when its frames reached the limit."""
+        self.recorded: Usage | None = None
+        """Where the network changed on the way: each transfer's usage as it left."""
 
     def play(self, decisions: np.ndarray) -> Rank:
         """Simulate a row of `DECISION` for each task."""
@@ -73,14 +83,14 @@ class Simulation:
         """[frame]"""
         return self.state.frames["end_s"] - self.state.frames["release_s"]
 
-    def uses(self, transfers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each resource on each of these transfers' routes: the transfer's place among them,
-        and a row with the `resource` and the `s_per_bit` that it takes there.
-        """
-        links = self.state.links
-        first, end = (links.routes[field][transfers["route"]] for field in ("first_use", "end_use"))
-        places = np.arange(len(transfers)).repeat(end - first)
-        return places, links.uses[np.arange(len(places)) + (end - (end - first).cumsum())[places]]
+    def usage(self) -> Usage:
+        """What the last simulation's transfers took of each resource."""
+        return self.recorded or usage_of(self.arrays, self.state.links, self.transfers)
+
+    def resources(self, instance: WorkflowInstance) -> Resources:
+        """The resources, as `usage` and `loads` number them."""
+        nodes, links = self.arrays.nodes, self.arrays.links
+        return resource_table(instance, nodes, links, lasting=self.recorded is not None)
 
     def lost(self) -> np.ndarray:
         """The transfers that have no route, or whose radio link ends before they do."""

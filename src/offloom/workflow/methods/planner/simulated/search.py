@@ -116,7 +116,7 @@ def _try_ignoring_contention(trials: Trials, seed: int) -> tuple[int, float]:
         [(loss, late)] = found.best.rank_key.tolist()
         rank = trials.offer_schedule(found.best.schedule)
         budget.taken += 0 if budget.default else part.taken
-        if found.optimal and not late and without_contention(arrays, trials.conditions) is arrays:
+        if found.optimal and without_contention(arrays, trials.conditions) is arrays:
             return late, loss
         if found.optimal or rank > (0, late, _UNCROWDED * loss) or budget.used >= 1:
             break
