@@ -133,7 +133,7 @@ def _stream_metrics(instance: WorkflowInstance, simulation: Simulation) -> dict[
 
 def _load_metrics(instance: WorkflowInstance, simulation: Simulation) -> dict[str, Any]:
     """A stream counts with its rate, and any other workflow once over the whole schedule."""
-    arrays, state = simulation.arrays, simulation.state
+    state = simulation.state
     began_s = max(state.frames["release_s"].min(), simulation.conditions.now_s)
     span_s = state.frames["end_s"].max() - began_s
     per_s = np.where(state.frames_per_s > 0, state.frames_per_s, 1 / span_s if span_s > 0 else 0.0)
