@@ -1,19 +1,104 @@
-"""SAGE and MAPPO on unseen episodes: `python -m benchmarks.dispatch_learners [SECTION]...`."""
+"""SAGE and MAPPO on unseen cases: `python -m benchmarks.dispatch_learners [SECTION]...`.
 
+`sites` reads the public sites in ../shared/data/sites.
+"""
+
+import functools
 import statistics
 
+import numpy as np
+
 import offloom
+from benchmarks import dispatch_sites
 from benchmarks.dispatch import SEED, plan_seconds, rounds
 from benchmarks.harness import duration, print_table, run_sections
-from benchmarks.trained import SEEDS, trained
+from benchmarks.trained import SEEDS, trained, untrained
 from offloom.dispatch.methods.strategies import STRATEGIES
 from offloom.study.analysis.statistics import Estimate
 
 SCENARIOS = "HD", "RC", "BL"
+METHODS = "sage", "mappo"
+RATES = 1e-3, 3e-3, 1e-2
+TUNING_SEED = 100
+TUNING_BUDGET = {"episodes": None, "steps": 64_000}
+SHORT_RUN = {"steps": 20_000, "epsilon_steps": 5_000, "target_every": 20}
 
 
-def play(method):
-    return offloom.compare("dispatch", [method], cases=6000, seed=SEED).rows
+def play(method, cases=6000, seed=SEED, **scenario):
+    return offloom.compare("dispatch", [method], cases=cases, seed=seed, workers=1, **scenario).rows
+
+
+@functools.cache
+def policies(method):
+    """The method's runs by row title, and beside them the networks that they started from."""
+    return {
+        f"`{method}`": [trained("dispatch", method, seed) for seed in SEEDS],
+        f"`{method}`, untrained": [untrained("dispatch", method, seed) for seed in SEEDS],
+    }
+
+
+def tuning():
+    def reward(method, rate):
+        settings = TUNING_BUDGET | {"learning_rate": rate}
+        run = trained("dispatch", method, TUNING_SEED, f"rate-{rate:g}", **settings)
+        return f"{play(run, 1500, TUNING_SEED)['reward'].mean():.3f}"
+
+    rows = ((f"`{method}`", *(reward(method, rate) for rate in RATES)) for method in METHODS)
+    print_table("Reward by learning rate", ("Method", *(f"{rate:g}" for rate in RATES)), rows)
+
+
+def precision():
+    """Where the CPU lacks bfloat16 it is emulated, which shows its scores but not its speed."""
+
+    def row(name):
+        runs = [trained("dispatch", "sage", x, name, precision=name, **SHORT_RUN) for x in SEEDS]
+        rewards = [play(run, 1500)["reward"].mean() for run in runs]
+        return name, f"{statistics.fmean(rewards):.3f}", ", ".join(f"{x:.3f}" for x in rewards)
+
+    columns = "Precision", "Reward", "By training seed"
+    print_table("Short runs of SAGE", columns, map(row, ("float32", "bfloat16")))
+
+
+def sites():
+    if not dispatch_sites.PUBLIC_SITES.exists():
+        print("\nThe public sites are not beside the checkout, in ../shared/data/sites.")
+        return
+    uses, cases = zip(*dispatch_sites.sites(), strict=True)
+    methods = policies("sage") | {f"`{name}`": [name] for name in (*STRATEGIES, "planner")}
+    nets = {
+        title: np.array([[dispatch_sites.net_weight(case, run) for case in cases] for run in runs])
+        for title, runs in methods.items()
+    }
+    best = np.max([nets[f"`{name}`"][0] for name in STRATEGIES], axis=0)
+    shares, by_use = {title: net / best for title, net in nets.items()}, np.array(uses)
+    rows = [
+        (use, *(f"{share[:, by_use == use].mean():.3f}" for share in shares.values()))
+        for use in dispatch_sites.USES
+    ]
+    for title, figure in {
+        f"All {len(cases)} cases": lambda share: f"{share.mean():.3f}",
+        "By training seed": lambda share: ", ".join(f"{x:.3f}" for x in share.mean(axis=1)),
+        "Cases within 2%": lambda share: f"{(share >= 0.98).mean():.0%}",
+        "The worst case": lambda share: f"{share.mean(axis=0).min():.3f}",
+    }.items():
+        rows.append((title, *map(figure, shares.values())))
+    print_table("Net weight over that of each case's best fixed strategy", ("Use", *shares), rows)
+
+
+def sizes():
+    def row(executors, tasks, field_m):
+        scenario = {"executors": executors, "tasks": tasks, "field_m": field_m}
+
+        def reward(method):
+            return play(method, 300, **scenario)["reward"].mean()
+
+        learned = (statistics.fmean(map(reward, runs)) for runs in policies("sage").values())
+        figures = (f"{x:.2f}" for x in (*learned, max(map(reward, STRATEGIES))))
+        return f"{executors}; {tasks[0]} to {tasks[1]}; {field_m} m", *figures
+
+    rows = (row(*size) for size in ((6, (3, 5), 100), (24, (10, 16), 100), (48, (5, 8), 250)))
+    columns = "Executors; tasks; field", *policies("sage"), "The best fixed strategy"
+    print_table("The paper's episodes at other sizes", columns, rows)
 
 
 def summary(name, runs):
@@ -37,8 +122,9 @@ def quality():
         own = oracle["scenario"] == scenario
         oracle[own] = max((rows[own] for rows in fixed.values()), key=lambda r: r["reward"].mean())
     rows = [
-        summary(f"`{method}`", [play(trained("dispatch", method, seed)) for seed in SEEDS])
-        for method in ("sage", "mappo")
+        summary(title, [*map(play, runs)])
+        for method in METHODS
+        for title, runs in policies(method).items()
     ]
     rows.append(summary("The best fixed strategy of each scenario", [oracle]))
     columns = "Method", "Reward", "By training seed", "HD / RC / BL", "Completed weight", "Depleted"
@@ -57,4 +143,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    run_sections(speed, quality)
+    run_sections(speed, tuning, quality, sizes, sites, precision)

@@ -41,7 +41,8 @@ def own_instance(problem):
 @each_policy
 def test_a_shipped_manifest_holds_the_ranges_of_the_default_scenario(problem, method):
     stored = read_policy(shipped_folder(problem, method), problem).trained_on
-    expected = POLICIES[problem].scope.trained_on({}, ())
+    settings = {"varied_envs": 1} if method == "sage" else {}
+    expected = POLICIES[problem].scope.trained_on(settings, ())
     assert stored == {name: pytest.approx(ends) for name, ends in expected.items()}
 
 
@@ -77,7 +78,7 @@ def test_no_round_of_a_generated_episode_gets_a_notice(method):
 @pytest.mark.parametrize(
     ("problem", "method", "scenario", "named"),
     [
-        ("dispatch", "sage", {"executors": 13}, "executors (12)"),
+        ("dispatch", "sage", {"executors": 201}, "executors (1 to 200)"),
         ("dispatch", "mappo", {"field_m": 180}, "the width of the field in m (up to 100)"),
         ("workflow", "rmappo", {"kind": "makespan"}, "objective.kind (fair_cost)"),
         ("workflow", "maddpg", {"tasks": 9}, "tasks in a workflow (10)"),
@@ -124,7 +125,7 @@ def test_the_command_trains_a_policy_that_is_at_home(problem, method, tiny, tmp_
     document = own_instance(problem).to_dict()
     if problem == "dispatch":  # More tasks and rounds than an episode has by default.
         tasks = [task | {"id": str(n)} for n, task in enumerate(document["tasks"] * 3)]
-        document |= {"tasks": tasks, "rounds_left": 10}
+        document |= {"tasks": tasks, "rounds_left": 14}
     offloom.load(document).save("FILE")
     _, *words = shlex.split(offloom.plan("FILE", method).notices[0].partition("with: ")[2])
     result = CliRunner().invoke(app, [*words, *(f"--set={each}" for each in tiny)])

@@ -67,3 +67,22 @@ def test_the_true_optimum_of_table_3_equals_enumeration(seed):
 def test_a_mistyped_request_gets_the_nearest_name(arguments, message):
     with pytest.raises(offloom.InputError, match=message):
         experiments_of(*arguments)
+
+
+@pytest.mark.parametrize("preset", ["tiny", "quick", "long", "paper"])
+def test_only_the_papers_own_settings_count_as_its_schedule(preset):
+    from offloom.dispatch.training.recipes import RECIPES
+
+    on_schedule = set()
+    for experiment in experiments_of("sage", None, preset):
+        for trained in (arm.method for arm in experiment.arms if arm.seeds):
+            settings = RECIPES[trained.method].configure(trained.preset, trained.settings)
+            assert not getattr(settings, "varied_envs", 0)
+            assert trained.seeds >= 3 or preset in ("tiny", "quick")
+            if trained.paper_schedule:
+                on_schedule.add(experiment.name)
+                assert (settings.envs, settings.learning_rate, settings.anneal) == (1, 3e-4, False)
+                lengths = {"sage": [(8_000, None), (None, 57_000)], "mappo": [(5_000, None)]}
+                assert (settings.episodes, settings.steps) in lengths[trained.method]
+    main = {"table-7", "table-8", "table-9", "table-10", "figure-5", "figure-6"}
+    assert (main <= on_schedule) == bool(on_schedule) == (preset in ("long", "paper"))

@@ -67,7 +67,8 @@ class Dueling(nn.Module):
 
     def forward(self, **observation: Tensor) -> Tensor:
         features = self.encoder(observation)
-        advantage = self.advantage(features)
+        # In bfloat16, adding the value would round away the gaps between actions.
+        advantage = self.advantage(features).float()
         q = advantage + (self.value(features) - advantage.mean(1, keepdim=True))
         return masked(q, observation[MASK] != 0) if MASK in observation else q
 

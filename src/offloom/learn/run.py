@@ -14,7 +14,7 @@ from offloom.learn.common.learner import RETURN
 from offloom.learn.export import export_policy
 from offloom.learn.recipe import Job, Recipe
 from offloom.learn.storage.checkpoint import load_checkpoint, save_checkpoint
-from offloom.learn.storage.folder import CHECKPOINT, claim
+from offloom.learn.storage.folder import CHECKPOINT, claim, recorded_precision
 from offloom.learn.storage.log import Log
 from offloom.learn.storage.provenance import Provenance
 from offloom.learn.storage.tensorboard import TensorBoardWriter
@@ -73,7 +73,8 @@ class Run:
         DivergedError
             A loss or a weight is no longer finite. The last checkpoint stays.
         """
-        with claim(self.folder, self.job) as self.id:
+        with claim(self.folder, self.job, self.learner.precision) as self.id:
+            self.learner.precision = recorded_precision(self.folder)
             provenance = Provenance(self.folder, self.recipe.source_digests())
             saved, exported = ((self.folder / name).exists() for name in (CHECKPOINT, MANIFEST))
             if saved or exported:

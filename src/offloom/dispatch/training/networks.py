@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from offloom.dispatch.arrays import EXECUTOR_TYPES
 from offloom.dispatch.methods.learned.observations import EDGE_SIZE, NODE_SIZE, SITUATION_SIZE
+from offloom.dispatch.methods.learned.summary import SUMMARY, SUMMARY_SIZE
 from offloom.learn.common.networks import mlp
 from offloom.learn.teams import View
 
@@ -71,14 +72,17 @@ class FlatEmbedding(nn.Module):
 class Encoder(nn.Module):
     """The features that the dueling heads share. `kind` is `SageSettings.encoder`."""
 
-    def __init__(self, kind: str, nodes: int) -> None:
+    def __init__(self, kind: str, nodes: int, summarised: bool = False) -> None:
         super().__init__()
         typed, gated = kind in ("full", "ungated"), kind in ("full", "untyped")
         self.embedding = FlatEmbedding(nodes) if kind == "mlp" else GraphEmbedding(typed, gated)
-        self.fuse = nn.Linear(SITUATION_SIZE + _WIDTH, _FEATURES)
+        self.fuse = nn.Linear(SITUATION_SIZE + _WIDTH + summarised * SUMMARY_SIZE, _FEATURES)
 
     def forward(self, graph: Mapping[str, Tensor]) -> Tensor:
-        return self.fuse(torch.cat([graph["situation"], self.embedding(graph)], 1)).relu()
+        parts = [graph["situation"], self.embedding(graph)]
+        if SUMMARY in graph:  # Centred and widened, since small gaps in it change the best action.
+            parts.append(4 * graph[SUMMARY] - 2)
+        return self.fuse(torch.cat(parts, 1)).relu()
 
 
 class TypedActors(nn.Module):

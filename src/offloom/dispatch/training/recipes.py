@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from offloom.core.errors import InputError
 from offloom.dispatch.env.multi_agent import play_picks
 from offloom.dispatch.env.single_agent import Controls, DispatchVectorEnv, StrategyGame
 from offloom.dispatch.methods.learned.observations import blank_view
@@ -15,6 +16,7 @@ from offloom.dispatch.training import environments
 from offloom.dispatch.training.action_set import scan_action_set
 from offloom.dispatch.training.networks import Encoder, TeamCritic, TypedActors
 from offloom.dispatch.training.settings import FleetSettings, SageSettings
+from offloom.dispatch.training.varied import VariedGame, VariedVectorEnv, draw_day, stacked
 from offloom.learn.dqn import Dqn
 from offloom.learn.export import Export
 from offloom.learn.mappo import Mappo
@@ -29,6 +31,7 @@ _SAGE_AXES = {
     "adjacency": {1: "executors", 2: "tasks"},
 }
 _MAPPO_AXES = {"observation": {1: "executors"}, "mask": {1: "executors"}}
+_VALIDATION_DAYS = range(2**63, 2**63 + 150)  # Training draws its seeds below these.
 
 
 def _resized(example: dict[str, Any], axes: dict[str, dict[int, str]], **sizes: int) -> dict:
@@ -48,10 +51,18 @@ class Sage(Dqn):
         if settings.scan_actions:
             options["strategies"] = scan_action_set(sources[0], settings.scan_actions, job.seed)
         options |= settings.scenario.model_dump()
-        self.game = StrategyGame(sources[0].fleet, dict(options))
-        encoder = functools.partial(Encoder, settings.encoder, sum(self.game.sizes))
-        if len(sources) == 1:
-            env: VectorEnv = DispatchVectorEnv(settings.envs, sources[0].fleet, **options)
+        varied = settings.varied_envs
+        if varied and job.instances:
+            raise InputError(
+                "varied_envs: draws fleets of its own; use the quick preset with your instances"
+            )
+        kind = VariedGame if varied else StrategyGame
+        self.game = kind(sources[0].fleet, dict(options), settings.envs + varied)
+        encoder = functools.partial(Encoder, settings.encoder, sum(self.game.sizes), bool(varied))
+        if isinstance(self.game, VariedGame):
+            env: VectorEnv = VariedVectorEnv(self.game, settings.envs, varied)
+        elif len(sources) == 1:
+            env = DispatchVectorEnv(settings.envs, sources[0].fleet, **options)
         else:
             env = environments.FleetsVectorEnv(settings.envs, job.instances, **options)
         super().__init__(env, settings, job.seed, job.device, encoder)
@@ -64,6 +75,8 @@ def _export_sage(learner: Sage, job: Job[SageSettings]) -> Export:
     details = controls | {"sizes": list(game.sizes) if fixed else None}
     examples = [{name: part[e : e + 1] for name, part in seen.items()} for e in range(2)]
     axes = {} if fixed else _SAGE_AXES
+    if job.settings.varied_envs:
+        details, axes = controls | {"sizes": None, "sample": list(game.sizes)}, {}
     examples[:0] = [_resized(examples[0], axes, executors=i, tasks=j) for i, j in ((5, 3), (1, 1))]
     ranges = trained_on(job.settings.model_dump(mode="json"), job.instances)
     return Export(learner.policy, examples, ["q"], axes, details, ranges)
@@ -80,11 +93,25 @@ def _evaluate_sage(learner: Sage, job: Job) -> dict[str, float]:
         actions = learner.decide(game.observe(episodes))
         picks[~over, actions[~over]] += 1
         game.play(episodes, actions, over.shape)
-    return mean_metrics(episodes) | {
-        f"share/{name}/{action}": count / picks[names == name].sum()
-        for name in dict.fromkeys(names)
-        for action, count in enumerate(picks[names == name].sum(axis=0))
-    }
+    return (
+        mean_metrics(episodes)
+        | _evaluate_days(learner)
+        | {
+            f"share/{name}/{action}": count / picks[names == name].sum()
+            for name in dict.fromkeys(names)
+            for action, count in enumerate(picks[names == name].sum(axis=0))
+        }
+    )
+
+
+def _evaluate_days(learner: Sage) -> dict[str, float]:
+    if not isinstance(game := learner.game, VariedGame):
+        return {}
+    days, earned = [draw_day(game, seed) for seed in _VALIDATION_DAYS], 0.0
+    while days := [day for day in days if not day.over]:
+        actions = learner.decide(stacked([day.observe() for day in days])).tolist()
+        earned += sum(day.play(action) for day, action in zip(days, actions, strict=True))
+    return {"varied_reward": earned / len(_VALIDATION_DAYS)}
 
 
 def _build_mappo(job: Job[FleetSettings]) -> Mappo:
@@ -135,6 +162,15 @@ _SAGE_QUICK = _SAGE_PAPER | {
     "epsilon_steps": 50_000,
     "target_every": 400,
 }
+_SAGE_VARIED = _SAGE_QUICK | {
+    "episodes": None,
+    "steps": 192_000,
+    "learning_rate": 3e-3,
+    "epsilon_steps": 20_000,
+    "varied_envs": 32,
+    "target_unit": "updates",
+    "target_every": 50,
+}
 _MAPPO_PAPER = {"episodes": 5_000, "envs": 1, "minibatches": 1, "learning_rate": 3e-4, "width": 128}
 _MAPPO_QUICK = _MAPPO_PAPER | {
     "episodes": 16_000,
@@ -145,7 +181,7 @@ _MAPPO_QUICK = _MAPPO_PAPER | {
     "learning_rate": 3e-3,
     "anneal": True,
 }
-_SAGE = {"quick": _SAGE_QUICK, "paper": _SAGE_PAPER}
+_SAGE = {"quick": _SAGE_QUICK, "paper": _SAGE_PAPER, "varied": _SAGE_VARIED}
 _MAPPO = {"quick": _MAPPO_QUICK, "paper": _MAPPO_PAPER}
 
 RECIPES = {

@@ -20,6 +20,8 @@ class SageSettings(DqnSettings, Controls):
     """Table 10's ablations: one projection for both kinds of node, no gates, both, or no graph."""
     scan_actions: Annotated[int, *whole(1, len(GRID))] | None = None
     """Replace `strategies` with this many, found by grid scan and K-means."""
+    varied_envs: Annotated[int, *whole(0, 4096)] = 0
+    """Days on varied fleets and fields, played beside the `envs` episodes of `scenario`."""
 
 
 class FleetSettings(MappoSettings):

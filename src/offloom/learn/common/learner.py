@@ -1,9 +1,10 @@
 """What every learner shares: its budget, its randomness and the round that it repeats."""
 
+import contextlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from offloom.core.errors import InputError, OffloomError, short_repr
 from offloom.core.schema import Count, Flag, Positive, Probability, Schema, whole
 from offloom.learn.common.networks import Builder
+from offloom.learn.common.precision import Precision, in_bfloat16, resolve
 from offloom.learn.common.trainable import Trainable
 from offloom.learn.export import Export
 
@@ -47,6 +49,8 @@ class Settings(Schema):
     """Multiplies the rewards that are learned from. The log shows them unscaled."""
     threads: Annotated[int, *whole(1, 256)] = 1
     """PyTorch's threads, which a learner sets for the whole process."""
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    """Of the networks in training. `auto` is bfloat16 where the device has it natively."""
 
     @model_validator(mode="after")
     def _ends(self) -> Self:
@@ -81,6 +85,7 @@ class Learner(ABC, Generic[SettingsT]):
         np.empty(30 * 2**20, np.uint8)
         self.settings = settings
         self.device = find_device(device)
+        self.precision: Precision = resolve(settings.precision, self.device)
         # The one source of randomness, so that a checkpoint is the same for every device.
         self.rng = np.random.default_rng(seed)
         self.steps = self.episodes = self.updates = 0
@@ -127,7 +132,8 @@ class Learner(ABC, Generic[SettingsT]):
         # Adam's moments for idle units decay into denormal numbers, which are very slow.
         torch.set_flush_denormal(True)
         try:
-            report = self.play_and_update()
+            with self._at_precision():
+                report = self.play_and_update()
         finally:
             torch.set_flush_denormal(False)
         weights = [trainable.weights.sum().item() for trainable in self._trainables]
@@ -138,6 +144,12 @@ class Learner(ABC, Generic[SettingsT]):
                     "reward_scale, and check the environment's rewards and observations"
                 )
         return report
+
+    def _at_precision(self) -> contextlib.AbstractContextManager[None]:
+        if self.precision == "float32":
+            return contextlib.nullcontext()
+        networks = (x for each in self._trainables for x in (each.network, each.target))
+        return in_bfloat16(networks, self.device)
 
     def learn(self) -> Self:
         """Spend the whole budget, without logs or checkpoints."""

@@ -15,6 +15,7 @@ import filelock
 from offloom.core.errors import InputError, prefix_errors, short_repr
 from offloom.core.io.files import read_json, write_json
 from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Seed, Version
+from offloom.learn.common.precision import Precision
 from offloom.learn.recipe import Job
 from offloom.learn.storage.migration import version_1_documents
 
@@ -39,6 +40,8 @@ class Record(Schema):
     """The SHA-256 of each of the user's instances."""
     settings: dict[str, Extra]
     device: Name
+    precision: Precision = "float32"
+    """What the networks train in, whatever `auto` would choose on another machine."""
     versions: dict[str, str]
     code: dict[str, str] | None = None
     """The digest of each module that began the run. Format version 1 has none."""
@@ -47,8 +50,11 @@ class Record(Schema):
 
 
 @contextmanager
-def claim(folder: Path, job: Job) -> Iterator[str]:
-    """Hold `folder`, which must be new or this same run's, and yield the run's id."""
+def claim(folder: Path, job: Job, precision: Precision = "float32") -> Iterator[str]:
+    """Hold `folder`, which must be new or this same run's, and yield the run's id.
+
+    Only a new run takes on `precision`.
+    """
     lock = filelock.FileLock(folder / _LOCK, blocking=False)
     try:
         if folder.exists() and not (folder / RECORD).exists() and any(map(_kept, folder.iterdir())):
@@ -64,13 +70,18 @@ def claim(folder: Path, job: Job) -> Iterator[str]:
             f"{folder}: cannot hold a run ({error.strerror}); name a new or empty folder"
         ) from None
     try:
-        run = _enter(folder / RECORD, job)
+        run = _enter(folder / RECORD, job, precision)
         for path in folder.iterdir():
             if _HALF_WRITTEN.fullmatch(path.name) and path.is_file():
                 path.unlink()
         yield run
     finally:
         lock.release()
+
+
+def recorded_precision(folder: Path) -> Precision:
+    """The precision in which the run in a claimed folder began."""
+    return Record.parse(read_json(folder / RECORD)).precision
 
 
 def _kept(path: Path) -> bool:
@@ -81,7 +92,7 @@ def _digest(document: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
-def _enter(path: Path, job: Job) -> str:
+def _enter(path: Path, job: Job, precision: Precision) -> str:
     asked: dict[str, Any] = {
         "problem": job.problem,
         "method": job.method,
@@ -93,7 +104,12 @@ def _enter(path: Path, job: Job) -> str:
         versions = {"python": platform.python_version()}
         versions |= {package: metadata.version(package) for package in _PACKAGES}
         head = {"version": FORMAT_VERSION, "id": _digest(asked | {"settings": settings})[:16]}
-        tail = {"settings": settings, "device": job.device, "versions": versions}
+        tail = {
+            "settings": settings,
+            "device": job.device,
+            "precision": precision,
+            "versions": versions,
+        }
         write_json(path, head | asked | tail)
     document = read_json(path)
     with prefix_errors(path):
@@ -107,7 +123,10 @@ def _enter(path: Path, job: Job) -> str:
             ]
         _require_same(document, asked)
         # Parsing supplies the settings that are newer than the run.
-        _require_same(job.settings.parse(record.settings).model_dump(mode="json"), settings)
+        before = job.settings.parse(record.settings).model_dump(mode="json")
+        # `auto` asks for no one precision, so it goes on with any.
+        open_choice = {"precision": "auto"} if job.settings.precision == "auto" else {}
+        _require_same(before | open_choice, settings)
     return record.id
 
 

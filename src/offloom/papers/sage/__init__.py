@@ -25,7 +25,10 @@ PAPER = Paper(
         results.figure_6,
         results.table_15,
     ],
-    "The constants that the paper leaves open were fitted to the rows of Tables 7 and 9 that "
-    "involve no learning, so agreement there is calibration and not evidence. The paper's "
-    "intervals follow from its deviations over 60 episodes, or 20 in a scenario.",
+    "The simulator, the networks and MAPPO are ours, written from the paper's text, so a claim "
+    "that fails here may hold in the authors' own. The constants that the paper leaves open were "
+    "fitted to the rows of Tables 7 and 9 that involve no learning, so agreement there is "
+    "calibration and not evidence. In our reading executors never move between rounds, and SAGE's "
+    "loss is Huber's. The paper's intervals follow from its deviations over 60 episodes, or 20 in "
+    "a scenario.",
 )

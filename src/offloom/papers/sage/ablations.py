@@ -5,7 +5,7 @@ from typing import Any
 
 from offloom.core.policy import read_policy
 from offloom.dispatch.methods.strategies import STRATEGIES
-from offloom.papers.claims import Claim, above, below, every, fact
+from offloom.papers.claims import Claim, above, below, every, incomparable
 from offloom.papers.evidence import Evidence, Logged, Score
 from offloom.papers.experiment import Arm, Experiment, Part
 from offloom.papers.sage import published
@@ -15,10 +15,10 @@ from offloom.study.output.content import Cell, Sheet
 
 _COLUMNS = (*published.METRICS, "completed_weight")
 _ENCODERS = {
-    "mlp": "MLP",
+    "mlp": "an MLP for the graph",
     "untyped": "no type projection",
     "ungated": "no edge features",
-    "homogeneous": "neither",
+    "homogeneous": "no types or edge features",
 }
 _FULL = published.TABLE_7["sage"]
 
@@ -37,7 +37,7 @@ def _table(caption: str, paper: Rows, others: Sequence[Arm]) -> tuple[list[Arm],
 def _losses(full: Arm, variants: Rows) -> list[Claim]:
     return [
         below(
-            f"{arm.name} earns less than {full.name}",
+            f"SAGE earns less with {arm.name}",
             Score(arm, "reward"),
             Score(full, "reward"),
             round(1 - row[0].mean / _FULL[0].mean, 3),
@@ -48,21 +48,26 @@ def _losses(full: Arm, variants: Rows) -> list[Claim]:
 
 def _encoders(budget: Budget) -> dict[Arm, Any]:
     return {
-        budget.variant(_ENCODERS[kind], encoder=kind): row
+        budget.encoder(_ENCODERS[kind], kind): row
         for kind, row in _some(budget, published.TABLE_10)
     }
 
 
 def table_10(budget: Budget) -> Experiment:
     """SAGE's scores with each simpler graph encoder."""
-    full, variants = budget.variant("sage"), _encoders(budget)
-    table = _table("Encoders.", {full: _FULL} | variants, [budget.fixed("planner")])
+    full, variants = budget.encoder("sage", "full"), _encoders(budget)
+    caption = "The paper gives one figure for each encoder, and no spread over training seeds."
+    table = _table(caption, {full: _FULL} | variants, [budget.fixed("planner")])
     return Experiment("Table 10: the graph encoder", *table, _losses(full, variants))
 
 
 def figure_5(budget: Budget) -> Experiment:
     """The training curves of those encoders."""
-    full, variants, planner = budget.variant("sage"), [*_encoders(budget)], budget.fixed("planner")
+    full, variants, planner = (
+        budget.encoder("sage", "full"),
+        [*_encoders(budget)],
+        budget.fixed("planner"),
+    )
     arms = [full, *variants]
     panels = [
         curves(arms, "evaluation/reward", "validation reward", level=Score(planner, "reward")),
@@ -133,7 +138,10 @@ def table_13(budget: Budget) -> Experiment:
     five = _scanned(budget, 5)
     variants = {_scanned(budget, k): row for k, row in _some(budget, published.TABLE_13)}
     rows = dict(sorted(({five: _FULL} | variants).items(), key=lambda item: item[0].name))
-    caption = "Each run scans for its own K strategies, at K = 5 too."
+    caption = (
+        "Each run scans for its own K strategies, at K = 5 too, so the intervals include the "
+        "spread of the scan. The paper's K = 5 is the set of its Table 2."
+    )
     table = _table(caption, rows, [budget.fixed("planner")])
     return Experiment("Table 13: how many strategies", *table, _losses(five, variants))
 
@@ -159,20 +167,16 @@ def table_2(budget: Budget) -> Experiment:
         caption = "Budget, p_min and λ of the five strategies that a grid scan and K-means find."
         return Sheet(evidence.name, caption, ["source", *"12345"], rows)
 
-    def same(evidence: Evidence) -> tuple[bool, str]:
-        shared = max(len(set(scan) & set(STRATEGIES.values())) for scan in scans(evidence))
-        return shared == len(STRATEGIES), f"at most {shared} of them in any seed"
-
     return Experiment(
         "Table 2: the action set",
         arms,
         [sets, means("SAGE with each set.", arms, ["reward", "completed_weight"], name="-rewards")],
         [
-            fact(
-                "The scan and K-means give these strategies",
-                "all five",
-                same,
-                Score(ours, "reward"),
+            incomparable(
+                "The scan and K-means give these five strategies",
+                "Table 2",
+                "which points win depends on constants that the paper leaves open; the table "
+                "shows ours",
             )
         ],
     )

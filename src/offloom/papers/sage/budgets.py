@@ -9,66 +9,99 @@ _QUICK_EPISODES = 48_000
 
 
 @dataclass(frozen=True)
+class PaperSchedule:
+    """The paper's own settings, for its 8,000 episodes or for as many steps as they take."""
+
+    steps: int | None = None
+
+    def sage(self, seeds: int, settings: dict[str, Any]) -> Trained:
+        length = {"episodes": None, "steps": self.steps} if self.steps else {}
+        return Trained("sage", seeds, "paper", length | settings, paper_schedule=True)
+
+    def __str__(self) -> str:
+        length = f"{self.steps:,} rounds, which is about " if self.steps else ""
+        return f"the paper's own settings and schedule: {length}8,000 episodes"
+
+
+@dataclass(frozen=True)
+class QuickSchedule:
+    """Our faster settings, with exploration and target copies scaled to the number of episodes."""
+
+    episodes: int
+
+    def sage(self, seeds: int, settings: dict[str, Any]) -> Trained:
+        share = self.episodes / _QUICK_EPISODES
+        scaled = {"epsilon_steps": round(50_000 * share), "target_every": round(400 * share)}
+        return Trained("sage", seeds, "quick", {"episodes": self.episodes, **scaled, **settings})
+
+    def __str__(self) -> str:
+        return (
+            f"our quick settings, not the paper's: {self.episodes:,} episodes with about "
+            f"{self.episodes * 7 // 64:,} updates, against the paper's 56,000"
+        )
+
+
+@dataclass(frozen=True)
 class Budget:
     """How much training and how many cases a preset gives the paper's experiments."""
 
-    recipe: str
-    episodes: int
-    mappo_episodes: int
-    variant_episodes: int
-    seeds: int
+    main: PaperSchedule | QuickSchedule
+    """For the main comparison and the encoders of Table 10."""
+    others: PaperSchedule | QuickSchedule
+    mappo_episodes: int | None
+    """With our quick settings. None takes the paper's settings and its 5,000 episodes."""
     variant_seeds: int
     cases: int
     rounds: int
     """Single rounds, for Table 3."""
+    seeds: int = 3
     timed_rounds: int = 20
     variants: int | None = None
     """How many of each ablation's variants to train; all by default."""
 
     def __str__(self) -> str:
-        schedule = (
-            "The schedule is the paper's."
-            if self.recipe == "paper"
-            else "SAGE makes one update in 64 rounds, on batches of 128, with the quick recipe's "
-            f"settings: about {self.episodes * 7 // 64:,} updates, below the paper's 56,000 in "
-            "8,000 episodes. MAPPO updates after every 32 episodes, and the paper's after each of "
-            "5,000."
+        mappo = (
+            f"our quick settings, for {self.mappo_episodes:,} episodes"
+            if self.mappo_episodes
+            else "the paper's settings, for its 5,000 episodes"
         )
         return (
-            f"SAGE trains for {self.episodes:,} episodes, MAPPO for {self.mappo_episodes:,} and "
-            f"each ablation for {self.variant_episodes:,}. {schedule} Training seeds: "
-            f"{self.seeds}, and {self.variant_seeds} for ablations. Methods meet {self.cases:,} "
-            "episodes, against the paper's 60."
+            f"SAGE and the encoders of Table 10 train with {self.main}. MAPPO trains with {mappo}. "
+            f"Tables 2 and 11 to 13 train with {self.others}. Training seeds: {self.seeds}, and "
+            f"{self.variant_seeds} for ablations. Methods meet {self.cases:,} episodes, against "
+            "the paper's 60."
         )
 
     def fixed(self, method: str, **arm: Any) -> Arm:
         return Arm(method, method, self.cases, **arm)
 
     def sage(self) -> Arm:
-        return Arm("sage", self._sage(self.episodes, self.seeds, {}), self.cases)
+        return Arm("sage", self.main.sage(self.seeds, {}), self.cases)
 
     def mappo(self) -> Arm:
-        settings = {"episodes": self.mappo_episodes}
-        return Arm("mappo", Trained("mappo", self.seeds, self.recipe, settings), self.cases)
+        trained = (
+            Trained("mappo", self.seeds, "quick", {"episodes": self.mappo_episodes})
+            if self.mappo_episodes
+            else Trained("mappo", self.seeds, "paper", paper_schedule=True)
+        )
+        return Arm("mappo", trained, self.cases)
 
-    def variant(
-        self, name: str, scenario: Any = None, x: float | None = None, **settings: Any
-    ) -> Arm:
-        """SAGE at the ablations' budget, trained and judged in `scenario`."""
+    def encoder(self, name: str, kind: str) -> Arm:
+        """SAGE with this encoder, on the schedule of the main comparison."""
+        return Arm(name, self.main.sage(self.variant_seeds, {"encoder": kind}), self.cases)
+
+    def variant(self, name: str, scenario: Any = None, **settings: Any) -> Arm:
+        """SAGE on the other ablations' schedule, trained and judged in `scenario`."""
         settings["scenario"] = scenario = scenario or {}
-        trained = self._sage(self.variant_episodes, self.variant_seeds, settings)
-        return Arm(name, trained, self.cases, scenario, x=x)
+        return Arm(name, self.others.sage(self.variant_seeds, settings), self.cases, scenario)
 
-    def _sage(self, episodes: int, seeds: int, settings: dict[str, Any]) -> Trained:
-        share = episodes / _QUICK_EPISODES
-        scaled = {"epsilon_steps": round(50_000 * share), "target_every": round(400 * share)}
-        own = {"episodes": episodes, **(scaled if self.recipe == "quick" else {}), **settings}
-        return Trained("sage", seeds, self.recipe, own)
 
+_TINY, _QUICK = QuickSchedule(240), QuickSchedule(6_000)
 
 BUDGETS = {
-    "tiny": Budget("quick", 240, 64, 240, 1, 1, 6, 3, timed_rounds=2, variants=1),
-    "quick": Budget("quick", 6_000, 3_200, 6_000, 3, 1, 600, 200),
-    "long": Budget("quick", 48_000, 16_000, 24_000, 3, 3, 1_500, 1_000),
-    "paper": Budget("paper", 8_000, 5_000, 8_000, 3, 3, 6_000, 1_000),
+    "tiny": Budget(_TINY, _TINY, 64, 1, 6, 3, seeds=1, timed_rounds=2, variants=1),
+    "quick": Budget(_QUICK, _QUICK, 3_200, 1, 600, 200),
+    # The first 1,000 rounds only fill the replay, which leaves the paper's 56,000 updates.
+    "long": Budget(PaperSchedule(57_000), QuickSchedule(_QUICK_EPISODES), None, 3, 1_500, 1_000),
+    "paper": Budget(PaperSchedule(), PaperSchedule(), None, 3, 6_000, 1_000),
 }

@@ -36,13 +36,19 @@ def table_7(budget: Budget) -> Experiment:
         [
             means("All scenarios.", [*arms.values()], [*METRICS, "completed_weight"], paper),
             "Holding one unit back avoids the depletion penalty and serves nobody, so read "
-            "completed weight beside reward.",
+            "completed weight beside reward. The paper's row for SAGE is the best of its three "
+            "seeds, whose mean is 2.709, and it cautions that its MAPPO is a single run.",
         ],
         [
             above("SAGE earns more than AO", reward["sage"], reward["ao"], 0.159),
             above("SAGE earns more than Greedy", reward["sage"], reward["greedy"], 0.541),
             every("SAGE is depleted least often", "16.7%, then CO's 18.3%", least_depleted),
-            below("MAPPO earns less than even CO", reward["mappo"], reward["co"], 0.146),
+            below(
+                "MAPPO earns less than CO, the weakest strategy",
+                reward["mappo"],
+                reward["co"],
+                0.146,
+            ),
         ],
     )
 

@@ -83,13 +83,16 @@ def table_3(budget: Budget) -> Experiment:
             gap = 1 - found / np.maximum(best, _TIE)
             ours = Estimate.of(gap > _TIE), Estimate.of(gap), float(gap.max())
             rows += [[most, "ours", *ours], [most, "the paper", *published.TABLE_3[most]]]
-        caption = "First rounds of HD and BL, with MO's p_min and λ, which the paper does not give."
+        caption = (
+            "First rounds of HD and BL, with MO's p_min and λ. The paper gives neither its values "
+            "nor how it drew its instances, and the gap depends on both."
+        )
         columns = ["budget", "source", "lower true reward", "mean gap", "largest gap"]
         return Sheet(evidence.name, caption, columns, rows)
 
     def small(most: int) -> Claim:
         gap = published.TABLE_3[most][1]
-        text = f"At budget {most}, the surrogate loses little: at most twice the paper's gap"
+        text = f"At budget {most}, the surrogate loses at most twice what the paper reports"
         return near(text, scores[most][0], scores[most][1], 2 * gap, f"{-gap:.2%}")
 
     weights = means(
@@ -130,10 +133,10 @@ def table_14(budget: Budget) -> Experiment:
         slowest = max(ms.max() for ms in times(evidence, "MILP in SCIP"))
         return slowest < 3000, f"at most {slowest:,.0f} ms"
 
-    def dominated(evidence: Evidence) -> tuple[bool, str]:
+    def dominated(evidence: Evidence) -> tuple[Estimate, str]:
         both = zip(times(evidence, "MILP in SCIP"), times(evidence, "sage"), strict=True)
-        least = min(np.median(scip) / np.median(sage) for scip, sage in both)
-        return least > 1, f"SCIP takes at least {least:.0f} times our whole SAGE decision"
+        least = min((Estimate.of(np.log(scip / sage)) for scip, sage in both), key=lambda x: x.mean)
+        return least, f"SCIP takes at least {np.exp(least.mean):.0f} times our whole SAGE decision"
 
     caption = (
         "Our SAGE is the network and the flow, and the paper's is the network and SCIP, on "

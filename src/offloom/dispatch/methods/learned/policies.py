@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Self, TypeVar
 
 import numpy as np
+from pydantic import model_validator
 
 from offloom.core.errors import InputError, prefix_errors
 from offloom.core.learned import Learned, Policies
@@ -15,12 +16,12 @@ from offloom.core.schema import Count, Index, NonNegative, Probability, Schema, 
 from offloom.core.search.deadline import Deadline
 from offloom.dispatch.arrays import EXECUTOR_TYPES, Round
 from offloom.dispatch.methods.baselines import greedy_chains
-from offloom.dispatch.methods.learned import observations
+from offloom.dispatch.methods.learned import observations, summary
 from offloom.dispatch.methods.learned.scope import SCOPE, UNTYPED, measure
 from offloom.dispatch.methods.strategies import DYNAMIC_CAP, scaled_budget, solve_strategy
 from offloom.dispatch.model.pairs import feasible_pairs, pairs_in_time
 from offloom.dispatch.plan import DispatchOptions, DispatchPlan
-from offloom.dispatch.schema import MAX_TASKS, DispatchInstance
+from offloom.dispatch.schema import MAX_EXECUTORS, MAX_TASKS, DispatchInstance, check_pairs
 
 if TYPE_CHECKING:
     from offloom.core.policy import Policy
@@ -29,17 +30,29 @@ DetailsT = TypeVar("DetailsT", bound=Schema)
 
 _NETWORK_S_A_PAIR = 3e-7
 """About three times what the features and the network take, for an executor and a task."""
+_CHAINS_A_PAIR = 30
+"""So many chains of the summary's probe take as long to try."""
 _GRACE_S = 0.1
+
+_Executors = Annotated[int, *whole(1, MAX_EXECUTORS)]
+_Tasks = Annotated[int, *whole(1, MAX_TASKS)]
 
 
 class _SageDetails(Schema):
     strategies: tuple[tuple[Index, Probability, NonNegative], ...]
     fixed_cap: Count | None
     sizes: tuple[Count, Count] | None
+    sample: tuple[_Executors, _Tasks] | None = None
+    """The executors and tasks in its graph, for a policy that sees a sample and a summary."""
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        check_pairs(*self.sample or (1, 1))
+        return self
 
 
 class _MappoDetails(Schema):
-    slots: Annotated[int, *whole(1, MAX_TASKS)]
+    slots: _Tasks
 
 
 @functools.lru_cache(maxsize=32)
@@ -64,7 +77,7 @@ def sage(policy: Policy, instance: DispatchInstance, options: Options) -> Dispat
             f"--set scenario.tasks={tasks} --out DIR"
         )
     with Deadline(options.time_limit_s) as deadline:
-        in_time = _has_time(deadline, executors * places)
+        in_time = _has_time(deadline, _pairs_seen(details, round_, places))
         choice = _best_action(policy, round_, places) if in_time else len(details.strategies) // 2
         budget, p_min, lambda_ = details.strategies[choice]
         strategy = scaled_budget(budget, executors), float(p_min), float(lambda_)
@@ -73,11 +86,24 @@ def sage(policy: Policy, instance: DispatchInstance, options: Options) -> Dispat
     return _note_idleness(policy, plan) if in_time else _note_fallback(plan, "a fixed strategy")
 
 
+def _pairs_seen(details: _SageDetails, round_: Round, places: int) -> int:
+    if details.sample is None:
+        return len(round_.stock) * places
+    executors, tasks = details.sample
+    chains = min(places, summary.PROBED_TASKS) * len(round_.sensor_m) * len(round_.levels_m)
+    return executors * (tasks + chains // _CHAINS_A_PAIR)
+
+
 def _best_action(policy: Policy, round_: Round, places: int) -> int:
-    graph = observations.blank_graph(1, len(round_.stock), places)
-    observations.fill_graph(round_, graph, 0)
-    [q] = policy.run(**{name: getattr(graph, name) for name in policy.shapes})
-    if q.size != len(_details(policy, _SageDetails).strategies):
+    details = _details(policy, _SageDetails)
+    if details.sample:
+        seen = summary.observe_sample(round_, *details.sample)
+    else:
+        graph = observations.blank_graph(1, len(round_.stock), places)
+        observations.fill_graph(round_, graph, 0)
+        seen = graph._asdict()
+    [q] = policy.run(**{name: seen[name] for name in policy.shapes if name in seen})
+    if q.size != len(details.strategies):
         raise InputError(f"the policy's details: list {q.size} strategies, one for each action")
     return int(q.argmax())
 

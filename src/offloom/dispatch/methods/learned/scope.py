@@ -1,10 +1,12 @@
 """The quantities by which a round is like or unlike those that a policy was trained on."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from offloom.core.learned import Scope
 from offloom.core.ranges import Ranges, hull, span
+from offloom.dispatch.scenarios import sites
 from offloom.dispatch.scenarios.generator import MAX_ROUNDS, Scenario
 from offloom.dispatch.schema import MAX_TASKS, DispatchInstance
 
@@ -14,6 +16,17 @@ _OF_TASKS = ("weight", "deadline_s", _FIELD)
 _QUICK_PAIRS = 1024
 """Of executors x tasks: with more, SAGE's `quick` replay and batches take gigabytes."""
 _DEFAULT = Scenario.model_fields
+_OF_SITES: Ranges = {
+    "executors": sites.EXECUTORS,
+    UNTYPED: sites.EXECUTORS,
+    "speed_mps": sites.SPEED_MPS,
+    "capacity": sites.CAPACITY,
+    "tasks": sites.TASKS,
+    "rounds_left": (1, sites.ROUNDS[1]),
+    "weight": sites.WEIGHT,
+    "deadline_s": (0.0, math.inf),
+    _FIELD: (0.0, sites.FIELD_M[1]),
+}
 
 
 def measure(instance: DispatchInstance) -> Ranges:
@@ -48,6 +61,8 @@ def trained_on(settings: Mapping[str, Any], instances: Sequence[DispatchInstance
         "deadline_s": (0.0, s.tolerance_s[1]),
         _FIELD: (0.0, s.field_m),
     }
+    if settings.get("varied_envs"):
+        return hull([drawn, _OF_SITES])
     return hull(drawn | _overridden(fleet, s) for fleet in instances) or drawn
 
 
