@@ -1,25 +1,28 @@
 """RMAPPO, MAPPO and MADDPG: `python -m benchmarks.workflow_learners [SECTION...]`.
 
-Runs are kept under `runs/`. `speed` and `public` use the shipped policies and train nothing.
+Runs are kept under `runs/`. A stopped command resumes. `speed` trains nothing.
 """
 
-import logging
+import itertools
 
 import numpy as np
 
 import offloom
 from benchmarks.harness import duration, median_seconds, print_table, run_sections
-from benchmarks.trained import SEEDS, trained
+from benchmarks.trained import SEEDS, trained, untrained
 from benchmarks.workflow import PUBLIC_WORKFLOWS, generated
 from offloom.study.analysis.statistics import Estimate
 from offloom.workflow.methods.learned.policies import POLICIES
+from offloom.workflow.scenarios.mixed import cluster
 from tests.workflow.cases import machines
 
 METHODS = tuple(POLICIES.learned)
 NAMES = [f"`{method}`" for method in METHODS]
 METRICS = ("loss", "miss_rate", "mean_latency_s", "mean_energy_j", "cost_std")
-CASES = 300
-TUNING_SEED, TUNING_CASES = 100, 100
+CASES = {10: 300, 20: 200, 50: 100}
+"""By the number of robots."""
+TUNING_SEED, TUNING_EPISODES = 100, 6_400
+GRID = list(itertools.product((2e-3, 1e-2), (0.9, 0.99)))
 
 
 def scores(method, instances):
@@ -28,13 +31,16 @@ def scores(method, instances):
     return {name: np.array([one[name] for one in metrics]) for name in METRICS}
 
 
-def runs(method, variant="", **settings):
-    return [trained("workflow", method, seed, variant, **settings) for seed in SEEDS]
+def mean_loss(methods, instances):
+    return np.mean([scores(method, instances)["loss"] for method in methods], axis=0)
 
 
-def beside_greedy(title, groups, cases=CASES, **scenario):
+def runs(method):
+    return [trained("workflow", method, seed) for seed in SEEDS]
+
+
+def beside_greedy(title, groups, instances):
     """A row for each name in `groups`, as the mean of its methods."""
-    instances = generated(cases, **scenario)
     greedy, rows = scores("greedy", instances)["loss"], []
     for name, methods in groups.items():
         each = [scores(method, instances) for method in methods]
@@ -55,60 +61,55 @@ def beside_greedy(title, groups, cases=CASES, **scenario):
             ]
         )
     columns = ["Loss", "Of greedy's", "By training seed", "Late", "Latency", "Energy", "`cost_std`"]
-    print_table(f"{title}, {cases} instances", ["Method", *columns], rows)
+    print_table(f"{title}, {len(instances)} instances", ["Method", *columns], rows)
+
+
+def learners():
+    """Each learner's runs, and the networks that they start from."""
+    groups = {}
+    for name, method in zip(NAMES, METHODS, strict=True):
+        groups[name] = runs(method)
+        groups[f"{name}, untrained"] = [untrained("workflow", method, SEEDS[0])]
+    return groups
 
 
 def quality():
-    groups = {f"`{method}`": [method] for method in ("heft", "greedy")}
-    beside_greedy("The quick preset", groups | dict(zip(NAMES, map(runs, METHODS), strict=True)))
-
-
-def options():
-    groups = {
-        "`fairness=alpha`": runs("mappo"),
-        "`fairness=running-average`": runs("mappo", "average", fairness="running-average"),
-        "`fairness=none`": runs("mappo", "unfair", fairness="none"),
-        "`priority=0.6`": runs("mappo", "priority", priority=0.6),
-    }
-    beside_greedy("MAPPO's options", groups)
+    groups = {f"`{method}`": [method] for method in ("heft", "greedy")} | learners()
+    for robots, cases in CASES.items():
+        beside_greedy(f"{robots} robots", groups, generated(cases, robots=robots))
 
 
 def sizes():
-    rows = []
-    for robots, tasks, cases in [(2, 10, 50), (5, 5, 50), (10, 30, 20), (20, 10, 20), (50, 10, 10)]:
+    groups, rows = learners(), []
+    for robots, tasks, cases in [(2, 10, 100), (5, 5, 100), (10, 30, 30), (100, 10, 10)]:
         instances = generated(cases, robots=robots, tasks=tasks)
         greedy = scores("greedy", instances)["loss"].mean()
-        shares = (
-            np.mean([scores(run, instances)["loss"] for run in runs(method)]) / greedy
-            for method in METHODS
-        )
+        shares = (mean_loss(methods, instances).mean() / greedy for methods in groups.values())
         rows.append([f"{robots} x {tasks}", cases, *(f"{share:.3f}" for share in shares)])
-    print_table("Loss over greedy's at other sizes", ["Robots x tasks", "Instances", *NAMES], rows)
+    print_table("Loss over greedy's at other sizes", ["Robots x tasks", "Instances", *groups], rows)
 
 
-def crowded():
-    groups = {
-        "`mappo`, trained on 10": runs("mappo"),
-        "`mappo`, trained on 20": runs("mappo", "crowded", scenario={"robots": 20}),
-    }
-    beside_greedy("20 robots with 10 tasks each", groups, 100, robots=20)
+def beside_heft(title, instances):
+    """Each figure is the mean over training seeds of that seed's own."""
+    heft, rows = scores("heft", instances)["loss"], []
+    for name, methods in learners().items():
+        shares = np.array([scores(method, instances)["loss"] / heft for method in methods])
+        figures = *np.percentile(shares, [0, 50, 100], axis=1), shares.mean(axis=1)
+        worst = ", ".join(f"{share:.3f}" for share in figures[2]) if len(methods) > 1 else ""
+        rows.append([name, *(f"{figure.mean():.4f}" for figure in figures), worst])
+    print_table(title, ["Method", "Best", "Median", "Worst", "Mean", "Worst, by seed"], rows)
 
 
 def public():
     if not PUBLIC_WORKFLOWS.is_dir():
         print("\nThe public workflows are not beside the checkout, in ../shared/data/workflows.")
         return
-    logging.disable(logging.WARNING)
     site = machines(4, rate_bps=1e9, cpu_hz=[1e9, 1.5e9, 2.2e9, 3.1e9])
-    site["workflows"] = [{"id": "none", "tasks": [{"id": "none", "cycles": 0}]}]
     paths = sorted(PUBLIC_WORKFLOWS.iterdir())
-    instances = [offloom.workflow.import_files(path, onto=site, replace=True) for path in paths]
-    heft, rows = scores("heft", instances)["loss"], []
-    for name, method in zip(NAMES, METHODS, strict=True):
-        shares = np.percentile(scores(method, instances)["loss"] / heft, [0, 50, 100])
-        rows.append([name, *(f"{share:.3f}" for share in shares)])
-    title = f"Makespan over HEFT's, {len(paths)} public files on four unequal machines"
-    print_table(title, ["Method", "Best", "Median", "Worst"], rows)
+    for name, where in {"unequal": {"onto": site}, "equal": {"nodes": 4}}.items():
+        instances = [offloom.workflow.import_files(path, **where) for path in paths]
+        title = f"Makespan over HEFT's, {len(paths)} public files on four {name} machines"
+        beside_heft(title, instances)
 
 
 def speed():
@@ -124,34 +125,27 @@ def speed():
 
 
 def tuning():
-    """Five tries for each learner, on a seed and on instances that nothing else reports."""
-    from offloom.learn.recipe import Job
-    from offloom.workflow.training.environments import BatchTeams
-    from offloom.workflow.training.recipes import RECIPES
-
-    greedy = scores("greedy", [offloom.generate("workflow", n) for n in range(TUNING_CASES)])
-
-    def share(method, settings):
-        recipe = RECIPES[method]
-        job = Job("workflow", method, recipe.configure("quick", settings), TUNING_SEED)
-        teams = BatchTeams(offloom.workflow.Batch(), TUNING_CASES)
-        recipe.build(job).learn().evaluate(teams, 0)
-        loss = np.mean([episode.loss for episode in teams.batch.episodes])
-        return f"{loss / greedy['loss'].mean():.3f}"
-
-    def row(name, shared, ppo, ddpg):
-        return [name, *(share(m, shared | (ddpg if m == "maddpg" else ppo)) for m in METHODS)]
-
-    fast = {"learning_rate": 3e-3, "anneal": True}
-    tries = [
-        ("The defaults", {}, {}, {}),
-        ("Faster", fast, {}, {}),
-        ("Faster, no discount", fast | {"discount": 1.0}, {}, {}),
-        ("Faster, other targets", fast, {"gae_lambda": 0.5}, {"target_rate": 0.03}),
-        ("Faster, other exploration", fast, {"entropy_weight": 0.05}, {"logit_weight": 1e-5}),
+    """One grid for all learners, on a seed and on instances that nothing else reports."""
+    rng = np.random.default_rng(TUNING_SEED)
+    sets = [
+        [offloom.generate("workflow", TUNING_SEED + n, robots=robots) for n in range(cases // 3)]
+        for robots, cases in CASES.items()
     ]
-    print_table("Loss over greedy's in tuning", ["Settings", *NAMES], (row(*one) for one in tries))
+    sets.append(
+        [offloom.load({"problem": "workflow"} | cluster(rng, 40, True)) for _ in range(100)]
+    )
+    greedy = [scores("greedy", instances)["loss"] for instances in sets]
+
+    def share(method, rate, trace):
+        settings = {"episodes": TUNING_EPISODES, "actor_learning_rate": rate}
+        settings["return_lambda" if method == "maddpg" else "gae_lambda"] = trace
+        run = trained("workflow", method, TUNING_SEED, f"{rate:g}-{trace:g}", **settings)
+        pairs = zip(sets, greedy, strict=True)
+        return f"{np.mean([scores(run, x)['loss'].mean() / base.mean() for x, base in pairs]):.4f}"
+
+    rows = ([*point, *(share(method, *point) for method in METHODS)] for point in GRID)
+    print_table("Loss over greedy's in tuning", ["Actor's rate", "Lambda", *NAMES], rows)
 
 
 if __name__ == "__main__":
-    run_sections(speed, quality, options, sizes, crowded, public, tuning)
+    run_sections(speed, quality, sizes, public, tuning)

@@ -14,7 +14,7 @@ from offloom import catalog
 from offloom.cli.main import app
 from offloom.core.learned import shipped_folder
 from offloom.core.policy import read_policy
-from offloom.core.ranges import outside
+from offloom.core.ranges import hull, outside
 from offloom.dispatch import import_tables
 from offloom.dispatch.scenarios.cases import EpisodeCase
 from offloom.dispatch.scenarios.generator import Scenario
@@ -57,7 +57,8 @@ def test_a_shipped_manifest_holds_the_ranges_of_the_default_scenario(problem, me
 )
 def test_all_that_a_generator_draws_is_within_its_ranges(problem, scenario):
     scope = POLICIES[problem].scope
-    ranges = scope.trained_on({"scenario": scenario}, ())
+    games = ("simultaneous", "turns") if problem == "workflow" else (None,)
+    ranges = hull(scope.trained_on({"scenario": scenario, "game": game}, ()) for game in games)
     for seed in range(60):
         measured = scope.measure(offloom.generate(problem, seed, **scenario))
         assert measured.keys() <= ranges.keys()
@@ -80,8 +81,8 @@ def test_no_round_of_a_generated_episode_gets_a_notice(method):
     [
         ("dispatch", "sage", {"executors": 201}, "executors (1 to 200)"),
         ("dispatch", "mappo", {"field_m": 180}, "the width of the field in m (up to 100)"),
-        ("workflow", "rmappo", {"kind": "makespan"}, "objective.kind (fair_cost)"),
-        ("workflow", "maddpg", {"tasks": 9}, "tasks in a workflow (10)"),
+        ("workflow", "rmappo", {"alpha": 3}, "objective.alpha (up to 1)"),
+        ("workflow", "maddpg", {"tasks": 101}, "tasks in a workflow (1 to 100)"),
         ("ris", "dsac-t", {"gpu_hz": 4e9}, "edge.gpu_hz (4.8e+10)"),
         ("ris", "td3", {"deadline_scale": 0.1}, "deadline_s (0.198 to 0.8)"),
     ],

@@ -149,3 +149,12 @@ def test_maddpg_replays_surprising_episodes_more_and_weighs_them_less():
     assert (rows * weights).mean() == pytest.approx(0.5, abs=0.03)
     learner.advance()
     assert len(set(learner.errors) - {1.0, 3.0}) > 0
+
+
+def test_maddpgs_targets_can_be_lambda_returns():
+    learner = make("maddpg", Endless(spaces.Discrete(2)), discount=0.9, return_lambda=0.5)
+    learner.critic.target_weights.zero_()
+    learner.critic.target.last.bias.data[:] = 2
+    last = 1 + 0.9 * 2
+    expected = [1 + 0.9 * (0.5 * 2 + 0.5 * last), last]
+    assert learner.targets(play(learner))[:, 0, 0].tolist() == pytest.approx(expected)

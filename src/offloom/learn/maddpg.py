@@ -10,7 +10,7 @@ from torch.nn import functional
 from offloom.core.schema import Count, NonNegative, Probability
 from offloom.learn.common.learner import BatchSize, Losses, State
 from offloom.learn.common.multi_agent import MultiAgent, MultiAgentSettings
-from offloom.learn.common.trajectories import Trajectories, masked_mean
+from offloom.learn.common.trajectories import Trajectories, accumulate_backwards, masked_mean
 from offloom.learn.teams import View
 
 
@@ -23,6 +23,8 @@ class MaddpgSettings(MultiAgentSettings):
     """Episodes in an update."""
     updates_per_round: BatchSize = 8
     target_rate: Probability = 0.01
+    return_lambda: Probability = 0.0
+    """Above 0, the critic's targets are lambda-returns along the replayed episode."""
     logit_weight: NonNegative = 1e-4
     """The penalty on squared logits, which keeps the actor exploring."""
 
@@ -112,7 +114,12 @@ class Maddpg(MultiAgent[MaddpgSettings]):
         best = self.logits(self.actor.target, batch.view).argmax(3)
         value = self.critic.target(batch.view, _one_hot(best, batch.view))
         next_value = torch.where(batch.view.active[1:], value[1:], 0)
-        return batch.reward + self.settings.discount * next_value
+        target = batch.reward + self.settings.discount * next_value
+        if self.settings.return_lambda:
+            carried = self.settings.discount * self.settings.return_lambda * batch.acting[1:]
+            target[:-1] -= carried * next_value[:-1]
+            accumulate_backwards(target, carried)
+        return target
 
     def update(self, episodes: Trajectories) -> Losses:
         self.remember(episodes)

@@ -9,7 +9,7 @@ from torch import Tensor
 from offloom.core.schema import Flag, NonNegative, Positive, Probability
 from offloom.learn.common.learner import BatchSize, Losses, State
 from offloom.learn.common.multi_agent import MultiAgent, MultiAgentSettings
-from offloom.learn.common.trajectories import Trajectories, masked_mean
+from offloom.learn.common.trajectories import Trajectories, accumulate_backwards, masked_mean
 from offloom.learn.teams import View
 
 _TINY = 1e-8
@@ -92,8 +92,7 @@ class Mappo(MultiAgent[MappoSettings]):
         td_error = episodes.reward + discount * next_value - value[:-1]
         advantage = torch.where(episodes.acting, td_error, 0)
         carried = discount * self.settings.gae_lambda * episodes.acting
-        for step in range(len(advantage) - 2, -1, -1):
-            advantage[step].addcmul_(carried[step], advantage[step + 1])
+        accumulate_backwards(advantage, carried)
         return advantage, advantage + value[:-1]
 
     def minibatches(self, advantage: Tensor, acting: Tensor) -> Iterator[tuple[Tensor, Tensor]]:

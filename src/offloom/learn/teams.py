@@ -1,12 +1,14 @@
 """Batches of multi-agent episodes, and adapters from PettingZoo and Gymnasium."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
+from torch import nn
 
 from offloom.core.errors import InputError
 from offloom.learn.common.envs import MASK, EnvLike, Envs, Fields, require_space
@@ -40,11 +42,31 @@ class Teams(Protocol):
         """
 
 
-TeamsLike = Teams | ParallelEnv | EnvLike
+class Rollout(NamedTuple):
+    """Whole episodes as [steps, envs, agents, ...], padded at the end."""
+
+    view: View[np.ndarray]
+    """One step longer than the rest."""
+    logits: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    returns: np.ndarray
+    """[envs], for the log."""
 
 
-def as_teams(env: Any, count: int) -> Teams:
-    """`env` as `Teams`. A single environment is copied `count` times."""
+class CompiledTeams(ABC):
+    """An environment that runs the actor itself, since a call of PyTorch a step would be slow."""
+
+    @abstractmethod
+    def rollout(self, actor: nn.Module, seed: int, rng: np.random.Generator | None) -> Rollout:
+        """Play a batch, drawing actions with `rng`, or without one taking the likeliest."""
+
+
+TeamsLike = Teams | CompiledTeams | ParallelEnv | EnvLike
+
+
+def as_teams(env: Any, count: int) -> Teams | CompiledTeams:
+    """`env` as a batch. A single environment is copied `count` times."""
     if isinstance(env, AECEnv):
         raise InputError("env: its agents take turns; give its parallel form, `parallel_env()`")
     if isinstance(env, ParallelEnv):

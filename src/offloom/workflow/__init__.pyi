@@ -3,5 +3,6 @@ from .checks.evaluation import evaluate as evaluate
 from .checks.evaluation import replay as replay
 from .env.batch import Batch as Batch
 from .env.multi_agent import parallel_env as parallel_env
+from .env.turns import turn_env as turn_env
 from .importers.files import import_files as import_files
 from .importers.tracks.files import read_tracks as read_tracks

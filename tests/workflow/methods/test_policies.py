@@ -1,41 +1,47 @@
 """The shipped workflow policies, and how any policy's output becomes a plan."""
 
+import shutil
 import subprocess
 import sys
+from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pytest
 
 import offloom
 from offloom.core.errors import NoPlanError
+from offloom.core.io.files import read_json
 from offloom.core.learned import shipped_folder
+from offloom.core.policy import read_policy
 from offloom.core.problem import Options
 from offloom.workflow.methods.learned.policies import POLICIES, decide
 from offloom.workflow.methods.scheduling.budget import Budget
-from tests.workflow.cases import assorted, layered, machines
+from tests.workflow.cases import assorted, joined, layered, machines
 from tests.workflow.islands import islands
 
+STORED = Path(__file__).parents[2] / "stored/format-1/workflow"
 each_method = pytest.mark.parametrize("method", POLICIES.learned)
 
 
 class Rigged:
-    """Stands in for a policy, with logits from a function of its inputs."""
+    """Stands in for a policy of the simultaneous game, with logits from a function."""
 
-    method = "rigged"
+    method, details = "rigged", MappingProxyType({})
 
     def __init__(self, logits, **shapes):
         self.run, self.shapes = logits, shapes
 
 
 @each_method
-def test_shipped_policies_stay_close_to_greedy(method):
+def test_shipped_policies_beat_greedy(method):
     instances = [offloom.generate("workflow", 20_000 + case) for case in range(40)]
     ours, greedy = (
         sum(offloom.plan(instance, name).metrics["loss"] for instance in instances)
         for name in (method, "greedy")
     )
     # So few instances leave 2% of doubt; the benchmark has the exact standing.
-    assert ours < 1.03 * greedy
+    assert ours < (0.94 if method == "maddpg" else 0.9) * greedy
 
 
 @each_method
@@ -117,6 +123,38 @@ def test_a_policy_of_another_shape_is_refused():
         decide(Rigged(lambda observation, mask: [np.zeros(3)]), offloom.load(islands()), Options())
 
 
+@pytest.mark.parametrize("details", [{}, {"width": "wide"}, {"width": -32}, {"width": 31}])
+def test_weights_that_do_not_fit_their_manifest_are_refused(details):
+    policy = read_policy(shipped_folder("workflow", "rmappo"), "workflow")
+    policy.details = {"game": "turns"} | details
+    with pytest.raises(offloom.InputError, match=r"method: .* does not score each node"):
+        decide(policy, offloom.load(islands()), Options())
+
+
+@pytest.mark.parametrize("weight", [np.nan, np.inf, 0])
+def test_no_weights_make_a_plan_in_turns_invalid(weight):
+    policy = read_policy(shipped_folder("workflow", "mappo"), "workflow")
+    run = policy.run
+    policy.run = lambda **inputs: [np.full_like(run(**inputs)[-1], weight)]
+    for document in (islands(), joined(assorted(3, 20, 5))):
+        assert offloom.check(document, decide(policy, offloom.load(document), Options())).valid
+
+
+def test_a_policy_of_the_release_plays_the_simultaneous_game_as_it_did():
+    plan = offloom.plan(STORED / "instance.json", STORED / "policy")
+    stored = read_json(STORED / "policy-plan.json")["schedule"]
+    assert plan.decisions()["schedule"] == [pytest.approx(entry) for entry in stored]
+
+
+def test_an_unfinished_run_of_the_release_ends_with_the_policy_that_it_would_have(tmp_path):
+    pytest.importorskip("torch")
+    settings = {"episodes": 8, "envs": 2, "width": 4, "scenario": {"robots": 2, "tasks": 3}}
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    offloom.train("rmappo", run, preset="simultaneous", seed=3, settings=settings)
+    ours, stored = (offloom.plan(STORED / "instance.json", x) for x in (run, STORED / "policy"))
+    assert ours.decisions() == stored.decisions()
+
+
 def test_policies_are_small_and_load_only_when_used_and_without_pytorch():
     trained = shipped_folder("workflow", "mappo").parent
     assert sum(path.stat().st_size for path in trained.glob("*/*")) < 2e6
@@ -131,11 +169,13 @@ def test_policies_are_small_and_load_only_when_used_and_without_pytorch():
     assert printed.splitlines() == ["[]", "['onnxruntime']"]
 
 
+@pytest.mark.parametrize("method", ["rmappo", STORED / "policy"])
 @pytest.mark.parametrize(("looks", "said"), [(0, "heft made the plan"), (6, "a quick rule placed")])
-def test_a_policy_out_of_time_is_finished_by_a_rule_and_says_so(looks, said, monkeypatch):
+def test_a_policy_out_of_time_is_finished_by_a_rule_and_says_so(method, looks, said, monkeypatch):
+    monkeypatch.setattr("offloom.workflow.methods.scheduling.budget._PORTION", 10_000)
     answers = iter([True] * looks)
     monkeypatch.setattr(Budget, "allows", lambda *_: next(answers, False))
     instance = offloom.generate("workflow", robots=30, tasks=20)
-    plan = offloom.plan(instance, "rmappo", time_limit_s=60)
+    plan = offloom.plan(instance, method, time_limit_s=60)
     assert offloom.check(instance, plan).valid
     assert said in plan.notices[-1]

@@ -15,7 +15,7 @@ from offloom.learn.common.networks import Builder, masked
 from offloom.learn.common.team_networks import Actor, Critic, SingleStepActor
 from offloom.learn.common.trajectories import Trajectories, credit_late_rewards
 from offloom.learn.export import Export
-from offloom.learn.teams import Teams, TeamsLike, View, as_teams
+from offloom.learn.teams import CompiledTeams, Rollout, Teams, TeamsLike, View, as_teams
 
 _LONGEST_EPISODE = 100_000
 _LEAST_ERROR = 1e-8
@@ -42,6 +42,10 @@ class MultiAgentSettings(Settings):
 SettingsT = TypeVar("SettingsT", bound=MultiAgentSettings)
 
 
+def _log_probability(logits: Tensor, action: Tensor) -> Tensor:
+    return logits.log_softmax(3).gather(3, action[..., None]).squeeze(3)
+
+
 class MultiAgent(Learner[SettingsT]):
     """For teams with Discrete actions. Everything below is [steps, envs, agents, ...].
 
@@ -64,13 +68,16 @@ class MultiAgent(Learner[SettingsT]):
     ) -> None:
         super().__init__(settings, seed, device)
         self.teams = as_teams(env, settings.envs)
-        self.example = View(*map(np.array, self.teams.reset(self.new_seed(), 0)))
-        _, agents, actions = self.example.mask.shape
-        seen = math.prod(self.example.observation.shape[2:])
-        shared = self.example.state[0].size + self.critic_sees_actions * agents * actions
-        layers = settings.width, settings.recurrent
-        actor = actor or (lambda: Actor(seen, agents, actions, *layers))
-        critic = critic or (lambda: Critic(seen + shared, agents, 1, *layers))
+        if not isinstance(self.teams, CompiledTeams):
+            self.example = View(*map(np.array, self.teams.reset(self.new_seed(), 0)))
+            _, agents, actions = self.example.mask.shape
+            seen = math.prod(self.example.observation.shape[2:])
+            shared = self.example.state[0].size + self.critic_sees_actions * agents * actions
+            layers = settings.width, settings.recurrent
+            actor = actor or (lambda: Actor(seen, agents, actions, *layers))
+            critic = critic or (lambda: Critic(seen + shared, agents, 1, *layers))
+        if actor is None or critic is None:
+            raise InputError("env: runs the actor itself; give the actor and critic that suit it")
         self.actor = self.trainable("actor", actor, settings.actor_learning_rate)
         self.critic = self.trainable("critic", critic)
         self.policy = SingleStepActor(self.actor.network)
@@ -94,8 +101,13 @@ class MultiAgent(Learner[SettingsT]):
         return self.play(as_teams(env, self.settings.envs), seed, explore=False)[1]
 
     @torch.no_grad()
-    def play(self, teams: Teams, seed: int, explore: bool) -> tuple[Trajectories, np.ndarray]:
+    def play(
+        self, teams: Teams | CompiledTeams, seed: int, explore: bool
+    ) -> tuple[Trajectories, np.ndarray]:
         """Play a batch of episodes to the end, and give them with each one's return."""
+        if isinstance(teams, CompiledTeams):
+            rollout = teams.rollout(self.actor.network, seed, self.rng if explore else None)
+            return self._trajectories(rollout), rollout.returns
         first = teams.reset(seed, self.episodes)
         active, views, logits = np.array(first.active), [self._tensors(first)], []
         memory: list[Tensor] = []
@@ -117,7 +129,7 @@ class MultiAgent(Learner[SettingsT]):
         credited = credit_late_rewards(rewards, acting, self.settings.discount)
         taken, scaled = self.tensor(actions), self.tensor(self.settings.reward_scale * credited)
         seen = View(*map(torch.stack, zip(*views, strict=True)))
-        log_probability = torch.stack(logits).log_softmax(3).gather(3, taken[..., None]).squeeze(3)
+        log_probability = _log_probability(torch.stack(logits), taken)
         episodes = Trajectories(seen, self.tensor(acting), taken, scaled, log_probability)
         return episodes, rewards.sum((0, 2)) / acting.any(0).sum(1).clip(1)
 
@@ -141,6 +153,12 @@ class MultiAgent(Learner[SettingsT]):
         inputs = dict(zip(("observation", "mask", "memory"), parts, strict=False))
         outputs = ["logits", "next_memory"][: 1 + len(memory)]
         return Export.batched(self.policy, inputs, outputs, "envs")
+
+    def _trajectories(self, rollout: Rollout) -> Trajectories:
+        view, taken = self._tensors(rollout.view), self.tensor(rollout.action)
+        reward = self.tensor(self.settings.reward_scale * rollout.reward)
+        logits = masked(self.tensor(rollout.logits), view.mask[:-1])
+        return Trajectories(view, view.active[:-1], taken, reward, _log_probability(logits, taken))
 
     def _tensors(self, view: View[Any]) -> View[Tensor]:
         return View(*map(self.tensor, view._replace(mask=view.mask != 0)))

@@ -32,6 +32,13 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return torch.where(mask, values, 0).sum() / mask.sum()
 
 
+def accumulate_backwards(values: Tensor, carried: Tensor) -> None:
+    """From the last step to the first, add to each value its `carried` share of the next."""
+    steps, shares = values.unbind(), carried.unbind()
+    for step in range(len(steps) - 2, -1, -1):
+        steps[step].addcmul_(shares[step], steps[step + 1])
+
+
 def credit_late_rewards(rewards: np.ndarray, acting: np.ndarray, discount: float) -> np.ndarray:
     """Rewards with whatever an agent earns after it has finished added to its last action's."""
     credited = rewards.copy()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,8 @@ from offloom.core.io.files import PathLike
 from offloom.core.problem import Options
 from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checks.evaluation import whole_numbers
-from offloom.workflow.methods.learned.game import FEATURES, Episode, Fairness
+from offloom.workflow.methods.learned.rewards import FAIRNESS_FORMS, Fairness
+from offloom.workflow.methods.learned.simultaneous import FEATURES, Episode
 from offloom.workflow.methods.scheduling.routability import stranded_error
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.scenarios.batch_generator import draw
@@ -70,7 +71,7 @@ class Batch:
         fairness: Fairness = "alpha",
         **scenario: Any,
     ) -> None:
-        require_known(fairness, get_args(Fairness), "fairness")
+        require_known(fairness, FAIRNESS_FORMS, "fairness")
         self.fairness = fairness
         self.scenario = Scenario.parse(scenario)
         if instances is None:

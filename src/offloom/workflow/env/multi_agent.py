@@ -10,9 +10,11 @@ from pettingzoo import ParallelEnv
 from offloom.core.errors import InputError, require_known, short_repr
 from offloom.core.limits import MAX_SEED
 from offloom.workflow.env.batch import Batch, InstanceLike, View
-from offloom.workflow.methods.learned.game import FEATURE_LIMIT, FEATURES, Fairness
+from offloom.workflow.methods.learned.rewards import FEATURE_LIMIT, Fairness
+from offloom.workflow.methods.learned.simultaneous import FEATURES
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.scenarios.generator import generate
+from offloom.workflow.schema import WorkflowInstance
 
 
 class WorkflowEnv(ParallelEnv):
@@ -120,6 +122,10 @@ class WorkflowEnv(ParallelEnv):
     def state(self) -> np.ndarray:
         """Every agent's observation."""
         return self._state.copy()
+
+    def instance(self) -> WorkflowInstance:
+        """The instance that the episode plays."""
+        return self._batch.instance()
 
     def plan(self) -> WorkflowPlan:
         """The plan that the finished episode made."""

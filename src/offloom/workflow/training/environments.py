@@ -7,8 +7,10 @@ from offloom.learn.maddpg import MaddpgSettings
 from offloom.learn.recipe import Job
 from offloom.learn.teams import View
 from offloom.workflow.env import batch
-from offloom.workflow.methods.learned.game import FEATURES
 from offloom.workflow.methods.learned.policies import pinned_within_reach
+from offloom.workflow.methods.learned.simultaneous import FEATURES
+from offloom.workflow.methods.learned.turns import features as turn_features
+from offloom.workflow.schema import WorkflowInstance
 from offloom.workflow.training.settings import GameSettings
 
 _MOST_BYTES = 32e9
@@ -33,12 +35,9 @@ class BatchTeams:
         return View(view.observation, view.mask, np.zeros((self.count, 0)), view.active)
 
 
-def training_batch(job: Job[GameSettings]) -> batch.Batch:
-    """The `Batch` of the user's instances, or else of the generator."""
-    settings = job.settings
-    if not job.instances:
-        return batch.Batch(None, settings.fairness, **settings.scenario.model_dump())
-    if settings.scenario.model_fields_set:
+def playable_instances(job: Job[GameSettings]) -> list[WorkflowInstance]:
+    """The user's instances, pinned so that no picks strand a task."""
+    if job.instances and job.settings.scenario and job.settings.scenario.model_fields_set:
         raise InputError("scenario: sets the generator, which instances replace; give only one")
     playable = []
     for place, instance in enumerate(job.instances):
@@ -46,16 +45,33 @@ def training_batch(job: Job[GameSettings]) -> batch.Batch:
             playable.append(pinned_within_reach(instance))
         except NoPlanError as error:
             raise InputError(f"instances[{place}]: {error}") from None
-    return batch.Batch(playable, settings.fairness)
+    return playable
 
 
-def require_memory(played: batch.Batch, settings: GameSettings) -> None:
+def training_batch(job: Job[GameSettings]) -> batch.Batch:
+    """The `Batch` of the user's instances, or else of the generator."""
+    if job.instances:
+        return batch.Batch(playable_instances(job), job.settings.fairness)
+    return batch.Batch(None, job.settings.fairness, **job.settings.floor.model_dump())
+
+
+def require_memory(job: Job[GameSettings]) -> None:
     """Refuse settings whose episodes and replay would not fit in memory."""
-    lengths = (len(flow.tasks) for instance in played.instances for flow in instance.workflows)
-    rows = max(lengths, default=played.scenario.tasks) * played.agents * played.nodes
-    field, floats = "envs", settings.envs * (FEATURES + _LAYERS_KEPT * settings.width)
+    settings, floor = job.settings, job.settings.floor
+    sizes = [[len(flow.tasks) for flow in x.workflows] for x in job.instances]
+    sizes = sizes or [[floor.tasks] * floor.robots]
+    if settings.game == "turns":
+        steps, features = max(map(sum, sizes)), turn_features.FEATURES
+        # A GRU takes all turns side by side, each padded to the longest.
+        turn = max(max(each) + steps - sum(each) for each in sizes) * settings.recurrent
+        rows = steps * turn_features.SHORTLIST + turn * max(map(len, sizes))
+    else:
+        nodes = [len(x.nodes) for x in job.instances]
+        rows = max(nodes, default=floor.robots + len(floor.edge_positions_m) + 1)
+        rows, features = rows * max(map(max, sizes)) * max(map(len, sizes)), FEATURES
+    field, floats = "envs", settings.envs * (features + _LAYERS_KEPT * settings.width)
     if isinstance(settings, MaddpgSettings):
-        replayed = FEATURES * min(settings.replay, settings.episodes or settings.replay)
+        replayed = features * min(settings.replay, settings.episodes or settings.replay)
         field, floats = "replay" if replayed > floats else field, floats + replayed
     if (size := 4 * rows * floats) > _MOST_BYTES:
         raise InputError(

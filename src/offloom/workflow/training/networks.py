@@ -1,14 +1,14 @@
-"""The actor and the critic of all three methods. They fit any number of agents and nodes."""
+"""The actor and the critic of the simultaneous game. They fit any number of agents and nodes."""
 
 import torch
 from torch import Tensor, nn
 
 from offloom.learn.common.networks import Memory, WithMemory
 from offloom.learn.teams import View
-from offloom.workflow.methods.learned.game import FEATURES
+from offloom.workflow.methods.learned.simultaneous import FEATURES
 
 
-def _mean_where(rows: Tensor, counted: Tensor) -> Tensor:
+def mean_where(rows: Tensor, counted: Tensor) -> Tensor:
     """The mean along the last axis but one, of the rows that count; zero if none does."""
     weights = counted.to(rows.dtype).unsqueeze(-2)
     return (weights @ rows).squeeze(-2) / weights.sum(-1).clamp(min=1)
@@ -26,7 +26,7 @@ class Actor(nn.Module):
 
     def forward(self, observation: Tensor, mask: Tensor, memory: Tensor | None) -> WithMemory:
         nodes = self.embed(observation).relu()
-        summary, memory = self.memory(_mean_where(nodes, mask), memory)
+        summary, memory = self.memory(mean_where(nodes, mask), memory)
         return self.score((self.mix(nodes) + summary.unsqueeze(3)).relu()).squeeze(4), memory
 
 
@@ -43,11 +43,11 @@ class Critic(nn.Module):
         self.value = nn.Linear(width, 1)
 
     def forward(self, view: View[Tensor], picks: Tensor | None = None) -> Tensor:
-        seen = [_mean_where(view.observation, view.mask)]
+        seen = [mean_where(view.observation, view.mask)]
         if picks is not None:
             others = picks.sum(2, keepdim=True) - picks
             seen.append((picks.unsqueeze(3) @ view.observation).squeeze(3))
             seen.append((picks * others).sum(3, keepdim=True))
         agents = self.embed(torch.cat(seen, 3)).relu()
-        team = _mean_where(agents, view.active).unsqueeze(2).expand_as(agents)
+        team = mean_where(agents, view.active).unsqueeze(2).expand_as(agents)
         return self.value(self.memory(torch.cat([agents, team], 3))[0]).squeeze(3)

@@ -6,31 +6,25 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offloom.core.errors import InputError
 from offloom.core.learned import Learned, Policies
 from offloom.core.limits import SMALLEST
 from offloom.core.problem import Options
-from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.arrays import NOBODY
 from offloom.workflow.methods.baselines import heft, run_baseline
-from offloom.workflow.methods.learned.game import FEATURES, Episode
+from offloom.workflow.methods.learned.playing import pass_s, play_policy
 from offloom.workflow.methods.learned.scope import SCOPE
 from offloom.workflow.methods.scheduling.budget import Budget
 from offloom.workflow.methods.scheduling.list_scheduler import plain_rule
 from offloom.workflow.methods.scheduling.routability import routable_nodes
 from offloom.workflow.methods.scheduling.time_limited import append_rest, cut_short_notice
-from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance
 
 if TYPE_CHECKING:
     from offloom.core.policy import Policy
 
-# Pairs of agent and node in one call of the network, which keeps its layers small.
-_MOST_PAIRS = 2**13
-_LOWEST = np.finfo(np.float32).min
-# Rough times, by which a time limit is kept: of a step's calls, a sum in a kernel, a row of
-# features and the network's score for one.
-_S_A_STEP, _S_A_SUM, _S_A_ROW, _S_A_SCORE = 1e-4, 1e-8, 2e-7, 1e-6
+# Rough times, by which a time limit is kept: of a step's calls, and of the score for one node.
+_S_A_STEP, _S_A_SCORE = 1e-4, 1e-6
 _PINNING_PASSES = 30
 _ALWAYS_S = 0.05
 """A plan that takes less is made whatever the limit, and however long its kernels took to load."""
@@ -41,10 +35,10 @@ def decide(policy: Policy, instance: WorkflowInstance, options: Options) -> Work
     arrays, tasks = instance.arrays, len(instance.arrays.tasks)
     small = tasks * _S_A_STEP + arrays.run_s.size * _S_A_SCORE < _ALWAYS_S
     budget = Budget(None, None if small else options.time_limit_s, 1)
-    schedule = _play(policy, arrays, budget)
-    if schedule is None and budget.allows(_PINNING_PASSES * _pass_s(arrays) + tasks * _S_A_STEP):
+    schedule = play_policy(policy, arrays, budget)
+    if schedule is None and budget.allows(_PINNING_PASSES * pass_s(arrays) + tasks * _S_A_STEP):
         arrays = pinned_within_reach(instance).arrays
-        schedule = _play(policy, arrays, budget)
+        schedule = play_policy(policy, arrays, budget)
     if schedule is None:
         return _by_heft(instance, budget)
     rest = arrays.order[schedule.node[arrays.order] == NOBODY]
@@ -66,12 +60,6 @@ def _by_heft(instance: WorkflowInstance, budget: Budget) -> WorkflowPlan:
     return plan
 
 
-def _pass_s(arrays: Arrays) -> float:
-    """A generous guess at the time to try every task on every node, which cannot be cut short."""
-    tasks, nodes = arrays.run_s.shape
-    return _S_A_SUM * (nodes * (tasks + len(arrays.dependencies)) + tasks**2)
-
-
 def pinned_within_reach(instance: WorkflowInstance) -> WorkflowInstance:
     """The instance, pinned so that no picks can strand a task. Raises `NoPlanError` if all do."""
     routable = routable_nodes(instance, np.random.default_rng(0))
@@ -80,53 +68,6 @@ def pinned_within_reach(instance: WorkflowInstance) -> WorkflowInstance:
     for task, allowed in zip(tasks, routable, strict=True):
         task["pin"] = ids[allowed].tolist()
     return WorkflowInstance.parse(document)
-
-
-def _play(policy: Policy, arrays: Arrays, budget: Budget) -> Schedule | None:
-    """The likeliest picks while time lasts. None if they strand a task, or could not begin."""
-    agents, nodes = len(arrays.workflows), len(arrays.nodes)
-    step_s = agents * (_pass_s(arrays) / len(arrays.tasks) + nodes * _S_A_ROW)
-    if not budget.allows(_pass_s(arrays) + step_s):
-        return None
-    episode, actor = Episode(arrays), _Actor(policy, agents)
-    observation = np.zeros((agents, nodes, FEATURES), np.float32)
-    mask, picks = np.zeros((agents, nodes), bool), np.zeros(agents, np.int64)
-    rewards, share = np.zeros(agents), max(1, _MOST_PAIRS // nodes)
-    episode.start(observation, mask)
-    active = np.arange(agents)
-    while len(active := active[mask[active].any(axis=1)]):
-        for first in range(0, len(active), share):
-            some = active[first : first + share]
-            picks[some] = actor.pick(some, observation[some], mask[some])
-            if not budget.allows(step_s):
-                return episode.schedule
-        observation[active], mask[active] = 0, False
-        if episode.play(picks, rewards, observation, mask) != NOBODY:
-            return None
-    return episode.schedule
-
-
-class _Actor:
-    """A policy, with each agent's memory of the episode if it keeps one."""
-
-    def __init__(self, policy: Policy, agents: int) -> None:
-        self.policy = policy
-        shape = policy.shapes.get("memory")
-        self.memory = None if shape is None else np.zeros((1, agents, shape[-1]), np.float32)
-
-    def pick(self, agents: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        seen = {"observation": observation[None], "mask": mask[None]}
-        if self.memory is None:
-            [logits] = self.policy.run(**seen)
-        else:
-            logits, self.memory[:, agents] = self.policy.run(**seen, memory=self.memory[:, agents])
-        if logits.shape != (1, *mask.shape):
-            raise InputError(
-                f"method: the {self.policy.method} policy does not score each node; "
-                "train it again with `offloom train`"
-            )
-        # Whatever the network says, NaN included, a forbidden node must lose.
-        return np.where(mask, np.fmax(logits[0], _LOWEST), -np.inf).argmax(axis=1)
 
 
 POLICIES = Policies(

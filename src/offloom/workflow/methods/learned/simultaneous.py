@@ -1,22 +1,29 @@
-"""One instance played as a game with an agent for each workflow.
+"""The paper's game, in which an agent for each workflow picks at the same moment as the others.
 
 The environment, the batch and a learned policy all play through `Episode`.
 """
 
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import EDGE, NOBODY, ROBOT, Arrays, Goal
-from offloom.workflow.methods.scheduling.list_scheduler import list_schedule, plain_rule, ranks_s
+from offloom.workflow.methods.learned.rewards import (
+    FAIRNESS_FORMS,
+    FEATURE_LIMIT,
+    STRANDING_PENALTY,
+    Fairness,
+    heft_scales,
+    own_reward,
+)
+from offloom.workflow.methods.scheduling.list_scheduler import ranks_s
 from offloom.workflow.model.accounts import (
     ACCOUNT,
     add_task_cost,
     open_accounts,
     placement_cost,
     rank_key,
-    score_schedule,
 )
 from offloom.workflow.model.cost import time_cost
 from offloom.workflow.model.ordering import deadline_order, order_by
@@ -24,14 +31,8 @@ from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s, r
 from offloom.workflow.model.timeline import Timeline, clear, first_gap_s, new_timeline, occupy
 
 FEATURES = 16
-FEATURE_LIMIT = 5.0
-STRANDING_PENALTY = 100.0
-Fairness = Literal["alpha", "running-average", "none"]
 
-_ALPHA, _RUNNING_AVERAGE, _NONE = range(3)
 _LOCAL, _PEER, _HOME_EDGE, _OTHER_EDGE, _CLOUD = range(5)
-# Keeps a huge alpha's rewards within single precision.
-_LARGEST_UTILITY = 1e30
 
 
 class _Game(NamedTuple):
@@ -61,14 +62,9 @@ class Episode:
         timeline, accounts = new_timeline(tasks, nodes), np.zeros(len(arrays.workflows), ACCOUNT)
         rank_s = ranks_s(arrays)
         order = order_by(arrays, -rank_s)
-        loss = makespan_s = 0.0
-        rule = plain_rule(arrays)
-        if list_schedule(arrays, rule, order, timeline, self.schedule, True) == NOBODY:
-            loss = score_schedule(arrays, self.schedule, accounts)[1]
-            makespan_s = accounts["end_s"].max()
+        scales = heft_scales(arrays, order, timeline, self.schedule, accounts)
         self._queue = order[arrays.tasks["workflow"][order].argsort(kind="stable")]
-        turns, mode = deadline_order(arrays), get_args(Fairness).index(fairness)
-        scales = loss or 1.0, float(makespan_s) or 1.0
+        turns, mode = deadline_order(arrays), FAIRNESS_FORMS.index(fairness)
         game = _Game(self.schedule, timeline, accounts, self._queue, rank_s, turns, *scales, mode)
         self._accounts, self._state = accounts, _plain((arrays, game))
         self._step, self.stranded = 0, NOBODY
@@ -184,14 +180,8 @@ def _makespan_s(game: _Game) -> float:
 def _own_reward(arrays: Arrays, game: _Game, agent: int, step: int, cost_before: float) -> float:
     before, after = cost_before / game.loss_scale, game.accounts[agent].cost / game.loss_scale
     alpha, flow = arrays.goal.alpha, arrays.workflows[agent]
-    if game.fairness == _ALPHA:
-        utility = min(after ** (1 + alpha), _LARGEST_UTILITY)
-        return min(before ** (1 + alpha), _LARGEST_UTILITY) - utility
-    if game.fairness == _RUNNING_AVERAGE and step > 0:
-        # Eq. 45: weigh by the utility's slope at the mean cost of past tasks, scaled to them all.
-        pace = before / step * (flow.end_task - flow.first_task)
-        return max((before - after) * min(pace**alpha, _LARGEST_UTILITY), -_LARGEST_UTILITY)
-    return max(before - after, -_LARGEST_UTILITY)
+    tasks = flow.end_task - flow.first_task
+    return own_reward(game.fairness, alpha, before, after, step, tasks)
 
 
 @kernel(allocates=False, internal=True, inlined=True)

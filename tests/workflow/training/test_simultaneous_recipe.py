@@ -1,4 +1,4 @@
-"""The workflow learners: their networks, their settings, and whole runs."""
+"""The learners of the simultaneous game: their networks, their settings, and whole runs."""
 
 import csv
 
@@ -20,7 +20,7 @@ from tests.workflow.islands import islands
 SMALL = {"scenario": {"robots": 2, "tasks": 3}, "width": 16, "envs": 4}
 
 
-def job_of(method, *settings, preset="quick", instances=()):
+def job_of(method, *settings, preset="simultaneous", instances=()):
     chosen = RECIPES[method].configure(preset, *settings)
     return Job("workflow", method, chosen, 100, instances=tuple(map(offloom.load, instances)))
 
@@ -149,7 +149,9 @@ def test_own_instances_may_differ_in_size_and_have_cut_networks(method):
 @pytest.mark.parametrize("method", RECIPES)
 def test_a_run_exports_a_policy_that_plans_as_pytorch_does_at_any_size(method, tmp_path):
     settings = SMALL | {"episodes": 12}
-    folder = offloom.train(method, tmp_path / "run", problem="workflow", settings=settings)
+    folder = offloom.train(
+        method, tmp_path / "run", problem="workflow", preset="simultaneous", settings=settings
+    )
     learner, record = build(method, settings), read_json(folder / "run.json")
     load_checkpoint(folder / "checkpoint.safetensors", {"learner": learner}, record["id"])
     for robots, tasks in [(1, 1), (2, 3), (10, 10), (100, 2)]:
@@ -183,6 +185,11 @@ def test_bad_settings_are_refused_before_anything_is_written(
 ):
     with pytest.raises(offloom.InputError, match=words):
         offloom.train(
-            method, tmp_path / "run", problem="workflow", settings=settings, instances=instances
+            method,
+            tmp_path / "run",
+            problem="workflow",
+            preset="simultaneous",
+            settings=settings,
+            instances=instances,
         )
     assert not (tmp_path / "run").exists()
