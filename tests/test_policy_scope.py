@@ -127,6 +127,8 @@ def test_the_command_trains_a_policy_that_is_at_home(problem, method, tiny, tmp_
     if problem == "dispatch":  # More tasks and rounds than an episode has by default.
         tasks = [task | {"id": str(n)} for n, task in enumerate(document["tasks"] * 3)]
         document |= {"tasks": tasks, "rounds_left": 14}
+    if problem == "workflow":
+        document["objective"] = {"alpha": 3}
     offloom.load(document).save("FILE")
     _, *words = shlex.split(offloom.plan("FILE", method).notices[0].partition("with: ")[2])
     result = CliRunner().invoke(app, [*words, *(f"--set={each}" for each in tiny)])

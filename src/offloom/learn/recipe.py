@@ -5,7 +5,7 @@ Each problem lists its recipes as `RECIPES` in `training/recipes.py`.
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from offloom.core.errors import require_known
@@ -70,6 +70,8 @@ class Recipe:
     export: Callable[[Any, Job], Export] = lambda learner, job: learner.export()
     evaluate: Callable[[Any, Job], Mapping[str, float]] | None = None
     """Scores for the log, taken before a run and 20 times in it. It must not change the learner."""
+    former_presets: Mapping[str, str] = field(default_factory=dict)
+    """For a preset that has changed, the one that holds what it meant to runs stored before."""
 
     def configure(self, preset: str, *overrides: Mapping[str, Any]) -> Settings:
         """The settings of a preset, with each of `overrides` on top.

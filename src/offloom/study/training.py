@@ -81,6 +81,7 @@ def train(
     require_train_extra()
     from offloom.learn.recipe import Job
     from offloom.learn.run import Run
+    from offloom.learn.storage.folder import preset_of_run
 
     method = str(method).lower()
     problem = problem or (loaded[0].problem if loaded else _problem_of(method))
@@ -94,6 +95,7 @@ def train(
             )
     recipe = recipes[method]
     require_known(preset, recipe.presets, "preset")
+    preset = preset_of_run(Path(out), recipe, preset)
     # Settings are judged together, as one may be valid only beside another.
     sources = [str(config)] * len(layers) + ["settings"] * bool(settings)
     with prefix_errors(" or ".join(sources) or preset):

@@ -150,7 +150,7 @@ def test_an_unfinished_run_of_the_release_ends_with_the_policy_that_it_would_hav
     pytest.importorskip("torch")
     settings = {"episodes": 8, "envs": 2, "width": 4, "scenario": {"robots": 2, "tasks": 3}}
     run = shutil.copytree(STORED / "run", tmp_path / "run")
-    offloom.train("rmappo", run, preset="simultaneous", seed=3, settings=settings)
+    offloom.train("rmappo", run, seed=3, settings=settings)
     ours, stored = (offloom.plan(STORED / "instance.json", x) for x in (run, STORED / "policy"))
     assert ours.decisions() == stored.decisions()
 

@@ -5,7 +5,7 @@ import json
 import platform
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from offloom.core.errors import InputError, prefix_errors, short_repr
 from offloom.core.io.files import read_json, write_json
 from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Seed, Version
 from offloom.learn.common.precision import Precision
-from offloom.learn.recipe import Job
+from offloom.learn.recipe import Job, Recipe
 from offloom.learn.storage.migration import version_1_documents
 
 RECORD = "run.json"
@@ -82,6 +82,15 @@ def claim(folder: Path, job: Job, precision: Precision = "float32") -> Iterator[
 def recorded_precision(folder: Path) -> Precision:
     """The precision in which the run in a claimed folder began."""
     return Record.parse(read_json(folder / RECORD)).precision
+
+
+def preset_of_run(folder: Path, recipe: Recipe, preset: str) -> str:
+    """`preset`, or its former self if the run in `folder` is older than one of its settings."""
+    if preset in recipe.former_presets:
+        with suppress(InputError):  # There is no run, or `claim` will say what is wrong with it.
+            if recipe.presets[preset].keys() - Record.parse(read_json(folder / RECORD)).settings:
+                return recipe.former_presets[preset]
+    return preset
 
 
 def _kept(path: Path) -> bool:

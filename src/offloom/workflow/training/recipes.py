@@ -47,7 +47,8 @@ def _recipe(
     learner: type[MultiAgent], settings: type[GameSettings], quick: dict[str, Any], **paper: float
 ) -> Recipe:
     presets = {"quick": _QUICK | quick, "simultaneous": _SIMULTANEOUS, "paper": _PAPER | paper}
-    return Recipe(settings, presets, functools.partial(_build, learner), _export, _evaluate)
+    build = functools.partial(_build, learner)
+    return Recipe(settings, presets, build, _export, _evaluate, {"quick": "simultaneous"})
 
 
 _QUICK = {"game": "turns", "episodes": 48_000, "envs": 32, "width": 32, "discount": 1.0}
