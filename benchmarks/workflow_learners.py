@@ -4,11 +4,13 @@ Runs are kept under `runs/`. A stopped command resumes. `speed` trains nothing.
 """
 
 import itertools
+import time
+from functools import partial
 
 import numpy as np
 
 import offloom
-from benchmarks.harness import duration, median_seconds, print_table, run_sections
+from benchmarks.harness import duration, print_table, run_sections
 from benchmarks.trained import SEEDS, trained, untrained
 from benchmarks.workflow import PUBLIC_WORKFLOWS, generated
 from offloom.study.analysis.statistics import Estimate
@@ -112,16 +114,24 @@ def public():
         beside_heft(title, instances)
 
 
+def cpu_seconds(call, least=5):
+    """The median CPU time of warm calls, which other work disturbs less than the clock's."""
+    call()
+    times = []
+    while len(times) < least or sum(times) < 0.3:
+        start = time.thread_time()
+        call()
+        times.append(time.thread_time() - start)
+    return np.median(times)
+
+
 def speed():
     rows = []
     for robots, tasks in [(2, 5), (10, 10), (100, 50)]:
         [instance] = generated(1, robots=robots, tasks=tasks)
-        seconds = (
-            median_seconds(lambda x=instance, m=method: offloom.plan(x, m))
-            for method in (*METHODS, "greedy")
-        )
+        seconds = (cpu_seconds(partial(offloom.plan, instance, x)) for x in (*METHODS, "greedy"))
         rows.append([f"{robots} x {tasks}", *map(duration, seconds)])
-    print_table("A whole plan, on a loaded instance", ["Robots x tasks", *NAMES, "`greedy`"], rows)
+    print_table("A whole plan, in CPU time", ["Robots x tasks", *NAMES, "`greedy`"], rows)
 
 
 def tuning():
