@@ -9,7 +9,8 @@ import numpy as np
 import offloom
 from offloom.workflow.model.network import usable_nodes
 from offloom.workflow.model.simulator.scoring import play_decisions
-from offloom.workflow.model.simulator.simulation import decisions_from, short_simulation
+from offloom.workflow.model.simulator.simulation import decisions_from
+from offloom.workflow.model.simulator.steady_state import short_simulation
 
 STEPS = 60_000
 # In shares of the best loss so far. The best of a grid on seeds below 1,000.

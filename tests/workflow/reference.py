@@ -67,13 +67,13 @@ class Reference:
         wired = [{x["from"], x["to"]} for x in document.get("links", [])]
         deaf = set().union(*wired) if self.shared and "radio" not in document else set()
         self.motions, self.homes = {}, {}
-        self.links = self._radio_links(wired, deaf)
+        self.links = self._radio_links(deaf)
         for ends in (("to", "from"), ("from", "to")):
             for link in document.get("links", []):
                 self.links[link[ends[0]], link[ends[1]]] = {"sure": 1} | link
         self.routes = {(a, b): self._route(a, b) for a in self.nodes for b in self.nodes}
 
-    def _radio_links(self, wired, deaf):
+    def _radio_links(self, deaf):
         radio, paths, links = self.radio, {}, {}
         times = np.linspace(0, radio["horizon_s"], radio["samples"] + 1)[1:, None]
         for name, node in self.nodes.items():
@@ -87,8 +87,26 @@ class Reference:
                 continue
             self.motions[name], paths[name] = state, state[:2] + times * state[2:]
 
+        def in_range(a, b):
+            """From when to when, counted from now; None if never or too late."""
+            gap, speed = (self.motions[a] - self.motions[b]).reshape(2, 2)
+            beyond = gap @ gap - radio["range_m"] ** 2
+            if not speed.any():
+                return None if beyond > 0 else (0, np.inf)
+            roots = np.sort(np.roots([speed @ speed, 2 * gap @ speed, beyond]))
+            if np.iscomplex(roots).any() or roots[1] <= 0 or roots[0] > max(radio["horizon_s"], 10):
+                return None
+            return max(roots[0].real, 0), roots[1].real
+
         def link(a, b):
             apart = np.linalg.norm(paths[a] - paths[b], axis=1)
+            if self.shared and (window := in_range(a, b)):
+                span = min((window[1] - window[0]) * (1 - 1e-9), radio["horizon_s"])
+                gap = self.motions[a] - self.motions[b]
+                at = window[0] + times * span / radio["horizon_s"]
+                apart = np.linalg.norm(gap[:2] + at * gap[2:], axis=1)
+            elif self.shared:
+                apart = np.full(len(times), np.inf)
             gain = radio["gain_at_1m"] * np.maximum(apart, 1) ** -radio["path_loss_exponent"]
             rates = radio["bandwidth_hz"] * np.log2(
                 1 + radio["tx_power_w"] * gain / radio["noise_w"]
@@ -105,18 +123,27 @@ class Reference:
             [n for n in paths if self.nodes[n]["kind"] == k] for k in ("robot", "edge")
         )
         for robot in robots:
-            heard = [
-                edge
-                for edge in edges
-                if link(robot, edge)["sure"] or {robot, edge} in wired or not self.shared
-            ]
-            home = sorted(heard, key=lambda edge: -link(robot, edge)["rate_bps"])[:1]
+            heard = [edge for edge in edges if not self.shared or in_range(robot, edge)]
+            home = sorted(heard, key=lambda edge: -link(robot, edge)["rate_bps"])
+            if self.shared:
+                work = min(map(self._ahead, self._owned_by(robot)), default=0)
+                waits = {edge: in_range(robot, edge) for edge in home}
+                home.sort(key=lambda x: max(waits[x][0], work) if waits[x][1] > work else np.inf)
+            home = home[:1]
             self.homes[robot] = home
             for other in home + [
                 peer for peer in robots if peer != robot and link(robot, peer)["sure"]
             ]:
                 links[robot, other] = links[other, robot] = link(robot, other)
         return links
+
+    def _owned_by(self, robot):
+        return [flow for flow in self.flows.values() if flow.get("owner") == robot]
+
+    def _ahead(self, flow):
+        """How long until its release, or a stream's next."""
+        ahead = flow.get("release_s", 0) - self.now
+        return ahead % flow["period_s"] if ahead < 0 and "period_s" in flow else max(ahead, 0)
 
     def _route(self, a, b):
         """The hops from a to b, or None."""
@@ -229,7 +256,7 @@ class Reference:
         energy = {n: sum(j for x in spent for m, j in x if m == n) for n in self.nodes}
         mean = sum(costs) / count
         return {
-            "loss": max(ends) if self.goal["kind"] == "makespan" else fair,
+            "loss": max(max(ends) - self.now, 0) if self.goal["kind"] == "makespan" else fair,
             "makespan_s": max(ends),
             "mean_latency_s": sum(latencies) / count,
             "mean_energy_j": sum(energy.values()) / count,

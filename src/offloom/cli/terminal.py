@@ -25,8 +25,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def cell(value: Any) -> str:
+def cell(value: Any, column: str = "") -> str:
     """A value as a table shows it."""
+    if column in ("start_s", "finish_s") and 1e3 <= value < 1e12:  # Such as seconds since 1970.
+        return f"{value:,.3f}"
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, bool):
@@ -51,7 +53,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int
         justify: Any = "right" if numeric else "left"
         table.add_column(title, justify=justify, max_width=_WIDEST_CELL, overflow="fold")
     for row in listed:
-        table.add_row(*(Text(cell(value)) for value in row))
+        table.add_row(*(Text(cell(x, name)) for x, name in zip(row, columns, strict=False)))
     # Rich would cut digits off to fit a narrow terminal.
     Console(width=1000).print(table)
     if len(listed) < len(rows):

@@ -28,6 +28,8 @@ class Goal(NamedTuple):
     alpha: float
     late_weight: float
     risk_weight: float
+    origin_s: float = 0.0
+    """The instance's `now_s`, from which a makespan counts in the loss."""
 
 
 class Arrays(NamedTuple):

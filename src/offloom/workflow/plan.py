@@ -54,13 +54,14 @@ class WorkflowPlan(Plan[WorkflowInstance]):
         self.totals = totals or (
             measure_simulation(instance, simulation)
             if simulation
-            else measure(instance, instance.arrays, schedule)
+            else measure(instance.arrays, schedule, instance.node_ids())
         )
         super().__init__(instance, self.totals.metrics)
         if simulation and not simulation.settled:
             self.notices.append(
-                f"After {simulation.counts.max():,} frames it is not sure that the streams' "
-                "latency has stopped rising; lower a rate, or plan fewer workflows at once."
+                "The streams may get slower than the listed frames show: their latency has not "
+                "settled, or their periods drift too slowly to follow. Give them periods in simple "
+                "ratios, or lower a rate."
             )
 
     @classmethod
@@ -93,7 +94,7 @@ class WorkflowPlan(Plan[WorkflowInstance]):
     @property
     def transfers(self) -> list[dict[str, Any]]:
         """Each transfer as the plan file lists it, in the order in which they leave."""
-        ids, nodes = self.instance.task_ids(), [node.id for node in self.instance.nodes]
+        ids, nodes = self.instance.task_ids(), self.instance.node_ids()
         state, sent = self.traffic.state, self.traffic.transfers
         sent = sent[sent["leave_s"].argsort(kind="stable")]
         tasks, frames = (state.jobs[field][sent["job"]] for field in ("task", "frame"))

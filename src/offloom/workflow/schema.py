@@ -250,6 +250,10 @@ class WorkflowInstance(Instance[Arrays]):
             object.__setattr__(self, "_on_shared_links", twin)
             return twin
 
+    def node_ids(self) -> list[str]:
+        """In the order of `arrays`."""
+        return [node.id for node in self.nodes]
+
     def task_ids(self) -> list[tuple[str, str]]:
         """The workflow's id and the task's own, for each task in the order of `arrays`."""
         return [(flow.id, task.id) for flow in self.workflows for task in flow.tasks]

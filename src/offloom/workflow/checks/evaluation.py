@@ -12,13 +12,8 @@ from offloom.workflow.model.accounts import ACCOUNT, score_schedule
 from offloom.workflow.model.conditions import memory_left
 from offloom.workflow.model.schedule import Schedule, empty_schedule, ready_s
 from offloom.workflow.model.simulator.scoring import Rank
-from offloom.workflow.model.simulator.simulation import (
-    Simulation,
-    decisions_from,
-    has_streams,
-    settle,
-    short_simulation,
-)
+from offloom.workflow.model.simulator.simulation import Simulation, decisions_from, has_streams
+from offloom.workflow.model.simulator.steady_state import settle, short_simulation
 from offloom.workflow.model.timeline import Timeline, clear, first_gap_s, new_timeline, occupy
 from offloom.workflow.schema import WorkflowInstance
 

@@ -7,7 +7,7 @@ import numpy as np
 from offloom.core.errors import short_repr
 from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checks.crowding import Crowding
-from offloom.workflow.checks.names import job_name, node_name
+from offloom.workflow.checks.names import clock, job_name, node_name
 from offloom.workflow.model.bounds import least_ends_s
 from offloom.workflow.model.metrics import Totals
 from offloom.workflow.model.network import out_of_range, reachable_nodes
@@ -46,6 +46,7 @@ def late_workflows(
                 f"{job_name(instance, simulation, job)} waits longest, {waits_s[job]:.4g} s "
                 + ("as planned" if held[job] else f"for {node_name(instance, schedule.node[job])}")
             ]
+        causes += _unavailable(instance, schedule, flow, first, simulation)
         if crowding and delay_s > flow.deadline_s / 100:
             causes.append(crowding.cause(frame))
         causes = causes or [
@@ -59,6 +60,28 @@ def late_workflows(
             f"{who} {short_repr(given.id)} ends {late_s:.4g} s after its deadline of "
             f"{flow.deadline_s:.4g} s: {'; '.join(causes)}"
         )
+
+
+def _unavailable(
+    instance: WorkflowInstance,
+    schedule: Schedule,
+    flow: np.record,
+    first: int,
+    simulation: Simulation | None,
+) -> list[str]:
+    """What is not there for the jobs from `first` on: a node that is busy, or the owner's radio."""
+    nodes, jobs = instance.arrays.nodes, slice(first, first + flow.end_task - flow.first_task)
+    hosts, causes = schedule.node[jobs], []
+    from_s, since_s = nodes["available_s"][hosts], max(flow.release_s, instance.now_s)
+    for host in hosts[(schedule.start_s[jobs] <= from_s + TOLERANCE_S) & (from_s > since_s)][:1]:
+        causes.append(f"{node_name(instance, host)} is busy until {clock(nodes[host].available_s)}")
+    if simulation and flow.owner != NOBODY and (home := nodes[flow.owner].home) != NOBODY:
+        hop, radio = simulation.conditions.hops[flow.owner, home], node_name(instance, home)
+        if hop.opens_s > since_s:
+            causes.append(f"its owner is in range of {radio} only from {clock(hop.opens_s)}")
+        if hop.closes_s < simulation.state.frames["end_s"].max():
+            causes.append(f"its owner is in range of {radio} only until {clock(hop.closes_s)}")
+    return causes
 
 
 def held_jobs(schedule: Schedule, ready_s: np.ndarray) -> np.ndarray:
@@ -112,7 +135,7 @@ def streams(instance: WorkflowInstance, totals: Totals, simulation: Simulation) 
         if (closes_s := state.links.routes[first.route].closes_s) < np.inf:
             yield (
                 f"the radio link between {node_name(instance, first.sender)} and "
-                f"{node_name(instance, first.receiver)} is forecast to end at {closes_s:.4g} s, "
+                f"{node_name(instance, first.receiver)} is forecast to end at {clock(closes_s)}, "
                 "and a stream uses it; plan again before then"
             )
 

@@ -38,3 +38,8 @@ def transfer_name(instance: WorkflowInstance, simulation: Simulation, transfer: 
         f"the {what} of {job_name(instance, simulation, transfer.job)}, from "
         f"{node_name(instance, transfer.sender)} to {node_name(instance, transfer.receiver)},"
     )
+
+
+def clock(time_s: float) -> str:
+    """A moment, to the microsecond even on a clock that counts from 1970."""
+    return f"{time_s:.9g} s" if abs(time_s) < 1e3 else f"{round(time_s, 6):.16g} s"

@@ -7,7 +7,7 @@ import numpy as np
 
 from offloom.core.errors import InputError, InvalidPlanError, require_known, short_repr
 from offloom.workflow.checks.evaluation import evaluate, simulate_order
-from offloom.workflow.checks.names import job_name, task_name
+from offloom.workflow.checks.names import clock, job_name, task_name
 from offloom.workflow.checks.violations import misplacements
 from offloom.workflow.model.ordering import order_by
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule, empty_schedule
@@ -64,8 +64,8 @@ def read_schedule(instance: WorkflowInstance, document: Mapping[str, Any]) -> Re
         simulation.play_schedule(schedule)
     finish_s = schedule.finish_s.tolist()
     misstatements += [
-        f"{job_name(instance, simulation, job)} is said to finish at {entry.finish_s:.9g} s, but "
-        f"on {short_repr(entry.node)} it runs until {finish_s[job]:.9g} s"
+        f"{job_name(instance, simulation, job)} is said to finish at {clock(entry.finish_s)}, but "
+        f"on {short_repr(entry.node)} it runs until {clock(finish_s[job])}"
         for job, entry in zip(jobs.tolist(), entries, strict=True)
         if entry.finish_s is not None and abs(entry.finish_s - finish_s[job]) > TOLERANCE_S
     ]
@@ -127,8 +127,8 @@ def _keep_begun(instance: WorkflowInstance, schedule: Schedule) -> Iterator[str]
     for task in np.flatnonzero(states["begun"]).tolist():
         if abs(schedule.start_s[task] - states[task].start_s) > TOLERANCE_S:
             yield (
-                f"{task_name(instance, task)} starts at {schedule.start_s[task]:.9g} s, but it "
-                f"began at {states[task].start_s:.9g} s"
+                f"{task_name(instance, task)} starts at {clock(schedule.start_s[task])}, but it "
+                f"began at {clock(states[task].start_s)}"
             )
         schedule.start_s[task], schedule.finish_s[task] = (
             states[task].start_s,

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from offloom.core.errors import InputError, InvalidPlanError
+from offloom.core.plan import Plan
 from offloom.core.schema import read_only
+from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.checks.evaluation import time_order
 from offloom.workflow.checks.explanations import held_jobs
 from offloom.workflow.checks.violations import misplacements
 from offloom.workflow.model.forecast import forecast_m
 from offloom.workflow.model.metrics import measure, measure_simulation
-from offloom.workflow.model.network import reconnect
+from offloom.workflow.model.network import reconnect, resummed
 from offloom.workflow.model.ordering import order_by
-from offloom.workflow.model.resources import hop_table
+from offloom.workflow.model.radio_range import rated_for
 from offloom.workflow.model.simulator.simulation import Simulation
 from offloom.workflow.schema import WorkflowInstance
 
@@ -57,30 +59,56 @@ def replay(instance: WorkflowInstance, plan: WorkflowPlan) -> dict[str, Any]:
     80.0
     """
     instance = WorkflowInstance.load(instance)
-    arrays, path_m = instance.arrays, forecast_m(instance)
-    made_for, given = ((x.task_ids(), len(x.nodes), _streams(x)) for x in (plan.instance, instance))
-    if made_for != given:
-        raise InputError("plan: is for other tasks or nodes; give a plan made for this instance")
-    for place, moving in enumerate(instance.nodes):
-        if moving.future_m is not None:
-            path_m[place] = moving.future_m[: instance.radio.samples]
-    links, routes = reconnect(arrays.nodes, arrays.links, arrays.routes, path_m, instance.radio)
-    real = read_only(arrays._replace(links=links, routes=routes))
-    schedule, conditions = plan.schedule, instance.conditions
-    node = schedule.node[: len(arrays.tasks)]
-    if any(misplacements(instance, node)):
+    node, arrays, conditions = _nodes_of(plan, instance), instance.arrays, instance.conditions
+    first = node[: len(arrays.tasks)]
+    if any(misplacements(instance, first)):
         raise InvalidPlanError(["it uses a node or a route that this instance does not allow"])
+    real = _on_true_paths(instance)
     if conditions is None:
-        order = order_by(real, schedule.start_s[: len(node)])
-        return measure(instance, real, time_order(real, node, order).schedule).metrics
-    lasting = read_only(conditions._replace(hops=hop_table(conditions.hops["resource"])))
-    simulation = Simulation(real, lasting, plan.simulation.counts if plan.simulation else None)
-    jobs = simulation.state.jobs
-    jobs["node"], jobs["rank"], jobs["reserved"] = schedule.node, schedule.start_s, True
-    jobs["hold_s"] = np.where(held_jobs(schedule, plan.totals.ready_s), schedule.start_s, 0.0)
+        order = order_by(real, plan.schedule.start_s[: len(first)])
+        return measure(real, time_order(real, first, order).schedule, instance.node_ids()).metrics
+    hops = conditions.hops.copy()
+    hops["closes_s"] = np.inf
+    planned = plan.simulation
+    simulation = Simulation(
+        real, read_only(conditions._replace(hops=hops)), planned.counts if planned else None
+    )
+    jobs, start_s = simulation.state.jobs, plan.schedule.start_s
+    if planned:  # Starts keep their distance from their frames' releases.
+        later_s = simulation.state.frames["release_s"] - planned.state.frames["release_s"]
+        start_s = start_s + later_s[jobs["frame"]]
+    jobs["node"], jobs["rank"], jobs["reserved"] = node, start_s, True
+    jobs["hold_s"] = np.where(held_jobs(plan.schedule, plan.totals.ready_s), start_s, 0.0)
     simulation.play_jobs()
     return measure_simulation(instance, simulation).metrics
 
 
-def _streams(instance: WorkflowInstance) -> list[bool]:
-    return [flow.period_s is not None for flow in instance.workflows]
+def _nodes_of(plan: WorkflowPlan, instance: WorkflowInstance) -> np.ndarray:
+    """The plan's nodes, as this instance numbers them."""
+    if not isinstance(plan, Plan) or plan.instance.problem != instance.problem:
+        raise InputError("plan: is not a workflow plan; give what offloom.plan returns")
+    places = {node.id: place for place, node in enumerate(instance.nodes)}
+    node = np.array([places.get(x.id, NOBODY) for x in plan.instance.nodes])[plan.schedule.node]
+    made_for, given = (
+        (x.task_ids(), [flow.period_s is None for flow in x.workflows])
+        for x in (plan.instance, instance)
+    )
+    if made_for != given or (node == NOBODY).any():
+        raise InputError("plan: is for other tasks or nodes; give a plan made for this instance")
+    return node
+
+
+def _on_true_paths(instance: WorkflowInstance) -> Arrays:
+    arrays, path_m = instance.arrays, forecast_m(instance, with_now=True)
+    for place, node in enumerate(instance.nodes):
+        if node.future_m is not None:
+            path_m[place, 1:] = node.future_m[: instance.radio.samples]
+    if instance.network == "shared":
+        links = rated_for(instance, arrays.links, path_m)
+        routes = resummed(arrays.nodes, links, arrays.routes)
+    else:
+        ahead_m = path_m[:, 1:].copy()
+        links, routes = reconnect(
+            arrays.nodes, arrays.links, arrays.routes, ahead_m, instance.radio
+        )
+    return read_only(arrays._replace(links=links, routes=routes))

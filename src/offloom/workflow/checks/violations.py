@@ -6,7 +6,7 @@ import numpy as np
 
 from offloom.core.errors import short_repr
 from offloom.workflow.arrays import NOBODY
-from offloom.workflow.checks.names import job_name, node_name, task_name, transfer_name
+from offloom.workflow.checks.names import clock, job_name, node_name, task_name, transfer_name
 from offloom.workflow.model.conditions import memory_left
 from offloom.workflow.model.metrics import Totals
 from offloom.workflow.model.network import out_of_range, usable_nodes
@@ -65,8 +65,8 @@ def early_starts(
         else:
             cause = "its input and its parents' data have all arrived"
         yield (
-            f"{job_name(instance, simulation, task)} starts at {schedule.start_s[task]:.9g} s, "
-            f"before {cause} at {ready_s:.9g} s"
+            f"{job_name(instance, simulation, task)} starts at {clock(schedule.start_s[task])}, "
+            f"before {cause} at {clock(ready_s)}"
         )
 
 
@@ -85,7 +85,7 @@ def overloads(
     for at in np.flatnonzero((change > 0) & (running > cores)).tolist():
         yield (
             f"{job_name(instance, simulation, tasks[at])} starts at "
-            f"{schedule.start_s[tasks[at]]:.9g} s on "
+            f"{clock(schedule.start_s[tasks[at]])} on "
             f"{short_repr(instance.nodes[schedule.node[tasks[at]]].id)}, which then runs "
             f"{running[at]} tasks on {cores[at]} core(s)"
         )
@@ -109,5 +109,5 @@ def lost_transfers(instance: WorkflowInstance, simulation: Simulation) -> Iterat
         closes_s = simulation.state.links.routes[transfer.route].closes_s
         yield (
             f"{transfer_name(instance, simulation, transfer)} would arrive at "
-            f"{transfer.arrive_s:.6g} s, but its radio link is out of range from {closes_s:.6g} s"
+            f"{clock(transfer.arrive_s)}, but its radio link is out of range from {clock(closes_s)}"
         )

@@ -1,6 +1,5 @@
 """Many episodes side by side, as arrays, for training."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,11 +11,16 @@ from offloom.core.io.files import PathLike
 from offloom.core.problem import Options
 from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checks.evaluation import whole_numbers
+from offloom.workflow.env.simulated_reward import (
+    board_of,
+    corrections,
+    finished_plan,
+    generated_boards,
+)
 from offloom.workflow.methods.learned.rewards import FAIRNESS_FORMS, Fairness
 from offloom.workflow.methods.learned.simultaneous import FEATURES, Episode
 from offloom.workflow.methods.scheduling.routability import stranded_error
 from offloom.workflow.plan import WorkflowPlan
-from offloom.workflow.scenarios.batch_generator import draw
 from offloom.workflow.scenarios.generator import Scenario, generate
 from offloom.workflow.schema import WorkflowInstance
 
@@ -96,10 +100,12 @@ class Batch:
         if not self._seeds:
             raise InputError("seeds: is empty; give one for each episode")
         if self.instances:
-            packed = [self.instance(env).arrays for env in range(len(self._seeds))]
+            boards = [board_of(self.instance(env)) for env in range(len(self._seeds))]
         else:
-            packed = draw(self._seeds, self.scenario).arrays
-        self.episodes = [Episode(arrays, self.fairness) for arrays in packed]
+            boards = generated_boards(self._seeds, self.scenario)
+        self.episodes = [Episode(board.arrays, self.fairness) for board in boards]
+        self._unsimulated = {env: x.simulated for env, x in enumerate(boards) if x.simulated}
+        self._true_losses: dict[int, float] = {}
         observation = self._blank()
         for episode, seen, allowed in zip(self.episodes, observation, self._mask, strict=True):
             episode.start(seen, allowed)
@@ -128,7 +134,17 @@ class Batch:
         rows = zip(self.episodes, picks, rewards, observation, self._mask, strict=True)
         for episode, *own in rows:
             episode.play(*own)
+        for env in [env for env in self._unsimulated if not self._mask[env].any()]:
+            instance, one = self._unsimulated.pop(env), self.episodes[env]
+            if one.stranded == NOBODY:
+                guess = one.schedule, one.accounts, one.fairness, one.scale
+                terms, self._true_losses[env] = corrections(instance, *guess)
+                rewards[env, : len(terms)] += (terms + terms.mean()) / 2
         return self._view(observation), rewards
+
+    def loss(self, env: int = 0) -> float:
+        """The loss of the tasks that episode number `env` has placed."""
+        return self._true_losses.get(env, self.episodes[env].loss)
 
     def instance(self, env: int = 0) -> WorkflowInstance:
         """The instance that episode number `env` plays."""
@@ -143,7 +159,7 @@ class Batch:
             raise stranded_error(self.instance(env), self.episodes[env].stranded)
         if not self.episodes or (self.episodes[env].schedule.node == NOBODY).any():
             raise NoPlanError("the episode is not over; step until no agent is active")
-        return WorkflowPlan(self.instance(env), copy.deepcopy(self.episodes[env].schedule))
+        return finished_plan(self.instance(env), self.episodes[env].schedule)
 
     def state_dict(self) -> dict[str, Any]:
         """The seeds and each task's node so far, for a checkpoint. Loading plays them again."""

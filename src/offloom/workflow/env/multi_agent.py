@@ -110,7 +110,7 @@ class WorkflowEnv(ParallelEnv):
         observations, infos = self._report(view)
         over = not view.active.any()
         if over:
-            self.agents, loss = [], self._batch.episodes[0].loss
+            self.agents, loss = [], self._batch.loss()
             infos = {agent: info | {"loss": loss} for agent, info in infos.items()}
         rewarded = dict(zip(agents, rewards[0].tolist(), strict=True))
         ended, cut_short = dict.fromkeys(agents, over), dict.fromkeys(agents, False)

@@ -1,6 +1,5 @@
 """The turn-taking game as a PettingZoo environment."""
 
-import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from offloom.workflow.arrays import NOBODY
 from offloom.workflow.checks.evaluation import whole_numbers
 from offloom.workflow.env.batch import InstanceLike
 from offloom.workflow.env.multi_agent import WorkflowEnv
+from offloom.workflow.env.simulated_reward import corrections, finished_plan
 from offloom.workflow.methods.learned.rewards import FEATURE_LIMIT, STRANDING_PENALTY, Fairness
 from offloom.workflow.methods.learned.turns.features import FEATURES, observe
 from offloom.workflow.methods.learned.turns.game import new_game, place, start
@@ -83,7 +83,7 @@ class TurnEnv(AECEnv):
         }
         self._nodes, self._rows = np.zeros(nodes, np.int64), np.zeros((nodes, FEATURES), np.float32)
         self._offered, self._stranded = 0, NOBODY
-        self._plan: WorkflowPlan | None = None
+        self._over = False
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
@@ -101,7 +101,7 @@ class TurnEnv(AECEnv):
         self.rewards, self._cumulative_rewards = (dict.fromkeys(agents, 0.0) for _ in range(2))
         self.terminations, self.truncations = (dict.fromkeys(agents, False) for _ in range(2))
         self.infos: dict[str, dict[str, float]] = {agent: {} for agent in agents}
-        self._step, self._stranded, self._plan = 0, NOBODY, None
+        self._step, self._stranded, self._over = 0, NOBODY, False
         self._offer()
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
@@ -128,13 +128,17 @@ class TurnEnv(AECEnv):
         if self._step < len(game.order):
             self._offer()
         else:
-            self._offered, self._plan = (
-                0,
-                WorkflowPlan(self._instance, copy.deepcopy(game.schedule)),
-            )
+            self._offered, self._over = 0, True
         if not self._offered:
-            loss = self._plan.metrics["loss"] if self._plan else np.inf
-            reward -= 0 if self._plan else STRANDING_PENALTY
+            loss = np.inf
+            if not self._over:
+                reward -= STRANDING_PENALTY
+            elif self._instance.conditions:
+                guess = game.schedule, game.accounts, game.fairness, game.loss_scale
+                terms, loss = corrections(self._instance, *guess)
+                reward += float(terms.mean())
+            else:
+                loss = self.plan().metrics["loss"]
             self.terminations = dict.fromkeys(self.agents, True)
             self.infos = {agent: {"loss": loss} for agent in self.agents}
         self.rewards = dict.fromkeys(self.agents, reward)
@@ -150,9 +154,9 @@ class TurnEnv(AECEnv):
         """The plan that the finished episode made. Raises `NoPlanError` if it stranded a task."""
         if self._stranded != NOBODY:
             raise stranded_error(self._instance, self._stranded)
-        if self._plan is None:
+        if not self._over:
             raise NoPlanError("the episode is not over; step until the agents terminate")
-        return self._plan
+        return finished_plan(self._instance, self._game.schedule)
 
     def _offer(self) -> None:
         arrays, task = self._instance.arrays, self._game.order[self._step]

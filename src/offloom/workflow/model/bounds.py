@@ -160,7 +160,9 @@ def without_contention(arrays: Arrays, conditions: Conditions | None) -> Arrays:
         routes["weighted_j_per_bit"] = 0
     if conditions.tasks["begun"].any():
         nodes = nodes.copy()  # They began before their nodes are said to be available.
-        nodes["available_s"] = 0
+        finished_s = np.where(conditions.tasks["begun"], conditions.tasks["finish_s"], np.inf)
+        over_s = np.maximum.reduceat(finished_s, arrays.workflows["first_task"]).min()
+        nodes["available_s"] = min(over_s, conditions.now_s)
     same = nodes is arrays.nodes and routes is arrays.routes
     return arrays if same else read_only(arrays._replace(nodes=nodes, routes=routes))
 

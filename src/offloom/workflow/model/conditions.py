@@ -11,9 +11,9 @@ from offloom.core.schema import read_only
 from offloom.workflow.arrays import TASK_STATE, Arrays, Conditions
 from offloom.workflow.model.network import usable_nodes
 from offloom.workflow.model.progress import task_field
+from offloom.workflow.model.radio_range import limit_to_range
 from offloom.workflow.model.resources import (
     hop_table,
-    limit_to_range,
     longest_route,
     resource_table,
 )

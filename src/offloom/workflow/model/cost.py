@@ -138,7 +138,7 @@ def loss(goal: Goal, accounts: np.ndarray) -> float:
     """
     largest = 0.0
     for account in accounts:
-        largest = max(largest, account.end_s if goal.makespan else account.cost)
+        largest = max(largest, account.end_s - goal.origin_s if goal.makespan else account.cost)
     if goal.makespan or not 0 < largest < np.inf or len(accounts) == 1:
         return largest
     total = 0.0

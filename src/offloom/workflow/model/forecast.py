@@ -69,10 +69,16 @@ def extrapolate_m(
     return position_m[..., None, :] + time_s * velocity_mps[..., None, :]
 
 
-def forecast_m(instance: WorkflowInstance) -> np.ndarray:
+def states_now(instance: WorkflowInstance) -> np.ndarray:
+    """[node, 2, 2]: each one's position and velocity."""
+    return np.array([state_now(node) for node in instance.nodes])
+
+
+def forecast_m(instance: WorkflowInstance, with_now: bool = False) -> np.ndarray:
     """Every node's positions [nodes, samples, 2] at the sample times; zeros without a position."""
-    states = np.array([state_now(node) for node in instance.nodes])
-    return extrapolate_m(states[:, 0], states[:, 1], instance.horizon_s, instance.radio.samples)
+    now_m, velocity_mps = states_now(instance).transpose(1, 0, 2)
+    path_m = extrapolate_m(now_m, velocity_mps, instance.horizon_s, instance.radio.samples)
+    return np.concatenate([now_m[:, None], path_m], axis=1) if with_now else path_m
 
 
 @kernel(allocates=False)

@@ -41,13 +41,13 @@ class Spending(NamedTuple):
     risk: np.ndarray
 
 
-def measure(instance: WorkflowInstance, arrays: Arrays, schedule: Schedule) -> Totals:
+def measure(arrays: Arrays, schedule: Schedule, node_ids: list[str]) -> Totals:
     """Everything that the paper's model says of a schedule whose tasks can run where they are."""
     accounts, earliest_s = np.empty(len(arrays.workflows), ACCOUNT), np.empty(len(arrays.tasks))
     _, total = score_schedule(arrays, schedule, accounts)
     energy_j = np.zeros(len(arrays.nodes))
     risk = _tally(arrays, schedule, earliest_s, energy_j)
-    return Totals(accounts, earliest_s, _metrics(instance, accounts, total, energy_j, risk))
+    return Totals(accounts, earliest_s, _metrics(arrays, node_ids, accounts, total, energy_j, risk))
 
 
 def measure_simulation(
@@ -59,7 +59,7 @@ def measure_simulation(
         spending = new_spending(arrays)
         add_spending(arrays, jobs[: len(arrays.tasks)], simulation.transfers, spending)
     total, risk = _loss(arrays, accounts), float(spending.risk.mean())
-    metrics = _metrics(instance, accounts, total, spending.energy_j, risk)
+    metrics = _metrics(arrays, instance.node_ids(), accounts, total, spending.energy_j, risk)
     if has_streams(simulation.conditions):
         metrics |= _stream_metrics(instance, simulation)
     earliest_s = np.maximum(jobs["ready_s"], arrays.nodes["available_s"][jobs["node"]])
@@ -72,13 +72,14 @@ def new_spending(arrays: Arrays) -> Spending:
 
 
 def _metrics(
-    instance: WorkflowInstance,
+    arrays: Arrays,
+    node_ids: list[str],
     accounts: np.ndarray,
     total: float,
     energy_j: np.ndarray,
     risk: float,
 ) -> dict[str, Any]:
-    flows, node_ids = instance.arrays.workflows, [node.id for node in instance.nodes]
+    flows = arrays.workflows
     latency_s = accounts["end_s"] - flows["release_s"]
     deadlines = int(np.isfinite(flows["deadline_s"]).sum())
     return {
@@ -143,13 +144,11 @@ def _load_metrics(instance: WorkflowInstance, simulation: Simulation) -> dict[st
     if simulation.conditions.shared:
         table = simulation.resources(instance)
         media = 0 if simulation.recorded else len(table.media)
-        if usage := simulation.recorded:
-            resources = np.bincount(usage.resource, usage.busy_s / span_s)
         listed = np.flatnonzero((resources > 0) | (np.arange(len(resources)) < media))
         named = {table.name(x, instance): float(resources[x]) for x in listed.tolist()}
     return {
         "sustainable": all(bool((loads <= FULL).all()) for loads in sustained),
-        "node_utilisation": dict(zip((x.id for x in instance.nodes), nodes.tolist(), strict=True)),
+        "node_utilisation": dict(zip(instance.node_ids(), nodes.tolist(), strict=True)),
         "resource_utilisation": named,
     }
 

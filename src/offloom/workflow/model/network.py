@@ -21,8 +21,8 @@ _PROBE_BITS = 1e6
 _SAME_DELAY = 1e-12
 
 
-class _Channel(NamedTuple):
-    """The fields of `Radio` that kernels read, and whether a home edge must come into range."""
+class Channel(NamedTuple):
+    """The fields of `Radio` that kernels read."""
 
     bandwidth_hz: float
     tx_power_w: float
@@ -30,22 +30,16 @@ class _Channel(NamedTuple):
     gain_at_1m: float
     path_loss_exponent: float
     range_m: float
-    enforce_range: bool
 
 
-def _channel(radio: Radio, enforce_range: bool = False) -> _Channel:
-    return _Channel(*(getattr(radio, x) for x in _Channel._fields[:-1]), enforce_range)  # type: ignore[call-arg]
+def channel_of(radio: Radio) -> Channel:
+    """The radio in the form that kernels take."""
+    return Channel(*(getattr(radio, field) for field in Channel._fields))
 
 
-def connect(
-    nodes: np.ndarray,
-    links: np.ndarray,
-    path_m: np.ndarray,
-    radio: Radio,
-    enforce_range: bool = False,
-) -> np.ndarray:
+def connect(nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray, radio: Radio) -> np.ndarray:
     """The routes. Adds the radio links to the listed `links`, and sets each robot's home edge."""
-    _add_radio_links(nodes, links, path_m, _channel(radio, enforce_range))
+    _add_radio_links(nodes, links, path_m, channel_of(radio))
     return find_routes(nodes, links)
 
 
@@ -62,10 +56,16 @@ def reconnect(
     nodes: np.ndarray, links: np.ndarray, routes: np.ndarray, path_m: np.ndarray, radio: Radio
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same links and routes, rated for other positions."""
-    links, routes = links.copy(), routes.copy()
-    _rate_again(links, path_m, _channel(radio))
+    links = links.copy()
+    _rate_again(links, path_m, channel_of(radio))
+    return links, resummed(nodes, links, routes)
+
+
+def resummed(nodes: np.ndarray, links: np.ndarray, routes: np.ndarray) -> np.ndarray:
+    """A copy of the routes, with the figures of these links."""
+    routes = routes.copy()
     _sum_routes(nodes.copy(), links, routes)
-    return links, routes
+    return routes
 
 
 @kernel(allocates=False, internal=True, inlined=True)
@@ -85,7 +85,7 @@ def _never_nearer(path_m: np.ndarray, robot: int, edge: int, rival: int) -> bool
 
 
 @kernel(allocates=False, internal=True)
-def _rate_bps(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float:
+def mean_rate_bps(channel: Channel, path_m: np.ndarray, a: int, b: int) -> float:
     """The mean of B log2(1 + SNR) over the samples."""
     nats, snr_at_1m = 0.0, channel.tx_power_w * channel.gain_at_1m / channel.noise_w
     for sample in range(path_m.shape[1]):
@@ -95,7 +95,7 @@ def _rate_bps(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float:
 
 
 @kernel(allocates=False, internal=True)
-def _reliability(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float:
+def _reliability(channel: Channel, path_m: np.ndarray, a: int, b: int) -> float:
     """The share of samples in range."""
     within = 0
     for sample in range(path_m.shape[1]):
@@ -103,18 +103,15 @@ def _reliability(channel: _Channel, path_m: np.ndarray, a: int, b: int) -> float
     return within / path_m.shape[1]
 
 
-@kernel(allocates=False, internal=True, inlined=True)
-def _can_talk(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> bool:
-    """Whether the pair has a listed link, or is in range at some sample."""
-    return links[a, b].rate_bps > 0 or _reliability(channel, path_m, a, b) > 0
-
-
 @kernel(allocates=False, internal=True)
-def _link(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: int) -> None:
+def rate_link(links: np.ndarray, path_m: np.ndarray, channel: Channel, a: int, b: int) -> None:
     """Make the pair's radio link, or rate it anew. A listed link stays."""
     if links[a, b].rate_bps > 0 and not links[a, b].radio:
         return
-    rate_bps, reliability = _rate_bps(channel, path_m, a, b), _reliability(channel, path_m, a, b)
+    rate_bps, reliability = (
+        mean_rate_bps(channel, path_m, a, b),
+        _reliability(channel, path_m, a, b),
+    )
     for link in (links[a, b], links[b, a]):
         link.rate_bps, link.reliability = rate_bps, reliability
         link.power_w, link.radio = channel.tx_power_w, True
@@ -122,7 +119,7 @@ def _link(links: np.ndarray, path_m: np.ndarray, channel: _Channel, a: int, b: i
 
 @kernel(allocates=False)
 def _add_radio_links(
-    nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray, channel: _Channel
+    nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray, channel: Channel
 ) -> None:
     for robot in range(len(nodes)):
         nodes[robot].home = NOBODY
@@ -135,23 +132,21 @@ def _add_radio_links(
             if nodes[other].kind == EDGE:
                 if best_bps > 0 and _never_nearer(path_m, robot, other, nodes[robot].home):
                     continue
-                if channel.enforce_range and not _can_talk(links, path_m, channel, robot, other):
-                    continue
-                rate_bps = _rate_bps(channel, path_m, robot, other)
+                rate_bps = mean_rate_bps(channel, path_m, robot, other)
                 if rate_bps > best_bps:
                     best_bps, nodes[robot].home = rate_bps, other
             elif other < robot and _reliability(channel, path_m, robot, other) > 0:
-                _link(links, path_m, channel, robot, other)
+                rate_link(links, path_m, channel, robot, other)
         if nodes[robot].home != NOBODY:
-            _link(links, path_m, channel, robot, nodes[robot].home)
+            rate_link(links, path_m, channel, robot, nodes[robot].home)
 
 
 @kernel(allocates=False)
-def _rate_again(links: np.ndarray, path_m: np.ndarray, channel: _Channel) -> None:
+def _rate_again(links: np.ndarray, path_m: np.ndarray, channel: Channel) -> None:
     for a in range(len(links)):
         for b in range(a):
             if links[a, b].radio:
-                _link(links, path_m, channel, a, b)
+                rate_link(links, path_m, channel, a, b)
 
 
 @kernel(allocates=False)
@@ -241,7 +236,7 @@ def out_of_range(instance: WorkflowInstance, arrays: Arrays) -> dict[int, str]:
     robots = np.flatnonzero((nodes["kind"] == ROBOT) & cut_off & radio_users(instance))
     if not len(robots):
         return {}
-    path_m, sentences = forecast_m(instance), {}
+    path_m, sentences = forecast_m(instance, with_now=True), {}
     for robot in robots.tolist():
         apart_m = np.linalg.norm(path_m[edges] - path_m[robot], axis=-1).min(axis=1)
         sentences[robot] = (

@@ -11,9 +11,10 @@ from offloom.core.errors import InputError, index_ids, require_known, short_repr
 from offloom.workflow.arrays import DEPENDENCY, KINDS, LINK, NOBODY, NODE, TASK, WORKFLOW, Arrays
 from offloom.workflow.model import limits
 from offloom.workflow.model.forecast import forecast_m
-from offloom.workflow.model.network import connect, out_of_range, radio_users, usable_nodes
+from offloom.workflow.model.network import connect, find_routes, out_of_range, usable_nodes
 from offloom.workflow.model.ordering import index_dependencies
 from offloom.workflow.model.progress import leave_what_remains
+from offloom.workflow.model.radio_range import add_links_in_range
 from offloom.workflow.model.resources import overlap_hops, resource_table
 
 if TYPE_CHECKING:
@@ -41,8 +42,8 @@ def pack(instance: WorkflowInstance) -> Arrays:
         raise _cycle_error(instance, tasks, dependencies, order)
     run_s = _run_times(instance, node_places)
     links = _listed_links(instance, node_places)
-    routes = route(instance, nodes, links, _finite_forecast_m(instance))
-    goal = instance.objective.goal
+    routes = _routes(instance, nodes, links, workflows)
+    goal = instance.objective.goal._replace(origin_s=float(instance.now_s))
     arrays = Arrays(
         nodes, workflows, tasks, run_s, dependencies, outgoing, order, links, routes, goal
     )
@@ -52,16 +53,15 @@ def pack(instance: WorkflowInstance) -> Arrays:
     return arrays
 
 
-def route(
-    instance: WorkflowInstance, nodes: np.ndarray, links: np.ndarray, path_m: np.ndarray
+def _routes(
+    instance: WorkflowInstance, nodes: np.ndarray, links: np.ndarray, workflows: np.ndarray
 ) -> np.ndarray:
     """The routes, with radio links added to the listed `links`, as the instance's network says."""
+    path_m = _finite_forecast_m(instance)
     if instance.network == "independent":
         return connect(nodes, links, path_m, instance.radio)
-    with_radios = nodes.copy()
-    with_radios["positioned"] = radio_users(instance)
-    routes = connect(with_radios, links, path_m, instance.radio, enforce_range=True)
-    nodes["home"] = with_radios["home"]
+    add_links_in_range(instance, nodes, links, workflows)
+    routes = find_routes(nodes, links)
     overlap_hops(links, routes, resource_table(instance, nodes, links).of_link)
     return routes
 

@@ -52,6 +52,13 @@ def leave_what_remains(instance: WorkflowInstance, arrays: Arrays, places: dict[
             f"{task_field(arrays, child)}.progress: {short_repr(tasks[child].id)} has begun, but "
             f"its parent {short_repr(tasks[parent].id)} is not finished; mark that as finished"
         )
+    for _, parent, child in given[begun[given["child"]]].tolist():
+        ended_s, began_s = under_way[parent].finish_s, under_way[child].start_s
+        if ended_s is not None and began_s is not None and began_s < ended_s:
+            raise InputError(
+                f"{task_field(arrays, child)}.progress.start_s: is before the finish_s of its "
+                f"parent {short_repr(tasks[parent].id)}; correct one of them"
+            )
     running = np.bincount(node[begun & ~finished], minlength=len(places))
     for place in np.flatnonzero(running > arrays.nodes["cores"])[:1]:
         raise InputError(
@@ -83,12 +90,12 @@ def _check_times(instance: WorkflowInstance, place: int, progress: Progress, fie
         )
     if flow.release_s > instance.now_s:
         raise InputError(
-            f"{field}: {short_repr(flow.id)} is released at {flow.release_s:g} s, after now_s "
-            f"({instance.now_s:g}); raise now_s"
+            f"{field}: {short_repr(flow.id)} is released at {flow.release_s:.15g} s, after now_s "
+            f"({instance.now_s:.15g}); raise now_s"
         )
     for name, time_s in (("start_s", progress.start_s), ("finish_s", progress.finish_s)):
         if time_s is not None and not flow.release_s <= time_s <= instance.now_s:
             raise InputError(
-                f"{field}.{name}: {time_s:g} is not between the workflow's release_s "
-                f"({flow.release_s:g}) and now_s ({instance.now_s:g}); use the same clock for all"
+                f"{field}.{name}: {time_s:.15g} is not between the workflow's release_s "
+                f"({flow.release_s:.15g}) and now_s ({instance.now_s:.15g}); use one clock"
             )

@@ -8,7 +8,6 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import HOP, NOBODY
-from offloom.workflow.model.forecast import state_now
 from offloom.workflow.model.network import first_hop
 
 if TYPE_CHECKING:
@@ -77,24 +76,6 @@ def hop_table(of_link: np.ndarray) -> np.ndarray:
     hops = np.empty(of_link.shape, HOP)
     hops["resource"], hops["opens_s"], hops["closes_s"] = of_link, 0.0, np.inf
     return hops
-
-
-def limit_to_range(instance: WorkflowInstance, links: np.ndarray, hops: np.ndarray) -> None:
-    """Let each radio link exist only while the forecast keeps its ends within `range_m`."""
-    senders, receivers = np.nonzero(links["radio"])
-    if not len(senders):
-        return
-    states = np.array([state_now(node) for node in instance.nodes])
-    apart_m, closing_mps = (states[senders] - states[receivers]).transpose(1, 0, 2)
-    squared_speed = (closing_mps**2).sum(axis=1)
-    moving = squared_speed > 0
-    squared_speed[~moving] = 1
-    nearest_s = -(apart_m * closing_mps).sum(axis=1) / squared_speed
-    squared_miss = ((apart_m + nearest_s[:, None] * closing_mps) ** 2).sum(axis=1)
-    half_s = np.sqrt(np.maximum(instance.radio.range_m**2 - squared_miss, 0) / squared_speed)
-    half_s[~moving] = np.inf
-    hops["opens_s"][senders, receivers] = instance.now_s + np.maximum(nearest_s - half_s, 0)
-    hops["closes_s"][senders, receivers] = instance.now_s + nearest_s + half_s
 
 
 def overlap_hops(links: np.ndarray, routes: np.ndarray, of_link: np.ndarray) -> None:

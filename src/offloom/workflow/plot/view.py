@@ -45,7 +45,7 @@ def view_of(plan: WorkflowPlan) -> View:
         enough_s = max(release_s.max() + _PERIODS_SHOWN * period_s, first_frames_s + period_s)
         end_s = min(last_s, enough_s)
     whole = bool(end_s == last_s)
-    span_s = (max(end_s - begin_s, 1e-9 * abs(begin_s)) or 1.0) * (1.01 if whole else 1 - 1e-9)
+    span_s = (max(end_s - begin_s, 1e-12 * abs(begin_s)) or 1.0) * (1.01 if whole else 1 - 1e-9)
     colours = _workflow_colours(plan)
     task_colours, depths = colours[arrays.tasks["workflow"]], 0
     if len(arrays.workflows) == 1 and not plan.has_streams:

@@ -7,10 +7,9 @@ import numpy as np
 from offloom.learn.common.multi_agent import MultiAgent
 from offloom.learn.export import Export
 from offloom.learn.recipe import Job
-from offloom.workflow.arrays import Arrays
+from offloom.workflow.env.simulated_reward import Board, board_of, finished_plan, generated_boards
 from offloom.workflow.methods.learned.turns.features import FEATURES
 from offloom.workflow.model.metrics import measure
-from offloom.workflow.scenarios.batch_generator import draw
 from offloom.workflow.scenarios.mixed import draw_mixed
 from offloom.workflow.training.environments import playable_instances
 from offloom.workflow.training.settings import GameSettings
@@ -20,15 +19,15 @@ from offloom.workflow.training.turn_rollouts import TurnTeams
 
 def build(learner: type[MultiAgent], job: Job[GameSettings]) -> MultiAgent:
     """The learner on the user's instances, or else their scenario, or else the mix."""
-    settings, own = job.settings, [x.arrays for x in playable_instances(job)]
+    settings, own = job.settings, [board_of(x) for x in playable_instances(job)]
 
-    def source(seed: int, count: int) -> list[Arrays]:
+    def source(seed: int, count: int) -> list[Board]:
         seeds = range(seed, seed + count)
         if own:
             return [own[number % len(own)] for number in seeds]
-        return (
-            draw(seeds, settings.scenario).arrays if settings.scenario else draw_mixed(seed, count)
-        )
+        if settings.scenario:
+            return generated_boards(seeds, settings.scenario)
+        return [Board(arrays) for arrays in draw_mixed(seed, count)]
 
     layers = settings.width, settings.recurrent
     actor = functools.partial(TurnActor, *layers)
@@ -40,12 +39,14 @@ def metrics(learner: MultiAgent, job: Job[GameSettings], count: int) -> list[dic
     """Of the plans for the first `count` instances. The default floor stands in for the mix."""
     teams, found = learner.teams, []
     assert isinstance(teams, TurnTeams)
-    instances = (
-        teams.source(0, count) if job.instances else draw(range(count), job.settings.floor).arrays
-    )
-    for arrays in instances:
+    floor = job.settings.floor
+    boards = teams.source(0, count) if job.instances else generated_boards(range(count), floor)
+    for arrays, simulated in boards:
         schedule = teams.schedule(learner.actor.network, arrays)
-        found.append(measure(arrays, schedule, [""] * len(arrays.nodes)).metrics)
+        if simulated:
+            found.append(finished_plan(simulated, schedule).metrics)
+        else:
+            found.append(measure(arrays, schedule, [""] * len(arrays.nodes)).metrics)
     return found
 
 

@@ -7,6 +7,7 @@ from torch import nn
 
 from offloom.learn.teams import CompiledTeams, Rollout, View
 from offloom.workflow.arrays import Arrays
+from offloom.workflow.env.simulated_reward import Board, corrections
 from offloom.workflow.methods.learned.turns.features import SHORTLIST
 from offloom.workflow.methods.learned.turns.game import new_game
 from offloom.workflow.methods.learned.turns.play import Actor, Picks, new_actor, new_picks, play
@@ -14,7 +15,7 @@ from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.training.settings import GameSettings
 from offloom.workflow.training.turn_networks import TurnActor
 
-Source = Callable[[int, int], list[Arrays]]
+Source = Callable[[int, int], list[Board]]
 """From a seed and a count, so many instances."""
 
 _LARGEST_OMEN = 20.0
@@ -35,15 +36,20 @@ class TurnTeams(CompiledTeams):
         envs, compiled = self.settings.envs, self._compiled(actor)
         groups = np.array_split(np.arange(envs), max(1, envs // self.settings.plays))
         instances = self.source(seed, len(groups))
-        picks = new_picks(envs, max(len(arrays.tasks) for arrays in instances) + 1)
+        picks = new_picks(envs, max(len(x.arrays.tasks) for x in instances) + 1)
         if rng:
             picks.noise[:] = -np.log(
                 rng.standard_exponential(picks.noise.shape, np.float32) + 1e-30
             )
-        for arrays, group in zip(instances, groups, strict=True):
+        for (arrays, simulated), group in zip(instances, groups, strict=True):
             game = new_game(arrays, self.settings.fairness)
             for env in group:
                 play(arrays, game, compiled, Picks(*(x[env] for x in picks)), 0, len(game.order))
+                if simulated:
+                    guess = game.schedule, game.accounts, game.fairness, game.loss_scale
+                    picks.reward[env, len(game.order) - 1] += corrections(simulated, *guess)[
+                        0
+                    ].mean()
         returns = picks.reward.sum(axis=1)
         for alike in (slice(x[0], x[-1] + 1) for x in groups if len(x) > 1):
             spread = returns[alike].std() + _LEAST_SPREAD

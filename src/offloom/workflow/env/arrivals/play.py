@@ -67,6 +67,11 @@ def play_through(
     p95_s = float(np.quantile(simulation.latencies_s, 0.95))
     history.metrics.update(p95_latency_s=p95_s, decisions=decisions)
     history.notices += [*notices][:_MOST_NOTICES]
+    if world.out_of_range:
+        history.notices.append(
+            f"{world.out_of_range:,} transfer(s) left while their radio was out of range, and went "
+            "at the rate of that distance. A real link may have failed them."
+        )
     return history
 
 

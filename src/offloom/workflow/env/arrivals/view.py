@@ -136,4 +136,4 @@ class View:
                 jobs["hold_s"][target] = hold_s[source] + later_s
                 decided += [target.ravel()] * (place in new)
         self.under_way += new
-        self._world.take_up(np.concatenate(decided))
+        self._world.take_up(np.concatenate(decided), plan.instance.conditions)

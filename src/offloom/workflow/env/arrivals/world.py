@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from offloom.core.schema import read_only
-from offloom.workflow.arrays import CLOUD, LINK, NOBODY, ROBOT
+from offloom.workflow.arrays import CLOUD, LINK, NOBODY, ROBOT, Conditions
 from offloom.workflow.env.arrivals.motion import Motion
 from offloom.workflow.model.conditions import pack_conditions
 from offloom.workflow.model.metrics import add_spending, new_spending
@@ -47,6 +47,9 @@ class World:
         self._moves = self.motion.moves and bool(self._radios[arrays.nodes["kind"] == ROBOT].any())
         self._step, self._charged = -1, 0
         self._usages: list[Usage] = []
+        self._opens_s = np.zeros(arrays.links.shape)
+        self.out_of_range = 0
+        """How many transfers have left over a radio link that was out of range."""
         self.unstarted = np.zeros(0, np.int64)
         """The jobs that have been decided, and have not started."""
         self._uncharged = self.unstarted
@@ -71,8 +74,13 @@ class World:
                     scale[tasks] = luck[0]
         self.simulation.arrays = read_only(arrays._replace(run_s=arrays.run_s * scale[:, None]))
 
-    def take_up(self, decided: np.ndarray) -> None:
-        """Go on with what has been written into `state.jobs`, of which these are newly decided."""
+    def take_up(self, decided: np.ndarray, planned: Conditions | None) -> None:
+        """Go on with what has been written into `state.jobs`, of which these are newly decided.
+
+        Transfers wait for a radio link as long as the plan's conditions say that it is to open.
+        """
+        if planned and self._moves and (planned.hops["opens_s"] > planned.now_s).any():
+            self._opens_s, self._step = planned.hops["opens_s"], -1
         self._uncharged = np.append(
             self._uncharged, decided[decided < len(self.instance.arrays.tasks)]
         )
@@ -120,6 +128,8 @@ class World:
             self._usages.append(
                 usage_of(arrays, state.links, self.simulation.transfers, self._charged)
             )
+            beyond = arrays.routes["reliability"][sent["sender"], sent["receiver"]] == 0
+            self.out_of_range += int((beyond & (sent["leave_s"] < until_s)).sum())
         self._uncharged, self._charged = self._uncharged[~started], self._charged + len(sent)
 
     def _connect(self, time_s: float) -> None:
@@ -136,10 +146,10 @@ class World:
             links = reconnect(nodes, links, routes, path_m, radio)[0]
             routes = find_routes(nodes, links)
         of_link = resource_table(self.instance, nodes, links, lasting=True).of_link
+        hops = hop_table(of_link)
+        hops["opens_s"] = self._opens_s
         if self.simulation.conditions.shared:
             overlap_hops(links, routes, of_link)
         self.simulation.arrays = read_only(arrays._replace(nodes=nodes, links=links, routes=routes))
-        self.simulation.conditions = read_only(
-            self.simulation.conditions._replace(hops=hop_table(of_link))
-        )
+        self.simulation.conditions = read_only(self.simulation.conditions._replace(hops=hops))
         reroute(self.simulation.arrays, self.simulation.conditions, self.state.links)

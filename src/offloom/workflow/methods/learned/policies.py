@@ -9,7 +9,7 @@ import numpy as np
 from offloom.core.learned import Learned, Policies
 from offloom.core.limits import SMALLEST
 from offloom.core.problem import Options
-from offloom.workflow.arrays import NOBODY
+from offloom.workflow.arrays import NOBODY, Arrays
 from offloom.workflow.methods.baselines import heft, run_baseline
 from offloom.workflow.methods.learned.playing import pass_s, play_policy
 from offloom.workflow.methods.learned.scope import SCOPE
@@ -18,6 +18,8 @@ from offloom.workflow.methods.scheduling.list_scheduler import plain_rule
 from offloom.workflow.methods.scheduling.routability import routable_nodes
 from offloom.workflow.methods.scheduling.time_limited import append_rest, cut_short_notice
 from offloom.workflow.methods.scheduling.trials import plan_of
+from offloom.workflow.model.accounts import ACCOUNT, score_schedule
+from offloom.workflow.model.schedule import Schedule
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 # Rough times, by which a time limit is kept: of a step's calls, and of the score for one node.
 _S_A_STEP, _S_A_SCORE = 1e-4, 1e-6
 _PINNING_PASSES = 30
+_MISJUDGED = 1.25
 _ALWAYS_S = 0.05
 """A plan that takes less is made whatever the limit, and however long its kernels took to load."""
 
@@ -46,9 +49,18 @@ def decide(policy: Policy, instance: WorkflowInstance, options: Options) -> Work
     if len(rest) and append_rest(arrays, plain_rule(arrays).tier, rest, schedule) != NOBODY:
         return _by_heft(instance, budget)
     plan = plan_of(instance, schedule, budget)
+    if plan.simulation and plan.metrics["loss"] > _MISJUDGED * _loss_alone(arrays, schedule):
+        plan.notices.append(
+            "A policy picks nodes as if each transfer and each frame were alone, and here they "
+            "crowd each other; planner and greedy-shared see that."
+        )
     if len(rest):
         plan.notices.append(cut_short_notice(len(rest), tasks))
     return plan
+
+
+def _loss_alone(arrays: Arrays, schedule: Schedule) -> float:
+    return score_schedule(arrays, schedule, np.empty(len(arrays.workflows), ACCOUNT))[1]
 
 
 def _by_heft(instance: WorkflowInstance, budget: Budget) -> WorkflowPlan:

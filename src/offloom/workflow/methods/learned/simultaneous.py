@@ -66,7 +66,8 @@ class Episode:
         self._queue = order[arrays.tasks["workflow"][order].argsort(kind="stable")]
         turns, mode = deadline_order(arrays), FAIRNESS_FORMS.index(fairness)
         game = _Game(self.schedule, timeline, accounts, self._queue, rank_s, turns, *scales, mode)
-        self._accounts, self._state = accounts, _plain((arrays, game))
+        self.accounts, self._state = accounts, _plain((arrays, game))
+        self.fairness, self.scale = mode, scales[arrays.goal.makespan]
         self._step, self.stranded = 0, NOBODY
 
     def next_tasks(self, agents: int) -> np.ndarray:
@@ -90,13 +91,13 @@ class Episode:
             self._step += 1
             if self.stranded != NOBODY:
                 observation[:], mask[:] = 0, False
-                rewards[: len(self._accounts)] -= STRANDING_PENALTY
+                rewards[: len(self.accounts)] -= STRANDING_PENALTY
         return self.stranded
 
     @property
     def loss(self) -> float:
         """The loss of the tasks placed so far; infinite once one is stranded."""
-        return _loss(self.arrays, self._accounts) if self.stranded == NOBODY else np.inf
+        return _loss(self.arrays, self.accounts) if self.stranded == NOBODY else np.inf
 
 
 def _plain(named: tuple) -> tuple:

@@ -52,7 +52,7 @@ def lower_bound(arrays: Arrays, budget: Budget) -> tuple[int, float]:
         if loss == np.inf:
             return late, loss
     if arrays.goal.makespan and end == len(arrays.tasks) and budget.allows_tables(arrays):
-        loss = max(loss, workload_bound_s(arrays, relaxed))
+        loss = max(loss, workload_bound_s(arrays, relaxed) - arrays.goal.origin_s)
     return late, loss
 
 

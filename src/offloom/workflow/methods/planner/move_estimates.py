@@ -68,7 +68,7 @@ def fill_slopes(arrays: Arrays, work: Workspace, loss: float, miss_penalty: floa
     for flow in range(len(accounts)):
         row, account, slope = arrays.workflows[flow], accounts[flow], work.slopes[flow]
         if goal.makespan:
-            slope.per_cost, slope.per_s, slope.due_s = 0.0, 1.0, loss
+            slope.per_cost, slope.per_s, slope.due_s = 0.0, 1.0, goal.origin_s + loss
         else:
             slope.per_cost = loss_slope(goal, account.cost, loss, len(accounts))
             slope.per_s = slope.per_cost * time_cost_slope(goal, row, account.end_s)

@@ -16,12 +16,8 @@ from offloom.workflow.model.conditions import memory_left
 from offloom.workflow.model.ordering import order_by
 from offloom.workflow.model.schedule import Schedule, empty_schedule
 from offloom.workflow.model.simulator.scoring import Rank
-from offloom.workflow.model.simulator.simulation import (
-    decisions_from,
-    has_streams,
-    settle,
-    short_simulation,
-)
+from offloom.workflow.model.simulator.simulation import decisions_from, has_streams
+from offloom.workflow.model.simulator.steady_state import settle, short_simulation
 from offloom.workflow.model.timeline import new_timeline
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import WorkflowInstance

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from offloom.workflow.arrays import NOBODY, Arrays, Conditions
-from offloom.workflow.model.bounds import least_ends_s
 from offloom.workflow.model.resources import Resources, resource_table
 from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
 from offloom.workflow.model.simulator.events import advance, restart
-from offloom.workflow.model.simulator.frames import LEAST_PERIODS, frames_in, within_limits
 from offloom.workflow.model.simulator.scoring import (
     DECISION,
     Rank,
@@ -26,13 +23,6 @@ from offloom.workflow.model.simulator.usage import Usage, usage_of
 if TYPE_CHECKING:
     from offloom.workflow.schema import WorkflowInstance
 
-_LONGEST_CYCLE = 12
-_LONGEST_FILLING = 3
-"""In periods. A search can afford no more, and `settle` follows a deeper pipeline."""
-_MOST_DOUBLINGS = 12
-_STEADY = 1.01
-"""A stream has settled when twice the frames raise its worst latency by less than this factor."""
-
 
 class Simulation:
     """The simulator's tables for so many frames of each workflow, one by default."""
@@ -44,7 +34,7 @@ class Simulation:
         self.counts = np.ones(len(arrays.workflows), np.int64) if counts is None else counts
         self.state = new_state(arrays, conditions, self.counts)
         self.settled = True
-        """False if a stream's latency was still rising when its frames reached the limit."""
+        """False if the streams may have a worse latency than these frames show."""
         self.recorded: Usage | None = None
         """Where the network changed on the way: each transfer's usage as it left."""
 
@@ -109,6 +99,10 @@ class Simulation:
         nodes, resources = (table["load"].copy() for table in tables)
         for table in tables:
             table["load"] = 0
+        if usage := self.recorded:  # The mean over all frames, each at its own rates.
+            frame = self.state.jobs["frame"][self.transfers["job"][usage.transfer]]
+            share = (frames_per_s / self.counts)[self.state.frames["workflow"][frame]]
+            resources = np.bincount(usage.resource, usage.busy_s * share, len(resources))
         return nodes, resources
 
 
@@ -122,56 +116,3 @@ def decisions_from(node: np.ndarray, rank: np.ndarray, reserved: bool = False) -
 def has_streams(conditions: Conditions) -> bool:
     """Whether any workflow repeats."""
     return bool(conditions.period_s.min() < np.inf)
-
-
-def short_simulation(arrays: Arrays, conditions: Conditions) -> Simulation:
-    """With the fewest frames in which the streams can fill their pipelines and meet each other."""
-    if not has_streams(conditions):
-        return Simulation(arrays, conditions)
-    periods_s, flows = np.unique(conditions.period_s), arrays.workflows
-    periods_s = periods_s[periods_s < np.inf]
-    turns = np.arange(1, _LONGEST_CYCLE + 1)[:, None] * (periods_s[-1] / periods_s)
-    in_step = np.append((abs(turns - turns.round()) < 1e-6).all(axis=1)[:-1], True)
-    least_s = least_ends_s(arrays, conditions) - flows["release_s"]
-    filling_s = np.minimum(flows["deadline_s"], 2 * least_s)
-    filling = min(filling_s.max() / periods_s[-1], _LONGEST_FILLING)
-    periods = max(int(in_step.argmax()) + 1 + 2 * math.ceil(filling), LEAST_PERIODS)
-    while periods > LEAST_PERIODS and not within_limits(
-        arrays, conditions, 2 * frames_in(arrays, conditions, periods)
-    ):
-        periods = max(periods // 2, LEAST_PERIODS)
-    return Simulation(arrays, conditions, frames_in(arrays, conditions, periods))
-
-
-def longer_simulation(short: Simulation) -> Simulation | None:
-    """With twice the frames of each stream, unless that is more than the simulator takes."""
-    arrays, conditions = short.arrays, short.conditions
-    streams, release_s = conditions.period_s < np.inf, arrays.workflows["release_s"]
-    period_s = conditions.period_s[streams]
-    until_s = (release_s[streams] + short.counts[streams] * period_s).min()
-    periods = 2 * (until_s - release_s.max()) / period_s.max()
-    counts = frames_in(arrays, conditions, periods)
-    fits = within_limits(arrays, conditions, counts)
-    return Simulation(arrays, conditions, counts) if fits else None
-
-
-def settle(simulation: Simulation, decisions: np.ndarray) -> tuple[Simulation, Rank]:
-    """Simulate the decisions, with ever more frames until the streams' worst latencies stay put."""
-    rank = simulation.play(decisions)
-    if not has_streams(simulation.conditions):
-        return simulation, rank
-    release_s = simulation.arrays.workflows["release_s"]
-    for _ in range(_MOST_DOUBLINGS):
-        if not (longer := longer_simulation(simulation)):
-            break
-        if (longer_rank := longer.play(decisions))[0] == np.inf:  # A radio link ends first.
-            return simulation, rank
-        rank = longer_rank
-        before_s, after_s = (x.state.accounts["end_s"] - release_s for x in (simulation, longer))
-        # Frames must keep coming for as long as two take, or the last stages meet no first ones.
-        filled = (longer.counts * longer.conditions.period_s >= 2 * after_s).all()
-        if rank[0] > 0 or (filled and (after_s <= _STEADY * before_s + TOLERANCE_S).all()):
-            return longer, rank
-        simulation = longer
-    simulation.settled = rank[0] > 0  # An overload is reported as such.
-    return simulation, rank

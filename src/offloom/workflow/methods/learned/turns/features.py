@@ -56,7 +56,9 @@ def observe(arrays: Arrays, game: Game, task: int, nodes: np.ndarray, rows: np.n
     own, best, progress = game.outlook[task], game.use[nodes[0]], progress_of(arrays, game, task)
     flow, per_s, per_cost = _flow(arrays, task), 1 / own.unit_s, 1 / unit_cost
     due_s = max(progress.projected_s, projected_s(game, task, best.end_s, 1.0))
-    per_span = 1 / (due_s - (0.0 if arrays.goal.makespan else flow.release_s) + own.unit_s)
+    per_span = 1 / (
+        due_s - (arrays.goal.origin_s if arrays.goal.makespan else flow.release_s) + own.unit_s
+    )
     per_j = 0.0 if arrays.goal.makespan else energy_price(flow) * per_cost
     pressure = math.log1p(own.likely_slopes * own.share_s * per_cost)
     shared = (

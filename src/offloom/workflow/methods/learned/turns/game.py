@@ -80,7 +80,9 @@ def start(arrays: Arrays, game: Game) -> None:
         use.last_s, use.booked_s, use.waiting = 0.0, 0.0, 0
     for place, flow in enumerate(arrays.workflows):
         progress = game.progress[place]
-        progress.reached_s = progress.projected_s = 0.0 if arrays.goal.makespan else flow.release_s
+        progress.reached_s = progress.projected_s = (
+            arrays.goal.origin_s if arrays.goal.makespan else flow.release_s
+        )
         progress.left_s, progress.placed = 0.0, 0
         if flow.owner != NOBODY and not arrays.goal.makespan:
             game.use[flow.owner].waiting += 1

@@ -61,7 +61,7 @@ def _likely_rise(
             return np.inf, steps
         rise += miss_penalty * (int(end_s - row.release_s > row.deadline_s) - int(account.late))
         if arrays.goal.makespan:
-            rise += max(end_s - loss, 0.0)
+            rise += max(end_s - arrays.goal.origin_s - loss, 0.0)
         else:
             rise += (cost - account.cost) * loss_slope(arrays.goal, account.cost, loss, flows)
     if flows > 1 and not arrays.goal.makespan:  # What some other workflow loses to crowding.

@@ -7,6 +7,7 @@ import numpy as np
 
 from offloom.core.errors import NoPlanError
 from offloom.core.search.rng import new_rng
+from offloom.workflow.arrays import NOBODY
 from offloom.workflow.methods.planner import search as on_lists
 from offloom.workflow.methods.planner.annealing import params_at
 from offloom.workflow.methods.planner.branch_and_bound import lower_bound
@@ -18,7 +19,8 @@ from offloom.workflow.methods.scheduling.trials import WORST, Trials
 from offloom.workflow.model.bounds import without_contention
 from offloom.workflow.model.conditions import pack_conditions
 from offloom.workflow.model.simulator.scoring import Rank
-from offloom.workflow.model.simulator.simulation import Simulation, settle
+from offloom.workflow.model.simulator.simulation import Simulation
+from offloom.workflow.model.simulator.steady_state import settle, starts_unevenly
 from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import Placement, WorkflowInstance
 
@@ -65,7 +67,7 @@ def search(
     starts = SimulatedStarts(trials)
     if earlier:
         starts.keep_earlier(earlier, migration_cost)
-    known = bool(earlier) and (trials.homes >= 0).mean() > 0.5
+    known = bool(earlier) and (trials.homes != NOBODY).mean() > 0.5
     starts.try_baselines(seed)
     bound = lower_bound(without_contention(instance.arrays, trials.conditions), budget)
     if known and budget.default:
@@ -85,6 +87,8 @@ def search(
         _improve(trials, bound, seed, known)
     plan = _settled_plan(trials, starts, bound, seed) if trials.streams else trials.plan()
     plan.notices += starts.notices
+    if earlier and (trials.homes == NOBODY).all():
+        plan.notices.append("The plan in start has none of this instance's tasks on its nodes.")
     late = int(plan.totals.accounts["late"].sum()) * instance.arrays.goal.hard_deadlines
     proven = _reaches((trials.rank[0], late, plan.metrics["loss"]), bound)
     return Found(plan, bound[1], proven)
@@ -180,10 +184,26 @@ def _settled_plan(
             trials.offer(decisions)
         budget.taken = int(budget.steps / 2)
         _improve(trials, bound, seed, known=True)
+    if trials.best["hold_s"].any() and starts_unevenly(longer):
+        # A hold costs nothing while it is shorter than the first frames' delay, but it never ends.
+        free = trials.best.copy()
+        free["hold_s"] = 0
+        both = (longer, rank), _settle(trials, free)
+        longer, rank = min(both, key=lambda x: (*x[1][:2], x[1][2] + _lasting_cost(x[0])))
     for short_rank, decisions in starts.tried:
         if short_rank < rank and budget.allows(0):
             longer, rank = min((longer, rank), _settle(trials, decisions), key=lambda x: x[1])
     return WorkflowPlan(trials.instance, longer.schedule, (), longer)
+
+
+def _lasting_cost(simulation: Simulation) -> float:
+    """What the workflows' last frames cost in time, where the loss counts their slowest."""
+    frames, flows = simulation.state.frames, simulation.arrays.workflows
+    last = frames["number"] == simulation.counts[frames["workflow"]] - 1
+    weight = (
+        1 if simulation.arrays.goal.makespan else flows["time_weight"][frames["workflow"][last]]
+    )
+    return float((weight * simulation.latencies_s[last]).mean())
 
 
 def _settle(trials: Trials, decisions: np.ndarray) -> tuple[Simulation, Rank]:

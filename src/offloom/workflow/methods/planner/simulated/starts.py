@@ -84,9 +84,10 @@ class SimulatedStarts(Starts):
             gone = np.floor(np.divide(first_s, period_s, where=repeats, out=0 * first_s) + 1e-9)
             after_s -= (gone * period_s)[flow_of]
         decisions = decisions_from(trials.homes, flows["release_s"][flow_of] + after_s)
-        trials.offer(decisions)
-        decisions["hold_s"] = np.maximum(after_s, 0)
-        trials.offer(trials.without_idle_holds(decisions))
+        held = decisions.copy()
+        held["hold_s"] = np.maximum(after_s, 0)
+        for each in (decisions, trials.without_idle_holds(held)):
+            self.tried.append((trials.offer(each), each))
 
 
 @kernel
