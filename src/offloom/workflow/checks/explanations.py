@@ -75,13 +75,19 @@ def _unavailable(
     from_s, since_s = nodes["available_s"][hosts], max(flow.release_s, instance.now_s)
     for host in hosts[(schedule.start_s[jobs] <= from_s + TOLERANCE_S) & (from_s > since_s)][:1]:
         causes.append(f"{node_name(instance, host)} is busy until {clock(nodes[host].available_s)}")
-    if simulation and flow.owner != NOBODY and (home := nodes[flow.owner].home) != NOBODY:
-        hop, radio = simulation.conditions.hops[flow.owner, home], node_name(instance, home)
-        if hop.opens_s > since_s:
-            causes.append(f"its owner is in range of {radio} only from {clock(hop.opens_s)}")
+    return [*causes, *(_out_of_range(instance, flow, simulation) if simulation else ())]
+
+
+def _out_of_range(
+    instance: WorkflowInstance, flow: np.record, simulation: Simulation
+) -> Iterator[str]:
+    """When the owner's link to its home edge is missing, if that is during the schedule."""
+    if flow.owner != NOBODY and (home := instance.arrays.nodes[flow.owner].home) != NOBODY:
+        hop, edge = simulation.conditions.hops[flow.owner, home], node_name(instance, home)
+        if hop.opens_s > max(flow.release_s, instance.now_s):
+            yield f"its owner is in range of {edge} only from {clock(hop.opens_s)}"
         if hop.closes_s < simulation.state.frames["end_s"].max():
-            causes.append(f"its owner is in range of {radio} only until {clock(hop.closes_s)}")
-    return causes
+            yield f"its owner is in range of {edge} only until {clock(hop.closes_s)}"
 
 
 def held_jobs(schedule: Schedule, ready_s: np.ndarray) -> np.ndarray:
@@ -126,6 +132,7 @@ def streams(instance: WorkflowInstance, totals: Totals, simulation: Simulation) 
                 f"stream {short_repr(flow.id)} runs on "
                 + ", ".join(node_name(instance, node) for node in hosts)
                 + latency * totals.metrics["sustainable"]
+                + "".join(f"; {x}" for x in _out_of_range(instance, row, simulation))
             )
     sent = simulation.transfers
     sent = sent[(sent["job"] < tasks) & (sent["route"] != NOBODY)]

@@ -96,9 +96,7 @@ def _jobs(
                 "may list; number them from 0"
             )
     simulation = Simulation(arrays, conditions, counts)
-    first_later = len(counts) + (counts - 1).cumsum() - (counts - 1)
-    frames = np.where(numbers == 0, flows, first_later[flows] + numbers - 1)
-    return simulation, tasks + simulation.state.frames["offset"][frames]
+    return simulation, simulation.job_numbers(tasks, numbers)
 
 
 def _moved(

@@ -73,6 +73,13 @@ class Simulation:
         """[frame]"""
         return self.state.frames["end_s"] - self.state.frames["release_s"]
 
+    def job_numbers(self, tasks: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """The job of each of these tasks in the frame of this number."""
+        later, flows = self.counts - 1, self.arrays.tasks["workflow"][tasks]
+        first_later = len(later) + later.cumsum() - later
+        rows = np.where(frames == 0, flows, first_later[flows] + frames - 1)
+        return tasks + self.state.frames["offset"][rows]
+
     def usage(self) -> Usage:
         """What the last simulation's transfers took of each resource."""
         return self.recorded or usage_of(self.arrays, self.state.links, self.transfers)

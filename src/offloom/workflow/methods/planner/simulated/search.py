@@ -193,7 +193,8 @@ def _settled_plan(
     for short_rank, decisions in starts.tried:
         if short_rank < rank and budget.allows(0):
             longer, rank = min((longer, rank), _settle(trials, decisions), key=lambda x: x[1])
-    return WorkflowPlan(trials.instance, longer.schedule, (), longer)
+    kept = starts.earlier_if_better(rank)
+    return kept or WorkflowPlan(trials.instance, longer.schedule, (), longer)
 
 
 def _lasting_cost(simulation: Simulation) -> float:

@@ -4,17 +4,21 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.workflow.arrays import NOBODY, Arrays
+from offloom.workflow.checks.violations import misplacements
 from offloom.workflow.methods.baselines import SEEING_CONTENTION
 from offloom.workflow.methods.planner.starts import Starts
 from offloom.workflow.methods.scheduling.contention import ContentionScheduler
 from offloom.workflow.methods.scheduling.list_scheduler import Rule, list_schedule
 from offloom.workflow.methods.scheduling.trials import Trials
 from offloom.workflow.model.cost import transfer_s
-from offloom.workflow.model.schedule import TOLERANCE_S, Schedule
+from offloom.workflow.model.schedule import TOLERANCE_S, Schedule, empty_schedule
+from offloom.workflow.model.simulator.frames import job_count
 from offloom.workflow.model.simulator.scoring import Rank
-from offloom.workflow.model.simulator.simulation import decisions_from
+from offloom.workflow.model.simulator.simulation import Simulation, decisions_from
+from offloom.workflow.plan import WorkflowPlan
 from offloom.workflow.schema import Placement
 
+_SAME = 1 + 1e-9
 _LEAST_MOVE_COST = 1e-9
 """In shares of the loss, so that no task moves for nothing."""
 
@@ -27,6 +31,7 @@ class SimulatedStarts(Starts):
         self._trials = trials
         self.tried: list[tuple[Rank, np.ndarray]] = []
         """The ranks and decisions of the baselines and the earlier plan, if there are streams."""
+        self._earlier: tuple[np.ndarray, ...] = ()
         self.scheduler = ContentionScheduler(trials.conditions)
 
     @property
@@ -66,6 +71,7 @@ class SimulatedStarts(Starts):
         trials, flows = self._trials, self._arrays.workflows
         flow_of = self._arrays.tasks["workflow"]
         task, node, start_s, frame = matched = self.matched(earlier)
+        self._earlier = task, node, start_s, frame.astype(int)
         trials.homes[task] = node
         trials.move_costs[task] = migration_cost * (node != NOBODY)
         self.try_earlier(matched)
@@ -88,6 +94,37 @@ class SimulatedStarts(Starts):
         held["hold_s"] = np.maximum(after_s, 0)
         for each in (decisions, trials.without_idle_holds(held)):
             self.tried.append((trials.offer(each), each))
+
+    def earlier_if_better(self, than: Rank) -> WorkflowPlan | None:
+        """The earlier plan, start for start, if it still holds and ranks lower.
+
+        Its decisions are only guessed from its starts, which with streams can miss something.
+        """
+        trials, arrays = self._trials, self._arrays
+        if not self._earlier or (trials.homes == NOBODY).any():
+            return None
+        task, node, start_s, frame = self._earlier
+        counts = np.zeros_like(trials.simulation.counts)
+        np.maximum.at(counts, arrays.tasks["workflow"][task], frame + 1)
+        streams, short = trials.conditions.period_s < np.inf, trials.simulation.counts
+        if job_count(arrays, counts) != len(task) or ((counts > 1) != streams).any():
+            return None
+        if (2 * counts < short).any() or (trials.homes[task] != node).any():
+            return None
+        simulation, schedule = (
+            Simulation(arrays, trials.conditions, counts),
+            empty_schedule(len(task)),
+        )
+        jobs = simulation.job_numbers(task, frame)
+        schedule.node[jobs], schedule.start_s[jobs] = node, start_s
+        schedule.finish_s[jobs] = start_s + arrays.run_s[task, node]
+        if (schedule.node == NOBODY).any() or any(misplacements(self._instance, trials.homes)):
+            return None
+        overload, late, loss = simulation.play_schedule(schedule)
+        if trials.conditions.tasks["begun"].any() or (overload, late, loss * _SAME) >= than:
+            return None
+        plan = WorkflowPlan(self._instance, schedule, (), simulation)
+        return None if plan.violations() else plan
 
 
 @kernel
