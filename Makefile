@@ -1,17 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test lint kernels-workflow kernels-others
 
 demo: .venv/.base
 	$(BIN)/offloom demo
 
+# Compiling beside the linters spares each of pytest's workers from doing it.
 test: .venv/.dev
+	$(MAKE) --jobs 2 kernels-workflow lint kernels-others
+	$(BIN)/pytest -n 2 --dist loadfile
+
+kernels-workflow: .venv/.dev
+	$(BIN)/python -m tests.compile_kernels workflow
+
+kernels-others: .venv/.dev
+	$(BIN)/python -m tests.compile_kernels ris dispatch
+
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --dist loadfile
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -21,5 +31,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[cluster,dev,exact,serve,train]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[cluster,dev,exact,serve,train]"
 	touch $@ .venv/.base

@@ -47,10 +47,12 @@ def test_generated_graphs_have_one_entry_one_exit_and_few_parents():
 
 
 def test_every_option_of_the_generator_changes_the_instance():
-    others = {"kind": "makespan", "deadlines": "hard", "network": "independent"}
-    base = {"robots": 3, "tasks": 8}
-    plain = offloom.generate("workflow", **base).to_dict()
-    for name, value in Scenario.parse(base).model_dump(exclude={"extra"}).items():
+    others = {"kind": "makespan", "deadlines": "hard", "network": "shared"}
+    others |= {"arrival_rate_hz": 1.0, "runtime_spread": 0.1}
+    floor = {"robots": 3, "tasks": 8}
+    for name, value in Scenario.parse(floor).model_dump(exclude={"extra"}).items():
+        base = floor | ({"arrival_rate_hz": 0.5} if name == "duration_s" else {})
+        plain = offloom.generate("workflow", **base).to_dict()
         other = others.get(name) or (
             value + 1 if type(value) is int else np.multiply(value, 0.1).tolist()
         )

@@ -61,6 +61,9 @@ def _draw_links(instance: WorkflowInstance, now_m: np.ndarray, axes: Axes) -> No
     robots = nodes["kind"] == ROBOT
     peer = links["radio"] & np.outer(robots, robots)
     home, sure = links["radio"] & ~peer, links["reliability"] >= 1
+    if instance.conditions:
+        hops, now_s = instance.conditions.hops, instance.now_s
+        sure &= (hops["opens_s"] <= now_s) & (hops["closes_s"] >= now_s + instance.horizon_s)
     for chosen, label, colour, width in (
         (peer & (peer.sum() <= 2 * _MOST_PEER_LINKS), "peer radio", "0.75", 0.5),
         ((links["rate_bps"] > 0) & ~links["radio"], "listed link", GREY, 1.3),

@@ -104,7 +104,7 @@ def test_a_transfer_waits_until_the_robot_comes_into_range():
     robot = {"id": "r", "kind": "robot", "position_m": [-150, 0], "velocity_mps": [10, 0]}
     site = {"nodes": [robot, {"id": "e", "position_m": [0, 0]}]}
     plan = offloom.plan(carrying(site, [(1, "r", "e", 1e6)]))
-    apart_m = 150 - 10 * np.arange(0.5, 10.1, 0.5)
+    apart_m = 120 - 10 * np.arange(0.5, 10.1, 0.5)
     rate_bps = np.mean(2e6 * np.log2(1 + 0.5 * 1e-4 * apart_m**-3.5 / 1e-13))
     [sent] = plan.transfers
     assert (sent["start_s"], sent["finish_s"]) == pytest.approx((3, 3 + 1e6 / rate_bps))

@@ -19,6 +19,7 @@ from offloom.workflow.model.simulator.simulation import Simulation, has_streams
 # In the longest period. A search can afford no more, and `settle` follows up what is left.
 _SHORT_CYCLE, _SHORT_FILLING = 12, 3
 _MOST_DOUBLINGS, _MOST_JOBS_IN_A_CYCLE = 12, 40_000
+_IN_STEP = 1e-9
 _STEADY = 1.01
 """Latencies that differ by less than this factor count as equal."""
 
@@ -74,7 +75,7 @@ def _cycle(conditions: Conditions, most: int) -> int | None:
     cycles = np.arange(1, most + 1)
     for period_s in periods_s[:-1]:
         turns = cycles * (periods_s[-1] / period_s)
-        cycles = cycles[abs(turns - turns.round()) < 1e-6]
+        cycles = cycles[abs(turns - turns.round()) < _IN_STEP]
     return int(cycles[0]) if len(cycles) else None
 
 
@@ -135,5 +136,5 @@ def _through_a_cycle(
     # Without a cycle, every two streams must at least have drifted through a whole period.
     period_s = np.unique(conditions.period_s[conditions.period_s < np.inf])
     drift = abs(period_s[-1] / period_s[:-1] - (period_s[-1] / period_s[:-1]).round())
-    simulation.settled = bool(whole and (cycle or (drift[drift > 1e-6] * most >= 1).all()))
+    simulation.settled = bool(whole and (cycle or (drift[drift > _IN_STEP] * most >= 1).all()))
     return simulation, rank
