@@ -85,7 +85,9 @@ def cluster(rng: np.random.Generator, tasks: int, makespan: bool) -> dict[str, A
     count = 1 if makespan and rng.random() < 0.8 else _count(rng, 2, tasks // 3)
     sizes = 1 + rng.multinomial(tasks - count, np.full(count, 1 / count))
     tables = names if rng.random() < 0.15 else []
-    flows = [_graph(rng, size, tables) | {"id": f"w{k}"} for k, size in enumerate(sizes.tolist())]
+    flows: list[dict[str, Any]] = [
+        _graph(rng, size, tables) | {"id": f"w{k}"} for k, size in enumerate(sizes.tolist())
+    ]
     for flow in flows if not makespan else ():
         flow["time_weight"] = rng.uniform(0.2, 1)
         if rng.random() < 0.5:

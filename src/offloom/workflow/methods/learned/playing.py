@@ -23,7 +23,7 @@ _MOST_PAIRS = 2**13
 _LOWEST = np.finfo(np.float32).min
 # Rough times, by which a time limit is kept: of a sum in a kernel, and of a row of features.
 _S_A_SUM, _S_A_ROW = 1e-8, 2e-7
-_OUTLOOK_PASSES = 2
+_OUTLOOK_PASSES = 4
 
 
 def pass_s(arrays: Arrays) -> float:
