@@ -9,8 +9,9 @@ from offloom.papers.views import by_x, chart, means
 
 _FORMS = ("running-average", "alpha")
 _ABOUT = (
-    "The running-average form is the paper's Eq. 45. The alpha form rewards the fall of the "
-    "alpha-fair loss itself. The planner minimises that loss, with alpha 0 for no fairness."
+    "The running-average form is the paper's Eq. 45. The alpha form is ours: it rewards the "
+    "fall of the alpha-fair loss itself. The planner minimises that loss, with alpha 0 for no "
+    "fairness."
 )
 
 
@@ -22,9 +23,13 @@ def figure_9(budget: Budget) -> Experiment:
     """How evenly the robots' costs fall at each alpha."""
     planners = [budget.fixed("planner", x, alpha=x) for x in (0, *budget.alphas)]
     unfair = [budget.learner(method, "none", x=0) for method in budget.learners]
+    # The claims are about RMAPPO, so the others' further alphas get one seed, in the paper's form.
     fair = {
         form: [
-            budget.learner(m, form, x=x, alpha=x) for x in budget.alphas for m in budget.learners
+            budget.learner(m, form, x=x, alpha=x, seeds=None if claimed else 1)
+            for x in budget.alphas
+            for m in budget.learners
+            if (claimed := m == "rmappo" or x == PAPER_ALPHA) or form != "alpha"
         ]
         for form in _FORMS
     }

@@ -2,7 +2,7 @@
 
 from offloom.papers.claims import Claim, above, below, every, near, of_our_variant
 from offloom.papers.evidence import Logged, Score
-from offloom.papers.experiment import Arm, Experiment, Trained
+from offloom.papers.experiment import Arm, Experiment
 from offloom.papers.rmappo.budgets import Budget
 from offloom.papers.rmappo.published import LEADS
 from offloom.papers.views import by_x, chart, curves, means
@@ -10,8 +10,8 @@ from offloom.papers.views import by_x, chart, curves, means
 _CURVES = {"loss": "loss", "mean_latency_s": "latency (s)", "mean_energy_j": "energy (J)"}
 _COLUMNS = (*_CURVES, "miss_rate")
 _LOG_CAPTION = (
-    "On 16 validation instances, with intervals over seeds. The planner's level is on the "
-    "evaluation instances."
+    "From before the first update, on 16 validation instances, with intervals over seeds. The "
+    "planner's level is on the evaluation instances."
 )
 
 
@@ -46,7 +46,13 @@ def figure_5(budget: Budget) -> Experiment:
 
 def figure_6(budget: Budget) -> Experiment:
     """RMAPPO's loss at each learning rate."""
-    arms = [budget.learner("rmappo", "none", name=f"rate {x:.0e}", rate=x) for x in budget.rates]
+    between = dict.fromkeys(budget.rates[1:-1], 1)  # The claim rests on the two ends.
+    arms = [
+        budget.learner(
+            "rmappo", "none", name=f"rate {x:.0e}", seeds=between.get(x), rate=x, timed=True
+        )
+        for x in budget.rates
+    ]
     planner = budget.fixed("planner")
     fastest, slowest = Score(arms[-1], "loss"), Score(arms[0], "loss")
     return Experiment(
@@ -63,13 +69,9 @@ def figure_6(budget: Budget) -> Experiment:
 def figure_7(budget: Budget) -> Experiment:
     """RMAPPO against the other learners, the baselines and the planner."""
     arms = {x: budget.learner(x, "running-average", seeds=budget.seeds) for x in budget.learners}
-    longer = {
-        x: Arm(f"longer {x}", Trained(x, budget.other_seeds, "quick"), budget.cases)
-        for x in budget.learners
-        if budget.longer
-    }
+    in_turns = {x: budget.in_turns(x) for x in budget.learners if budget.turn_episodes}
     fixed = [*map(budget.fixed, ("heft", "greedy", "planner"))]
-    everyone = [*arms.values(), *longer.values(), *fixed]
+    everyone = [*arms.values(), *in_turns.values(), *fixed]
 
     def leads(group: dict[str, Arm], metrics: int) -> list[Claim]:
         return [
@@ -84,9 +86,20 @@ def figure_7(budget: Budget) -> Experiment:
             for (metric, title), size in zip(_CURVES.items(), LEADS[other][:metrics], strict=False)
         ]
 
-    caption = "After training with the paper's fairness." + budget.longer * (
-        " The longer runs take 2,000 episodes at ten times the rate, with the alpha reward."
-    )
+    caption, ours = "After training with the paper's fairness.", []
+    if in_turns:
+        caption += (
+            " The rows in turns are our variant: whole workflows take turns, with our networks "
+            f"and the alpha reward, for {budget.turn_episodes:,} episodes."
+        )
+        ours = leads(in_turns, 1) + [
+            below(
+                f"rmappo in turns has less loss than {other.name}",
+                Score(in_turns["rmappo"], "loss"),
+                Score(other, "loss"),
+            )
+            for other in (arms["rmappo"], fixed[1])
+        ]
     return Experiment(
         "Figure 7: RMAPPO, MAPPO and MADDPG",
         everyone,
@@ -94,7 +107,7 @@ def figure_7(budget: Budget) -> Experiment:
             chart(_LOG_CAPTION, _three_curves([*arms.values()], fixed[-1])),
             means(caption, everyone, [*_COLUMNS, "decision_ms"], name="-table"),
         ],
-        [*leads(arms, 3), *of_our_variant(leads(longer, 1))],
+        [*leads(arms, 3), *of_our_variant(ours)],
     )
 
 
