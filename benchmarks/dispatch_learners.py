@@ -29,12 +29,13 @@ def play(method, cases=6000, seed=SEED, **scenario):
 
 
 @functools.cache
+def runs_of(method, make=trained):
+    return [make("dispatch", method, seed) for seed in SEEDS]
+
+
 def policies(method):
     """The method's runs by row title, and beside them the networks that they started from."""
-    return {
-        f"`{method}`": [trained("dispatch", method, seed) for seed in SEEDS],
-        f"`{method}`, untrained": [untrained("dispatch", method, seed) for seed in SEEDS],
-    }
+    return {f"`{method}`": runs_of(method), f"`{method}`, untrained": runs_of(method, untrained)}
 
 
 def tuning():
@@ -115,20 +116,25 @@ def summary(name, runs):
     )
 
 
-def quality():
+def best_fixed():
     fixed = {name: play(name) for name in STRATEGIES}
     oracle = fixed["co"].copy()
     for scenario in SCENARIOS:
         own = oracle["scenario"] == scenario
         oracle[own] = max((rows[own] for rows in fixed.values()), key=lambda r: r["reward"].mean())
-    rows = [
-        summary(title, [*map(play, runs)])
-        for method in METHODS
-        for title, runs in policies(method).items()
-    ]
-    rows.append(summary("The best fixed strategy of each scenario", [oracle]))
+    return oracle
+
+
+def quality():
+    def rows():  # Each is printed as soon as it is known, and the slowest to train comes last.
+        for title, runs in policies("sage").items():
+            yield summary(title, [*map(play, runs)])
+        yield summary("`mappo`, untrained", [*map(play, runs_of("mappo", untrained))])
+        yield summary("The best fixed strategy of each scenario", [best_fixed()])
+        yield summary("`mappo`", [*map(play, runs_of("mappo"))])
+
     columns = "Method", "Reward", "By training seed", "HD / RC / BL", "Completed weight", "Depleted"
-    print_table("6,000 unseen episodes", columns, rows)
+    print_table("6,000 unseen episodes", columns, rows())
 
 
 def speed():

@@ -62,7 +62,20 @@ def test_a_sites_reward_is_the_net_weight_of_the_same_round_as_a_file():
     assert len(single) > 15
     for n, day in enumerate(single):
         plan = offloom.plan(as_file(day.round()), [*STRATEGIES][n % 5])
-        assert day.play(n % 5) == pytest.approx(day.scale * plan.metrics["net_weight"])
+        reward = pytest.approx(day.scale * plan.metrics["net_weight"])
+        assert day.last_rewards()[n % 5] == reward
+        assert day.play(n % 5) == reward
+
+
+def test_a_sites_last_round_is_remembered_under_every_strategy():
+    learner = learner_of()
+    place, rewards = next(iter(learner.envs.vector.last_rewards().items()))
+    summary = learner.envs.observation[SUMMARY][place]
+    learner.advance()
+    kept = {name: column[:5] for name, column in learner.replay.filled.items()}
+    assert kept["reward"] == pytest.approx(rewards)
+    assert (kept["action"].tolist(), kept["discount"].any()) == ([0, 1, 2, 3, 4], False)
+    assert (kept[f"now/{SUMMARY}"] == summary).all()
 
 
 def test_every_round_of_training_is_within_the_recorded_ranges():
@@ -74,10 +87,30 @@ def test_every_round_of_training_is_within_the_recorded_ranges():
     for seed in range(150):
         day = draw_day(GAME, seed)
         while not day.over:
-            assert outside(scope.measure(Packed(day.round())), ranges) == []
+            # Costs follow the day's mean weight, which one of several rounds may fall short of.
+            excused = {scope.COST} if day.actions or day.round().rounds_left > 1 else set()
+            assert set(outside(scope.measure(Packed(day.round())), ranges)) <= excused
             assert all(0 <= part.min() <= part.max() <= 1 for part in day.observe().values())
             day.play(seed % 5)
             assert day.round().stock.min() >= 0
+
+
+@pytest.mark.parametrize(
+    ("params", "doubted"),
+    [
+        ({}, False),
+        ({"cost_per_m": 3e-4}, False),
+        ({"cost_per_m": 1e-3}, True),
+        ({"launch_cost": 0.6}, True),
+    ],
+)
+def test_costs_beyond_those_of_training_get_a_notice(params, doubted):
+    lists = {
+        "executors": [{"id": "a", "position_m": [0, 0]}],
+        "tasks": [{"id": "b", "position_m": [1000, 0]}],
+    }
+    notices = offloom.plan({"problem": "dispatch", "params": params, **lists}, "sage").notices
+    assert any(scope.COST in notice for notice in notices) == doubted
 
 
 def test_a_plan_sees_an_episodes_round_as_training_does():

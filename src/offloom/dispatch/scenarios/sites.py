@@ -22,6 +22,8 @@ FIELD_M = 30.0, 50_000.0
 SPEED_MPS = 0.5, 60.0
 CAPACITY = 1, 30
 WEIGHT = 0.05, 1_000.0
+STATED_COST = 0.0, 0.4
+"""Of a launch, and of a flight across the field, in mean weights."""
 
 _DEFAULT = Executor(id="any", position_m=(0, 0))
 _LEVELS_M = np.array(Params().levels_m)
@@ -115,7 +117,7 @@ def _costs(
     field_m: float,
 ) -> np.ndarray:
     """The defaults, or costs that the user states, which may be none."""
-    launch, crossing = weight * rng.uniform(0, 0.4, 2) * (rng.random() < 0.65)
+    launch, crossing = weight * rng.uniform(*STATED_COST, 2) * (rng.random() < 0.65)
     stated = Params(launch_cost=float(launch), cost_per_m=float(crossing / field_m))
     params = Params() if rng.random() < 0.6 else stated
     return executor_costs([_DEFAULT], params, executor_m, task_m).repeat(len(executor_m), axis=0)

@@ -17,6 +17,8 @@ from offloom.dispatch.training.action_set import scan_action_set
 from offloom.dispatch.training.networks import Encoder, TeamCritic, TypedActors
 from offloom.dispatch.training.settings import FleetSettings, SageSettings
 from offloom.dispatch.training.varied import VariedGame, VariedVectorEnv, draw_day, stacked
+from offloom.learn.common.envs import Step
+from offloom.learn.common.learner import Report
 from offloom.learn.dqn import Dqn
 from offloom.learn.export import Export
 from offloom.learn.mappo import Mappo
@@ -66,6 +68,25 @@ class Sage(Dqn):
         else:
             env = environments.FleetsVectorEnv(settings.envs, job.instances, **options)
         super().__init__(env, settings, job.seed, job.device, encoder)
+
+    def play_and_update(self) -> Report:
+        if isinstance(self.envs.vector, VariedVectorEnv):
+            self._remember_every_strategy(self.envs.vector.last_rewards())
+        return super().play_and_update()
+
+    def _remember_every_strategy(self, rewards: dict[int, np.ndarray]) -> None:
+        """A site's last round is played under all strategies, each of which counts as a step.
+
+        Exploring alone tries a strategy too seldom at each kind of site to learn where it is best.
+        """
+        if not rewards:
+            return
+        count = len(self.game.points)
+        rows, actions = np.repeat([*rewards], count), np.tile(np.arange(count), len(rewards))
+        seen = {name: part[rows] for name, part in self.envs.observation.items()}
+        ends = np.ones(len(rows), bool)
+        step = Step(seen, np.concatenate([*rewards.values()]), ends, ends, ends)
+        self.replay.add(self._transitions(seen, actions, step), ends)
 
 
 def _export_sage(learner: Sage, job: Job[SageSettings]) -> Export:

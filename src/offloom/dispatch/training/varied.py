@@ -25,8 +25,10 @@ from offloom.dispatch.scenarios.sites import draw_site, resized
 
 _RESIZED_SHARE = 0.12
 """Of days. They have more rounds than a site's, so they make a quarter of the steps."""
-_SITE_SCALE = 2.0
+_SITE_SCALE = 1.5
 """Brings a site's returns to the size of an episode's."""
+_LEAST_SHARE = 0.1
+"""Of a site's worth: a first round that nets next to nothing must not inflate the later ones."""
 
 
 class VariedGame(StrategyGame):
@@ -67,26 +69,40 @@ class Day:
         """Play a round under this strategy, and give the reward."""
         raise NotImplementedError
 
+    def last_rewards(self) -> np.ndarray | None:
+        """Each strategy's reward, if this is a last round in which chance plays no part."""
+        return None
+
     def observe(self) -> Observation:
         return observe_sample(self.round(), *self.game.sizes)
 
 
 class SiteDay(Day):
-    """The reward is the net weight, as a share of what a round offers."""
+    """The reward is the net weight, over what the best strategy nets in the first round.
+
+    So a poor site counts as much as a rich one, and a choice's worth is not lost in their spread.
+    """
 
     def __init__(self, game: VariedGame, seed: int, rng: np.random.Generator) -> None:
         super().__init__(game, seed)
         self.site = draw_site(rng)
-        self.stock, self.scale = self.site.whole_day.stock.copy(), _SITE_SCALE / self.site.worth()
+        self.stock = self.site.whole_day.stock.copy()
         self.now = self.site.round(0, self.stock)
+        self.first_nets = _net_weights(self.now, game.points, game.cap)
+        self.scale = _SITE_SCALE / max(self.first_nets.max(), _LEAST_SHARE * self.site.worth())
 
     def round(self) -> Round:
         return self.now
 
+    def last_rewards(self) -> np.ndarray | None:
+        if self.now.rounds_left > 1:
+            return None
+        if not self.actions:
+            return self.scale * self.first_nets
+        return self.scale * _net_weights(self.now, self.game.points, self.game.cap)
+
     def play(self, action: int) -> float:
-        budget, p_min, lambda_ = self.game.points[action]
-        budget = scaled_budget(int(budget), len(self.stock))
-        chains = strategy_chains(self.now, budget, p_min, lambda_, self.game.cap)
+        chains = _chains(self.now, self.game.points[action], self.game.cap)
         if self.game.controls.reserve:
             chains = with_reserve(self.now, chains)
         net_weight = cost.totals(self.now, chains, 0.0)[cost.METRICS.index("net_weight")]
@@ -96,6 +112,20 @@ class SiteDay(Day):
         if not self.over:
             self.now = self.site.round(len(self.actions), self.stock)
         return self.scale * net_weight
+
+
+@kernel
+def _chains(round_: Round, point: np.ndarray, cap: int) -> np.ndarray:
+    budget = scaled_budget(int(point[0]), len(round_.stock))
+    return strategy_chains(round_, budget, point[1], point[2], cap)
+
+
+@kernel
+def _net_weights(round_: Round, points: np.ndarray, cap: int) -> np.ndarray:
+    nets = np.empty(len(points))
+    for n in range(len(points)):
+        nets[n] = cost.outcome(round_, _chains(round_, points[n], cap)).net_weight
+    return nets
 
 
 class ResizedDay(Day):
@@ -108,7 +138,8 @@ class ResizedDay(Day):
 
     def round(self) -> Round:
         round_ = current_round(self.episodes, 0)
-        return read_only(Round(*(x.copy() if isinstance(x, np.ndarray) else x for x in round_)))
+        copies = (x.copy() if isinstance(x, np.ndarray) else x for x in round_)
+        return read_only(Round._make(copies))
 
     def play(self, action: int) -> float:
         [reward] = self.game.advance(self.episodes, np.array([action]))
@@ -161,6 +192,11 @@ class VariedVectorEnv(VectorEnv):
         # Every end is a termination, after which no observation is valued.
         info = {"final_obs": observation}
         return observation, np.append(of_episodes, of_days), over, np.zeros_like(over), info
+
+    def last_rewards(self) -> dict[int, np.ndarray]:
+        """`Day.last_rewards`, by the place of each day that has them."""
+        found = {place: day.last_rewards() for place, day in enumerate(self.days, self.count)}
+        return {place: rewards for place, rewards in found.items() if rewards is not None}
 
     def state_dict(self) -> dict[str, Any]:
         """A day is stored as its seed and its actions, and played again."""

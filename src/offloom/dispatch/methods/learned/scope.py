@@ -6,12 +6,14 @@ from typing import Any
 
 from offloom.core.learned import Scope
 from offloom.core.ranges import Ranges, hull, span
+from offloom.dispatch.arrays import LAUNCH, PER_M
 from offloom.dispatch.scenarios import sites
 from offloom.dispatch.scenarios.generator import MAX_ROUNDS, Scenario
 from offloom.dispatch.schema import MAX_TASKS, DispatchInstance
 
 UNTYPED = "executors without a known type"
 _FIELD = "the width of the field in m"
+COST = "the stated cost of a launch or of crossing the field, in mean weights"
 _OF_TASKS = ("weight", "deadline_s", _FIELD)
 _QUICK_PAIRS = 1024
 """Of executors x tasks: with more, SAGE's `quick` replay and batches take gigabytes."""
@@ -26,6 +28,7 @@ _OF_SITES: Ranges = {
     "weight": sites.WEIGHT,
     "deadline_s": (0.0, math.inf),
     _FIELD: (0.0, sites.FIELD_M[1]),
+    COST: sites.STATED_COST,
 }
 
 
@@ -35,12 +38,16 @@ def measure(instance: DispatchInstance) -> Ranges:
     if not len(round_.stock) or not len(round_.weight):
         return {}
     xs, ys = zip(*round_.executor_m.tolist(), *round_.task_m.tolist(), strict=True)
+    width_m = max(max(xs) - min(xs), max(ys) - min(ys))
+    dearest = round_.costs.max(axis=0).tolist()
+    stated = max(dearest[LAUNCH], dearest[PER_M] * width_m)
     return _fleet(instance) | {
+        COST: (0.0, stated and stated / float(round_.weight.mean())),
         "tasks": (len(round_.weight),) * 2,
         "rounds_left": (round_.rounds_left,) * 2,
         "weight": span(round_.weight),
         "deadline_s": span(round_.deadline_s),
-        _FIELD: (0.0, max(max(xs) - min(xs), max(ys) - min(ys))),
+        _FIELD: (0.0, width_m),
     }
 
 
