@@ -1,6 +1,6 @@
-"""The four learners on `ris`: their tuning, their order, their limits and their speed.
+"""The four learners on `ris`: their tuning, their order, their reach and their speed.
 
-Finished runs are kept in `runs/ris`, so the command can be stopped and repeated.
+Finished runs and trials are kept in `runs/ris`, so the command can be stopped and repeated.
 """
 
 import statistics
@@ -9,77 +9,108 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import offloom
-from benchmarks.harness import duration, median_seconds, print_table, run_sections
-from benchmarks.trained import SEEDS, trained
+from benchmarks.harness import duration, print_table, run_sections
+from benchmarks.trained import SEEDS
+from offloom.core.digests import digest
 from offloom.core.io.files import read_json, write_json
-from offloom.learn.common.trainable import Trainable
+from offloom.core.policy import MANIFEST
 from offloom.learn.recipe import Job
-from offloom.ris.env.single_agent import RisVectorEnv
-from offloom.ris.interfaces import Interface
 from offloom.ris.schema import RisInstance
-from offloom.ris.training.networks import SharedActor
 from offloom.ris.training.recipes import RECIPES
 
 CASES = 1_000
-FEATURES = 7
-TUNING_SEED = 100
-RATES = ((3e-3, 3e-3), (8e-3, 1e-3))
-"""The critics' and the actor's."""
-SHORT_PAPER_RUN = {"interface": "paper", "steps": 64_000, "learning_rate": 1e-3}
-LONG_RUN = {"steps": 1_024_000}
-CPU_TIMES = Path("runs/ris/cpu-seconds.json")
+FOLDER = Path("runs/ris")
+TUNING_SEED, TUNING_STEPS = 100, 10_000
+ACTOR_RATES = (2.5e-3, 5e-3, 1e-2)
+SIZES = [{"users": 4}, {"users": 20}, {"users": 40}, {"antennas": 4}, {"antennas": 16}]
+SIZES += [{"cells": 16}, {"cells": 256}]
+CORNERS = [
+    {"users": users, "antennas": antennas, "cells": cells}
+    for users in (4, 40)
+    for antennas in (4, 16)
+    for cells in (16, 256)
+]
+CONSTANTS = [{"gain_at_1m": 1e-5}, {"gain_at_1m": 1e-3}, {"direct_scale": 0}, {"gpu_hz": 6e9}]
+CONSTANTS += [{"bandwidth_hz": 2e6}, {"surface_power_max_w": 10}, {"power_max_w": 1}]
+CONSTANTS += [{"surface_weight": 0.05}, {"objective": "paper"}, {"surface_to_bs_rician_db": -30}]
+CONSTANTS += [{"kappa": 8e-27}, {"direct_scale": 1e4}]
 
 
-def cases(count: int = CASES, **scenario: int) -> list[RisInstance]:
+def cases(count: int = CASES, **scenario: object) -> list[RisInstance]:
     return [offloom.generate("ris", seed, **scenario) for seed in range(count)]
 
 
-def score(method: str | Path, instances: Sequence[RisInstance]) -> np.ndarray:
-    """[cases, (reward, feasible)], from plans that must all be valid."""
+def score(method: object, instances: Sequence[RisInstance]) -> np.ndarray:
+    """[cases, (reward, feasible, senders)], from plans that must all be valid."""
     plans = [offloom.plan(instance, method) for instance in instances]
     if broken := [violation for plan in plans for violation in plan.violations()]:
         raise SystemExit(f"{method} made an invalid plan: {broken[0]}")
-    return np.array([[plan.metrics["reward"], plan.metrics["feasible"]] for plan in plans])
+    return np.array(
+        [[p.metrics["reward"], p.metrics["feasible"], p.outcome.offload.sum()] for p in plans]
+    )
 
 
-def cells(scores: np.ndarray) -> tuple[str, str]:
-    reward, feasible = scores.reshape(-1, 2).mean(0)
-    return f"{reward:.4f}", f"{feasible:.1%}"
+def cells(scores: np.ndarray, fast: np.ndarray) -> tuple[str, str, str, str]:
+    """The reward, its ratio to that of `fast`, the share feasible and the senders."""
+    reward, feasible, senders = scores.reshape(-1, 3).mean(0)
+    return f"{reward:.4f}", f"{reward / fast[:, 0].mean():.3f}", f"{feasible:.1%}", f"{senders:.2f}"
+
+
+CELLS = ("Reward", "Over fast", "Feasible", "Senders")
 
 
 def with_error(values: np.ndarray) -> str:
     return f"{values.mean():.4f} ± {1.96 * values.std(ddof=1) / len(values) ** 0.5:.4f}"
 
 
-def run(method: str, seed: int, variant: str = "", **settings: object) -> tuple[Path, float]:
-    """A finished run, and the most CPU time that one call has spent on it."""
+def named(options: dict) -> str:
+    return ", ".join(f"`{key}` {value}" for key, value in options.items()) or "the default"
+
+
+def run(method: str, seed: int, preset: str = "quick", **settings: object) -> tuple[Path, float]:
+    """A finished run, and the CPU seconds of the call that finished it, export included."""
+    variant = [preset] * (preset != "quick") + [*map(str, settings.values())]
+    folder = FOLDER / "-".join([method, *variant, str(seed)])
+    record, finished = folder / "cpu-seconds.json", (folder / MANIFEST).exists()
     start = time.process_time()
-    folder = trained("ris", method, seed, variant, **settings)
-    times = read_json(CPU_TIMES) if CPU_TIMES.exists() else {}
-    times[folder.name] = max(times.get(folder.name, 0), time.process_time() - start)
-    write_json(CPU_TIMES, times)
-    return folder, times[folder.name]
+    offloom.train(method, folder, problem="ris", preset=preset, seed=seed, settings=settings)
+    if not finished:
+        write_json(record, {"seconds": time.process_time() - start})
+    return folder, read_json(record)["seconds"] if record.exists() else float("nan")
+
+
+def trial(method: str, rate: float) -> float:
+    """The reward of a short run, on the log's own scenarios. It is kept for the same code."""
+    recipe = RECIPES[method]
+    settings = recipe.configure("quick", {"steps": TUNING_STEPS, "actor_learning_rate": rate})
+    key = digest([recipe.source_digests(), settings.model_dump(mode="json")])
+    record = FOLDER / "tuning" / f"{method}-{key}.json"
+    if not record.exists():
+        job = Job("ris", method, settings, TUNING_SEED)
+        record.parent.mkdir(parents=True, exist_ok=True)
+        write_json(record, recipe.evaluate(recipe.build(job).learn(), job))
+    return read_json(record)["reward"]
 
 
 def tuning() -> None:
-    """The same trials for each learner, at half the budget, scored on the log's own scenarios."""
+    rows = ((method, *(f"{trial(method, x):.4f}" for x in ACTOR_RATES)) for method in RECIPES)
+    print_table("Tuning: reward by the actor's rate", ("Method", *map(str, ACTOR_RATES)), rows)
 
-    def rows():
-        for method, recipe in RECIPES.items():
-            for critics, actor in RATES:
-                tried = {"steps": 128_000, "learning_rate": critics, "actor_learning_rate": actor}
-                job = Job("ris", method, recipe.configure("quick", tried), TUNING_SEED)
-                reward = recipe.evaluate(recipe.build(job).learn(), job)["reward"]
-                yield method, critics, actor, f"{reward:.4f}"
 
-    print_table("Tuning", ("Method", "Critics' rate", "Actor's rate", "Reward"), rows())
+def untrained(method: str, seed: int, instances: Sequence[RisInstance], preset: str) -> np.ndarray:
+    """The scores of the network that a run starts from."""
+    settings = RECIPES[method].configure(preset)
+    learner = RECIPES[method].build(Job("ris", method, settings, seed))
+    seen = np.array_split([settings.observe(each) for each in instances], 20)
+    actions = iter(np.concatenate([learner.decide(part) for part in seen]))
+    return score(lambda instance, rng: settings.plan(instance, next(actions), rng), instances)
 
 
 def order() -> None:
     instances = cases()
+    fast = score("fast", instances)
 
     def rows():
         first = None
@@ -88,127 +119,79 @@ def order() -> None:
             scores = np.array([score(folder, instances) for folder in folders])
             rewards = scores[..., 0].mean(0)
             first = rewards if first is None else first
-            by_seed = "; ".join(cells(each)[0] for each in scores)
-            cpu = f"{statistics.median(seconds):.0f}"
-            feasible = cells(scores)[1]
-            yield method, with_error(rewards), feasible, by_seed, with_error(rewards - first), cpu
+            by_seed = "; ".join(cells(each, fast)[1] for each in scores)
+            gap = with_error(rewards - first)
+            yield method, *cells(scores, fast), by_seed, gap, f"{max(seconds):.0f}"
+            scores = np.array([untrained(method, seed, instances, "quick") for seed in SEEDS])
+            yield f"{method}, untrained", *cells(scores, fast), "", "", ""
         for method in ("planner", "fast", "random-surface", "full-offload"):
-            yield method, *cells(score(method, instances)), "", "", ""
+            yield method, *cells(score(method, instances), fast), "", "", ""
 
-    columns = ("Method", "Reward", "Feasible", "By seed", "Over dsac-t", "Training, CPU s")
-    print_table("Compact interface", columns, rows())
-
-
-def sizes() -> None:
-    """The shipped policies, away from the size that they were trained on."""
-    changes = [("users", 4), ("users", 6), ("users", 14), ("users", 20)]
-    changes += [("antennas", 4), ("antennas", 16), ("cells", 16), ("cells", 256)]
-    methods = (*RECIPES, "fast")
-
-    def rows():
-        for name, size in changes:
-            instances = cases(200, **{name: size})
-            scores = (cells(score(method, instances)) for method in methods)
-            yield f"{size} {name}", *(f"{reward} ({feasible})" for reward, feasible in scores)
-
-    print_table("Other sizes: reward (feasible)", ("Size", *methods), rows())
+    columns = ("Method", *CELLS, "Over fast, by seed", "Reward less dsac-t's", "CPU s")
+    print_table("The quick preset", columns, rows())
 
 
 def variants() -> None:
+    """The flat networks with every seed, and the others with the first."""
     instances = cases()
+    fast = score("fast", instances)
 
     def rows():
-        jobs = [(method, "paper", SHORT_PAPER_RUN) for method in RECIPES]
-        jobs += [("dsac-t", "random", {"surface": "random"}), ("dsac-t", "long", LONG_RUN)]
-        for method, variant, settings in jobs:
-            folder, seconds = run(method, SEEDS[0], variant, **settings)
-            yield method, variant, *cells(score(folder, instances)), f"{seconds:.0f}"
-        paper, rng = Interface(interface="paper"), np.random.default_rng(0)
-        shape = paper.action_space(*instances[0].arrays.sizes).shape
+        for preset, seeds in (("flat", SEEDS), ("compact", SEEDS[:1])):
+            for method in RECIPES:
+                folders, seconds = zip(*(run(method, x, preset) for x in seeds), strict=True)
+                scores = np.array([score(folder, instances) for folder in folders])
+                start = np.array([untrained(method, x, instances, preset) for x in seeds])
+                ends = cells(start, fast)[0], f"{max(seconds):.0f}"
+                yield preset, method, len(seeds), *cells(scores, fast), *ends
 
-        def random_actions(instance, _):
-            return paper.plan(instance, rng.uniform(-1, 1, shape), rng)
-
-        yield "random actions", "paper", *cells(score(random_actions, instances)), ""
-
-    columns = ("Method", "Variant", "Reward", "Feasible", "Training, CPU s")
-    print_table("Variants of the quick preset", columns, rows())
+    columns = ("Preset", "Method", "Seeds", *CELLS, "Untrained reward", "CPU s")
+    print_table("Other networks", columns, rows())
 
 
-def _with_gpu_tasks_offloaded(actor: SharedActor, observations: np.ndarray) -> torch.Tensor:
-    """Offloading goes by a sign, which has no slope, so the actor sets the rest alone."""
-    seen = torch.from_numpy(observations)
-    is_gpu = seen[:, :-1:FEATURES]
-    return torch.cat([0.5 * is_gpu - 0.25, actor(seen).tanh()], 1)
+def _against_fast(title: str, scenarios: Sequence[dict], count: int) -> None:
+    def rows():
+        for scenario in scenarios:
+            instances = cases(count, **scenario)
+            fast = score("fast", instances)
+            found = (cells(score(method, instances), fast) for method in RECIPES)
+            yield named(scenario), *(f"{x[1]} ({x[2]})" for x in found), cells(fast, fast)[2]
+
+    print_table(f"{title}: over fast (feasible)", ("Scenario", *RECIPES, "fast, feasible"), rows())
 
 
-def _actor_from_the_simulator(rounds: int = 3_000) -> SharedActor:
-    """A wider actor that needs no critic, since it may try many actions on one scenario."""
-    torch.manual_seed(TUNING_SEED)
-    rng, compact, env = np.random.default_rng(TUNING_SEED), Interface(), RisVectorEnv(64)
-    actor = SharedActor(RECIPES["td3"].configure("quick", {"hidden": [48, 48]}), FEATURES, 2, 1)
-    trainable = Trainable(actor, 4e-3, None)
-    env.reset(seed=TUNING_SEED)
-    for done in range(rounds):
-        output = _with_gpu_tasks_offloaded(actor, env.reset()[0])
-        action, slope = output.detach().numpy(), 0
-        for step in rng.normal(0, 0.05, (2, *action.shape)):
-            up, down = (
-                compact.score_batch(env.batch, action + way * step, rng)["reward"]
-                for way in (1, -1)
-            )
-            slope += step * np.log(up / down)[:, None]
-        trainable.rate_share = 1 - done / rounds
-        trainable.minimise((output * torch.from_numpy(slope)).sum())
-    return actor
+def sizes() -> None:
+    """The shipped policies, with one size changed and then with all at an extreme."""
+    _against_fast("Other sizes", SIZES + CORNERS, 200)
 
 
-def _searched(instance: RisInstance, action: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The best action that 600 tries find for this very scenario, channels and all."""
-    compact, batch = Interface(), instance.arrays.pick(None)
-    tries = batch.pick(np.zeros(10, int))
-    for _ in range(60):
-        steps = rng.normal(0, 0.3, (10, len(action))) * (rng.random((10, len(action))) < 0.3)
-        steps[0] = 0
-        tried = (action + steps).clip(-1, 1)
-        action = tried[compact.score_batch(tries, tried, rng)["reward"].argmax()]
-    return action
+def constants() -> None:
+    _against_fast("Other constants", CONSTANTS, 100)
 
 
-def ceiling() -> None:
-    """What `compact` allows. Both rows are searches, so neither is a proof."""
-    instances, actor, compact = cases(), _actor_from_the_simulator(), Interface()
-
-    def act(instance):
-        with torch.no_grad():
-            return _with_gpu_tasks_offloaded(actor, compact.observe(instance)[None])[0].numpy()
-
-    methods = {
-        "An actor trained on the simulator's differences": lambda instance, rng: compact.plan(
-            instance, act(instance), rng
-        ),
-        "Its action, then a search on each case": lambda instance, rng: compact.plan(
-            instance, _searched(instance, act(instance), rng), rng
-        ),
-    }
-    rows = ((name, *cells(score(method, instances))) for name, method in methods.items())
-    print_table("The limit of the compact interface", ("Policy", "Reward", "Feasible"), rows)
+def _cpu_seconds(instance: RisInstance, method: str) -> float:
+    offloom.plan(instance, method)
+    times = []
+    for _ in range(9):
+        start = time.process_time()
+        offloom.plan(instance, method)
+        times.append(time.process_time() - start)
+    return statistics.median(times)
 
 
 def timing() -> None:
     """A whole decision through `offloom.plan`, on loaded instances."""
-    instances = cases(20)
 
     def rows():
-        for method in (*RECIPES, "fast"):
+        for scenario in ({}, *SIZES, CORNERS[-1]):
             times = [
-                median_seconds(lambda: offloom.plan(instance, method), 0.03)  # noqa: B023
-                for instance in instances
+                [_cpu_seconds(x, m) for m in ("dsac-t", "fast")] for x in cases(20, **scenario)
             ]
-            yield method, duration(statistics.median(times)), duration(max(times))
+            ours, fast = np.median(times, 0)
+            yield named(scenario), duration(ours), duration(fast), f"{ours / fast:.2f}"
 
-    print_table("Time for a decision", ("Method", "Median case", "Slowest case"), rows())
+    print_table("Time for a decision", ("Scenario", "dsac-t", "fast", "Ratio"), rows())
 
 
 if __name__ == "__main__":
-    run_sections(tuning, order, sizes, variants, ceiling, timing)
+    run_sections(tuning, order, variants, sizes, constants, timing)

@@ -42,6 +42,7 @@ def own_instance(problem):
 def test_a_shipped_manifest_holds_the_ranges_of_the_default_scenario(problem, method):
     stored = read_policy(shipped_folder(problem, method), problem).trained_on
     settings = {"varied_envs": 1} if method == "sage" else {}
+    settings |= {"variety": 0.4} if problem == "ris" else {}
     expected = POLICIES[problem].scope.trained_on(settings, ())
     assert stored == {name: pytest.approx(ends) for name, ends in expected.items()}
 
@@ -117,7 +118,7 @@ def test_a_policy_that_sends_nobody_says_so_only_if_somebody_could_go():
         ("dispatch", "sage", ["episodes=2", "envs=2"]),
         ("dispatch", "mappo", ["episodes=4", "envs=4"]),
         ("workflow", "mappo", ["episodes=8"]),
-        ("ris", "sac", ["steps=128"]),
+        ("ris", "sac", ["steps=128", "actor_layers=0"]),
     ],
 )
 def test_the_command_trains_a_policy_that_is_at_home(problem, method, tiny, tmp_path, monkeypatch):

@@ -85,7 +85,8 @@ class Dsac(SoftActor[DsacSettings]):
         after, limit = batch.next_observation[PLAIN], self.settings.clip_deviations
         action, log_density = self.draw(self.actor.target, after)
         first, second = self.critic.target(after, action)
-        q, deviation = mean_and_deviation(torch.where(first[:, :1] < second[:, :1], first, second))
+        smaller = torch.where(first[..., :1] < second[..., :1], first, second)
+        q, deviation = mean_and_deviation(smaller)
         expected = batch.reward + batch.discount * (q - self.temperature * log_density)
         return expected, expected + batch.discount * deviation * self.normal(q).clamp(-limit, limit)
 
@@ -108,13 +109,14 @@ class Dsac(SoftActor[DsacSettings]):
         observation = batch.observation[PLAIN]
         q, deviation = mean_and_deviation(self.critic.network(observation, batch.action))
         expected, drawn = self.targets(batch)
-        self.critic.minimise(self.critic_loss(q, deviation, expected, drawn))
+        rows = (each.expand_as(q).flatten(1) for each in (q, deviation, expected, drawn))
+        self.critic.minimise(self.critic_loss(*rows))
         # The surrogate's value means nothing, so the log gets the squared error.
         losses = {
             "critic": (q.detach() - expected).square().mean(),
             "deviation": self.running_deviation.mean(),
         }
-        if self.updates % self.settings.actor_every == 0:
+        if self.actor_due:
             losses |= self.update_actor(observation)
             self.actor.move_target(self.settings.target_rate)
             self.critic.move_target(self.settings.target_rate)

@@ -88,6 +88,23 @@ def export_policy(export: Export, folder: PathLike, problem: str, method: str) -
     write_policy(folder, model, problem, method, export.details, export.trained_on)
 
 
+def _inverse(A: Any, check_errors: bool = False) -> tuple[Any, Any]:  # noqa: N803 (PyTorch's name)
+    """`torch.linalg.inv_ex` for real matrices. ONNX has no inverse, but ONNX Runtime adds one."""
+    from onnx.defs import OpSchema
+    from onnxscript import opset18, values
+
+    schema = OpSchema(
+        "Inverse",
+        "com.microsoft",
+        1,
+        inputs=[OpSchema.FormalParameter("X", "T")],
+        outputs=[OpSchema.FormalParameter("Y", "T")],
+        type_constraints=[("T", ["tensor(float)"], "")],
+    )
+    operator = values.Op(values.Opset(schema.domain, 1), schema.name, schema)
+    return operator(A), opset18.Constant(value_int=0)
+
+
 def _to_onnx(module: _Positional, inputs: list[Tensor], export: Export) -> bytes:
     shapes = [dict(export.axes.get(name, {})) for name in module.names]
     # The exporter chatters about its own internals, and the result is checked anyway.
@@ -101,6 +118,7 @@ def _to_onnx(module: _Positional, inputs: list[Tensor], export: Export) -> bytes
                 input_names=module.names,
                 output_names=export.outputs,
                 dynamic_shapes=(shapes,),
+                custom_translation_table={torch.ops.aten.linalg_inv_ex.default: _inverse},
                 verbose=False,
             )
     finally:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from offloom.core.schema import Positive, Real
-from offloom.learn.common.continuous import Continuous, ContinuousSettings
+from offloom.learn.common.continuous import Continuous, ContinuousSettings, exploring
 from offloom.learn.common.envs import PLAIN
 from offloom.learn.common.learner import Losses
 from offloom.learn.common.off_policy import Observation, Transitions
@@ -59,8 +59,12 @@ class SoftActor(Continuous[SettingsT]):
 
     def draw(self, actor: nn.Module, observation: Tensor) -> tuple[Tensor, Tensor]:
         """A sampled action for each observation, and its log-density."""
-        output = actor(observation)
-        return tanh_gaussian(output, self.normal(output[:, : self.actions]))
+        noise = self.action_noise(observation)
+
+        def first(output: Tensor) -> Tensor:
+            return tanh_gaussian(output, noise[:, : output.shape[1] // 2])[0]
+
+        return tanh_gaussian(exploring(actor, observation, first), noise)
 
     def explore(self, observation: Observation) -> np.ndarray:
         return self.draw(self.actor.network, observation[PLAIN])[0].cpu().numpy()
@@ -111,13 +115,13 @@ class Sac(SoftActor[SacSettings]):
             return batch.reward
         after = batch.next_observation[PLAIN]
         action, log_density = self.draw(self.actor.network, after)
-        value = self.critic.target(after, action).amin(0).squeeze(1)
+        value = self.critic.target(after, action).amin(0).squeeze(-1)
         return torch.addcmul(batch.reward, batch.discount, value - self.temperature * log_density)
 
     def update(self, batch: Transitions) -> Losses:
         observation = batch.observation[PLAIN]
         losses = {"critic": self.fit_critics(batch, self.targets(batch))}
-        if self.updates % self.settings.actor_every == 0:
+        if self.actor_due:
             losses |= self.update_actor(observation)
             self.critic.move_target(self.settings.target_rate)
         return losses

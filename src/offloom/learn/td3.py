@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from offloom.core.schema import Count, NonNegative
-from offloom.learn.common.continuous import Continuous, ContinuousSettings
+from offloom.learn.common.continuous import Continuous, ContinuousSettings, exploring
 from offloom.learn.common.envs import PLAIN
 from offloom.learn.common.learner import Losses
 from offloom.learn.common.off_policy import Observation, Transitions
@@ -58,26 +58,33 @@ class Td3(Continuous[Td3Settings]):
     (1, 1)
     """
 
+    def noisy_action(self, actor: nn.Module, observation: Tensor, noise: Tensor) -> Tensor:
+        def add_noise(output: Tensor) -> Tensor:
+            return (output.tanh() + noise[:, : output.shape[1]]).clamp(-1, 1)
+
+        return add_noise(exploring(actor, observation, add_noise))
+
     def explore(self, observation: Observation) -> np.ndarray:
-        action = self.actor.network(observation[PLAIN]).tanh()
-        return (action + self.settings.noise * self.normal(action)).clamp(-1, 1).cpu().numpy()
+        noise = self.settings.noise * self.action_noise(observation[PLAIN])
+        return self.noisy_action(self.actor.network, observation[PLAIN], noise).cpu().numpy()
 
     @torch.no_grad()
     def targets(self, batch: Transitions) -> Tensor:
         if not batch.next_observation:
             return batch.reward
         after, limit = batch.next_observation[PLAIN], self.settings.target_noise_limit
-        action = self.actor.target(after).tanh()
         if self.settings.target_noise:
-            noise = (self.settings.target_noise * self.normal(action)).clamp(-limit, limit)
-            action = (action + noise).clamp(-1, 1)
-        value = self.critic.target(after, action).amin(0).squeeze(1)
+            noise = (self.settings.target_noise * self.action_noise(after)).clamp(-limit, limit)
+            action = self.noisy_action(self.actor.target, after, noise)
+        else:
+            action = self.actor.target(after).tanh()
+        value = self.critic.target(after, action).amin(0).squeeze(-1)
         return torch.addcmul(batch.reward, batch.discount, value)
 
     def update(self, batch: Transitions) -> Losses:
         observation = batch.observation[PLAIN]
         losses = {"critic": self.fit_critics(batch, self.targets(batch))}
-        if self.updates % self.settings.actor_every == 0:
+        if self.actor_due:
             action = self.actor.network(observation).tanh()
             q = self.critic.network(observation, action, first_only=True)[0]
             losses["actor"] = self.actor.minimise(-q.mean())

@@ -10,18 +10,21 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 import offloom
 from offloom.ris import from_arrays
 from offloom.ris.interfaces import Interface
+from offloom.ris.interfaces.resources import COLUMNS
 
 ID = "offloom/Ris-v0"
 FORMS = [
     {"interface": interface, "surface": surface}
     for interface, surface in itertools.product(("compact", "paper"), ("learned", "random"))
 ]
-every_form = pytest.mark.parametrize("form", FORMS, ids=lambda form: " ".join(form.values()))
-
-
-@pytest.mark.parametrize(
-    ("form", "sizes"), list(zip(FORMS, [(71, 30), (71, 20), (4839, 542), (4839, 30)], strict=True))
+FORMS += [{"interface": "paper", "pools": "full", "scaling": "down", "resources": True}]
+every_form = pytest.mark.parametrize(
+    "form", FORMS, ids=lambda form: " ".join(map(str, form.values()))
 )
+SIZES = [(71, 30), (71, 20), (4839, 542), (4839, 30), (5007, 542)]
+
+
+@pytest.mark.parametrize(("form", "sizes"), list(zip(FORMS, SIZES, strict=True)))
 def test_gymnasium_accepts_each_form(form, sizes):
     env = gymnasium.make(ID, **form)
     check_env(env.unwrapped)
@@ -50,10 +53,52 @@ def test_the_paper_action_is_read_as_documented():
     users = instance.arrays.users
     order = np.argsort(-users["cycles"] / users["deadline_s"])
     action = [1, 1, -1, -1, 1, 0, 1, -1, 0, 0.1, 0.2, 0.3, 0.4, 0, 0, 0, -0.5]
-    plan = Interface(interface="paper").plan(instance, action, np.random.default_rng(0))
+    plan = Interface(interface="paper", pools="full", scaling="down").plan(instance, action, 0)
     assert plan.outcome.power_w[order] == pytest.approx([0.01, 0.1, 0])
     assert plan.outcome.compute_hz[order[:2]] == pytest.approx(48e9 * np.array([1, 0.05]) / 1.05)
     assert plan.theta == pytest.approx(np.array([[10 + 30j, 20 + 40j], [0, -50j], [0, 0]]))
+
+
+def test_a_pool_is_a_cap_and_its_shares_count_only_when_it_is_too_full():
+    action = [1, 1, 1, 1, 1, 1, 1, 1, -1, *np.random.default_rng(0).uniform(-1, 1, 512)]
+
+    def rates(**options):
+        instance = offloom.generate("ris", 0, users=3, gpu_share=1, **options)
+        users = instance.arrays.users
+        outcome = Interface(interface="paper").plan(instance, action, 0).outcome
+        order = np.argsort(-users["cycles"] / users["deadline_s"])
+        timely = users["cycles"] / (users["deadline_s"] - outcome.upload_s)
+        return outcome.compute_hz[order], timely[order]
+
+    given, timely = rates()
+    assert given == pytest.approx(timely)
+    assert rates(gpu_hz=1e8)[0] == pytest.approx(1e8 * np.array([1, 1, 0.05]) / 2.05)
+    short = timely.sum() - 0.1 * timely[2]
+    assert rates(gpu_hz=short)[0] == pytest.approx(timely * [1, 1, 0.9])
+
+
+@pytest.mark.parametrize("budget_w", [0.01, 1e3])
+def test_learned_and_random_surfaces_are_scaled_alike(budget_w):
+    instance = offloom.generate("ris", 0, users=3, cells=4, surface_power_max_w=budget_w)
+    plans = [Interface(interface="paper", surface="random").plan(instance, np.ones(9), 0)]
+    for size in (1e-6, 1):
+        plans.append(Interface(interface="paper").plan(instance, [1] * 9 + [size] * 16, 0))
+    random, *learned = (plan.metrics["surface_power_w"] for plan in plans)
+    assert learned == pytest.approx([random] * 2)
+    assert random == pytest.approx(0.01) if budget_w == 0.01 else 0.01 < random < 1
+
+
+def test_the_resources_follow_the_paper_s_observation_and_are_as_documented():
+    instance = offloom.generate("ris", 4, users=1, gpu_share=1, gpu_cycles_per_bit=3000)
+    seen = Interface(interface="paper", resources=True).observe(instance)
+    assert np.array_equal(seen[:-24], Interface(interface="paper").observe(instance))
+    [user], own = instance.arrays.users, dict(zip(COLUMNS, seen[-24:-8], strict=True))
+    upload_s = user["data_bits"] * np.log(2) / 16e6
+    edge = 2 * 1e-29 * user["cycles"] ** 3 / user["deadline_s"] ** 2
+    expected = {"edge_cost": edge / 0.1, "upload_cost": (25 * 0.525 + 0.2) * upload_s / 0.1}
+    expected |= {"urgency": upload_s / user["deadline_s"] / 0.03, "least_power": 0.1, "cells": 1}
+    assert {key: np.exp(own[key]) for key in expected} == pytest.approx(expected, rel=1e-4)
+    assert own["forced"] == 1
 
 
 def test_the_compact_action_steers_a_matched_beam_and_forces_needed_offloads():

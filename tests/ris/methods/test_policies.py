@@ -41,7 +41,15 @@ def mean(metric, method, instances):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_shipped_policy_is_feasible_and_within_reach_of_the_planner(method, unseen):
     assert mean("feasible", method, unseen) == 1
-    assert mean("cost", method, unseen) < 1.45 * mean("cost", "fast", unseen)
+    assert mean("cost", method, unseen) < 1.1 * mean("cost", "fast", unseen)
+
+
+@pytest.mark.parametrize(
+    "size", [{"users": 4}, {"users": 40}, {"antennas": 4}, {"antennas": 16}, {"cells": 16}]
+)
+def test_the_shipped_policy_carries_over_to_other_sizes(size):
+    instances = [offloom.generate("ris", seed, **size) for seed in range(20)]
+    assert mean("cost", "dsac-t", instances) < 1.25 * mean("cost", "fast", instances)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -61,6 +69,16 @@ def test_every_plan_is_valid_at_any_size(method, users, antennas, cells, options
 def test_the_independent_checker_agrees(method, two_users, unseen, verify):
     for instance in (two_users, *unseen[:3]):
         verify(offloom.plan(instance, method))
+
+
+def test_a_shipped_policy_offloads_more_users_where_local_computing_costs_more(unseen):
+    dear = [offloom.generate("ris", seed, kappa=8e-27) for seed in range(60)]
+    usual, more = (
+        np.mean([offloom.plan(x, "dsac-t").outcome.offload.sum() for x in each])
+        for each in (unseen, dear)
+    )
+    assert more > usual + 1
+    assert mean("cost", "dsac-t", dear) < 1.25 * mean("cost", "fast", dear)
 
 
 def test_the_order_of_users_in_the_file_changes_nothing(unseen):
@@ -97,8 +115,9 @@ def test_the_shipped_policies_are_small_and_their_own():
     [
         ({"interface": "wide"}, "details: interface: .* use 'compact' or 'paper'"),
         ({"sizes": {"users": "ten"}}, r"details: sizes\.users"),
+        ({"resources": False}, "details: equivariant: .* resources"),
         ({"surface": "random"}, "action: has shape"),
-        ({"interface": "paper"}, "does not fit this input|action: has shape"),
+        ({"equivariant": False}, "does not fit this input"),
     ],
 )
 def test_a_manifest_that_misdescribes_its_model_is_refused(change, complaint, unseen, tmp_path):

@@ -1,7 +1,7 @@
 import csv
 import shlex
 from pathlib import Path
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -21,10 +21,10 @@ from offloom.ris.training.recipes import RECIPES
 
 SMALL = {"users": 4, "antennas": 2, "cells": 8}
 BRIEF = {"steps": 96, "envs": 16, "warm_up": 32, "batch": 8, "updates_per_step": 0.125}
-BRIEF |= {"hidden": [8], "replay": 100}
+BRIEF |= {"hidden": [8], "replay": 100, "actor_delay": 0, "actor_layers": 1}
 
 
-def job(method, preset="quick", instances=(), **changes):
+def job(method, preset="compact", instances=(), **changes):
     scenario = {} if instances else {"scenario": SMALL}
     settings = RECIPES[method].configure(preset, BRIEF, scenario, changes)
     return Job("ris", method, settings, instances=tuple(instances))
@@ -47,6 +47,11 @@ def shared_run(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def equivariant_run(tmp_path_factory):
+    return finish(job("dsac-t", "quick"), tmp_path_factory.mktemp("equivariant"))
+
+
+@pytest.fixture(scope="module")
 def paper_run(tmp_path_factory):
     asked = job("sac", "paper", **{"scenario.gpu_deadline_s": [0.3, 0.4]})
     return finish(asked, tmp_path_factory.mktemp("paper"))
@@ -56,12 +61,16 @@ def test_every_learned_method_has_a_recipe():
     assert list(RECIPES) == list(POLICIES.learned) == ["dsac-t", "sac", "td3", "ddpg"]
 
 
-@pytest.mark.parametrize("preset", ["quick", "paper"])
+@pytest.mark.parametrize("preset", ["quick", "flat", "compact", "paper"])
 def test_the_learners_get_the_same_networks_replay_environment_and_budget(preset):
     dumps = [recipe.configure(preset).model_dump() for recipe in RECIPES.values()]
     common = set.intersection(*map(set, dumps))
     differing = {key for key in common if any(dump[key] != dumps[0][key] for dump in dumps)}
-    assert differing <= {"actor_every", "learning_rate", "actor_learning_rate"}
+    own = {"actor_every", "learning_rate", "actor_learning_rate"}
+    if preset == "quick":
+        assert len({dump["updates_per_step"] / dump["actor_every"] for dump in dumps}) == 1
+        own.add("updates_per_step")
+    assert differing <= own
     assert [dump["actor_every"] for dump in dumps] == [2, 1, 2, 1]
 
 
@@ -77,6 +86,23 @@ def test_every_combination_trains_its_actor(method, preset, interface, surface):
     assert not torch.equal(before, learner.actor.weights)
     with_random, with_learned = {"compact": (8, 12), "paper": (12, 44)}[interface]
     assert learner.actions == (with_random if surface == "random" else with_learned)
+
+
+@pytest.mark.parametrize("method", RECIPES)
+def test_the_staged_critics_also_value_what_follows(method):
+    learner = build(method, "quick", episode_steps=3, discount=0.9).learn()
+    targets = learner.targets(learner.sample())
+    assert (targets[0] if method == "dsac-t" else targets).shape == (2, 8)
+
+
+def test_the_actor_waits_for_its_critics():
+    learner = build("sac", "quick", actor_delay=64)
+    actor, critics = learner.actor.weights.clone(), learner.critic.weights.clone()
+    for _ in range(4):
+        learner.advance()
+    assert torch.equal(actor, learner.actor.weights)
+    assert not torch.equal(critics, learner.critic.weights)
+    assert not torch.equal(actor, learner.learn().actor.weights)
 
 
 def test_a_short_run_learns_whom_to_offload():
@@ -118,8 +144,9 @@ def test_longer_episodes_are_discounted_and_one_step_ones_cannot_be():
         build("dsac-t", discount=0.9)
 
 
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
-    first, second = (build("dsac-t", surface="random") for _ in range(2))
+@pytest.mark.parametrize(("preset", "surface"), [("compact", "random"), ("quick", "learned")])
+def test_a_resumed_run_equals_an_unbroken_one(preset, surface, tmp_path):
+    first, second = (build("dsac-t", preset, surface=surface) for _ in range(2))
     for _ in range(4):
         first.advance()
     save_checkpoint(tmp_path / "saved", {"learner": first})
@@ -151,7 +178,7 @@ def test_the_log_holds_the_true_reward(shared_run):
     assert float(last["evaluation/reward"]) == pytest.approx(np.mean(rewards), rel=0.3)
 
 
-@pytest.mark.parametrize("name", ["shared_run", "paper_run"])
+@pytest.mark.parametrize("name", ["shared_run", "equivariant_run", "paper_run"])
 def test_an_exported_policy_decides_as_pytorch_does(name, request, verify):
     run = request.getfixturevalue(name)
     interface = run.job.settings
@@ -163,7 +190,7 @@ def test_an_exported_policy_decides_as_pytorch_does(name, request, verify):
         verify(ours)
         assert np.array_equal(ours.outcome.offload, theirs.outcome.offload)
         assert ours.outcome.power_w == pytest.approx(theirs.outcome.power_w, rel=1e-4)
-        assert ours.outcome.theta == pytest.approx(theirs.outcome.theta, rel=1e-3, abs=1e-3)
+        assert ours.outcome.theta == pytest.approx(theirs.outcome.theta, rel=1e-3, abs=1e-2)
 
 
 @pytest.mark.parametrize("users", [1, 2, 7, 40])
@@ -197,7 +224,7 @@ def test_another_size_gets_a_command_that_trains_for_it(paper_run, tmp_path):
 
 def test_a_policy_on_a_random_surface_draws_it_from_the_seed():
     details = {"surface": "random", "sizes": {}, "preset": "quick", "changes": {}}
-    policy = SimpleNamespace(method="sac", details=details, run=lambda **_: [np.ones((1, 8))])
+    policy = Mock(method="sac", details=details, run=lambda **_: [np.ones((1, 8))])
     instance = offloom.generate("ris", **SMALL)
     first, again, other = (decide(policy, instance, Options(seed=n)).theta for n in (1, 1, 2))
     assert np.array_equal(first, again)

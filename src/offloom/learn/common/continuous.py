@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from offloom.core.errors import InputError
-from offloom.core.schema import Count, Positive, Probability
+from offloom.core.schema import Count, Index, Positive, Probability
 from offloom.learn.common.envs import PLAIN, EnvLike, require_space
 from offloom.learn.common.learner import Widths
 from offloom.learn.common.networks import Activation, mlp
@@ -30,6 +30,8 @@ class ContinuousSettings(OffPolicySettings):
     """The share by which target networks move towards the trained ones."""
     actor_every: Count = 1
     """The critics' updates for each of the actor and the targets."""
+    actor_delay: Index = 0
+    """Steps in which only the critics learn, so that they do not mislead an actor at its start."""
 
 
 SettingsT = TypeVar("SettingsT", bound=ContinuousSettings)
@@ -46,6 +48,19 @@ class Critics(nn.Module):
     def forward(self, observation: Tensor, action: Tensor, first_only: bool = False) -> Tensor:
         rows = torch.cat([observation.flatten(1), action], 1)
         return self.layers(rows.expand(1 if first_only else self.copies, -1, -1))
+
+
+class StagedActor(nn.Module):
+    """An actor whose later actions depend on its first ones as they are taken, noise included.
+
+    It is called with the observations and, when exploring, a function. That takes the outputs for
+    any number of the first actions, and returns those actions.
+    """
+
+
+def exploring(actor: nn.Module, observation: Tensor, explore: Callable[[Tensor], Tensor]) -> Tensor:
+    """The outputs of any actor. `explore` is what a `StagedActor` is given."""
+    return actor(observation, explore) if isinstance(actor, StagedActor) else actor(observation)
 
 
 class Deterministic(nn.Module):
@@ -67,6 +82,9 @@ class Continuous(OffPolicy[SettingsT]):
     `actor(outputs)` builds a module from observations to [batch, outputs x actions], the means
     first. `critic(copies, outputs)` builds one from (observations, actions, first_only=False) to
     [copies, batch, outputs]; with `first_only`, it may leave out all copies but the first.
+
+    The actor may be a `StagedActor`. Its critics may value an action once for each stage, as
+    [copies, stages, batch, outputs]. Each stage is then fitted, and the actor raises their mean.
     """
 
     output = "action"
@@ -124,6 +142,16 @@ class Continuous(OffPolicy[SettingsT]):
             box.low, box.high
         )
 
+    @property
+    def actor_due(self) -> bool:
+        """Whether this update includes the actor and the targets."""
+        settings = self.settings
+        return self.steps > settings.actor_delay and self.updates % settings.actor_every == 0
+
+    def action_noise(self, observation: Tensor) -> Tensor:
+        """Standard normal noise for each observation's action."""
+        return self.normal(observation.new_empty(len(observation), self.actions))
+
     def fit_critics(self, batch: Transitions, targets: Tensor) -> Tensor:
-        q = self.critic.network(batch.observation[PLAIN], batch.action).squeeze(2)
+        q = self.critic.network(batch.observation[PLAIN], batch.action).squeeze(-1)
         return self.critic.minimise(functional.mse_loss(q, targets.expand_as(q)))

@@ -1,72 +1,76 @@
 """How long the learners train at each preset, and the arms that follow."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from offloom.papers.experiment import Arm, Trained
 
+MAIN = "equivariant"
+NETWORKS = (MAIN, "flat", "compact")
+"""The first two are on the paper's interface. The paper's claims are judged on the first."""
+_PRESETS = {MAIN: "quick", "flat": "flat", "compact": "compact"}
 _PAPER_CELLS = 128
-_SHORT_RUN = {
-    "envs": 16,
-    "updates_per_step": 1 / 16,
-    "batch": 64,
-    "hidden": [128, 128],
-    "learning_rate": 1e-3,  # Better than 1e-4 for both DSAC-T and TD3, on seed 100.
-    "replay": 10_000,
-}
 
 
 @dataclass(frozen=True)
 class Budget:
     """How much training and how many cases a preset gives the paper's experiments."""
 
-    paper_steps: int | None
-    """On the paper's interface, with `_SHORT_RUN`. None takes the whole `paper` recipe."""
-    compact_steps: int
+    steps: Mapping[str, int | None]
+    """By network. None takes the whole `paper` recipe."""
     seeds: int
-    cell_seeds: int
     cases: int
     slow_cases: int
     """For AO-SCA, which takes seconds."""
     cells: tuple[int, ...]
     learners: tuple[str, ...] = ("dsac-t", "sac", "td3", "ddpg")
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    """To the settings of every run."""
 
     def __str__(self) -> str:
-        run = (
-            "50,000 updates, on batches of 256, of three layers of 256"
-            if self.paper_steps is None
-            else f"about {self.paper_steps // 16:,} updates, on batches of 64, of two layers of "
-            "128. That is far below the 50,000 larger updates of the paper preset"
+        runs = "; ".join(
+            f"{network}, {steps:,} in episodes of one step"
+            if steps
+            else f"{network}, 200,000 in episodes of 100 discounted by 0.99, with wider layers"
+            for network, steps in self.steps.items()
         )
         return (
-            f"On the paper's interface, in episodes of 100 steps discounted by 0.99, learners make "
-            f"{run}. On the compact one they take {self.compact_steps:,} steps. The paper states "
-            f"no training budget. Training seeds: {self.seeds}, and {self.cell_seeds} for Figure "
-            f"4. Methods meet {self.cases:,} scenarios and AO-SCA the first {self.slow_cases:,}, "
-            "against the paper's 300."
+            f"Training steps by network: {runs}. The paper states no training budget. Training "
+            f"seeds: {self.seeds}. Methods meet {self.cases:,} scenarios and AO-SCA the first "
+            f"{self.slow_cases:,}, against the paper's 300."
         )
 
-    def learner(self, method: str, interface: str, seeds: int, **settings: Any) -> Trained:
-        steps = self.compact_steps if interface == "compact" else self.paper_steps
-        if steps is None:
-            return Trained(method, seeds, "paper", settings)
-        settings |= {"steps": steps, "warm_up": min(2_000, steps // 4)}
-        if interface == "compact":
-            return Trained(method, seeds, "quick", settings)
-        return Trained(method, seeds, "paper", _SHORT_RUN | settings)
+    def learner(self, method: str, network: str = MAIN, **settings: Any) -> Trained:
+        if (steps := self.steps[network]) is None:
+            return Trained(method, self.seeds, "paper", settings)
+        chosen = {"steps": steps, **self.changes, **settings}
+        return Trained(method, self.seeds, _PRESETS[network], chosen)
 
-    def learner_arms(self, interface: str) -> dict[str, Arm]:
+    def learner_arms(self) -> dict[str, dict[str, Arm]]:
+        """By network, and then by learner."""
         return {
-            method: Arm(
-                method, self.learner(method, interface, self.seeds), self.cases, x=interface
-            )
-            for method in self.learners
+            network: {
+                x: Arm(x, self.learner(x, network), self.cases, x=network) for x in self.learners
+            }
+            for network in self.steps
         }
 
+    def untrained_arm(self) -> Arm:
+        """The actor that all four learners start from. It does not move in a run's first step."""
+        start = Trained("dsac-t", 1, _PRESETS[MAIN], {**self.changes, "steps": 1})
+        return Arm("untrained", start, self.cases, x=MAIN)
 
+
+def _steps(*steps: int | None) -> dict[str, int | None]:
+    return dict(zip(NETWORKS, steps, strict=False))
+
+
+_SMALLEST = {"actor_layers": 0, "warm_up": 0, "hidden": [8]}
 BUDGETS = {
-    "tiny": Budget(128, 512, 1, 1, 2, 1, (_PAPER_CELLS,), ("dsac-t", "td3")),
-    "quick": Budget(6_400, 32_000, 3, 1, 300, 10, (16, 64, _PAPER_CELLS)),
-    "long": Budget(64_000, 256_000, 3, 2, 300, 60, (16, 64, _PAPER_CELLS)),
-    "paper": Budget(None, 1_024_000, 5, 3, 300, 300, (16, 32, 64, _PAPER_CELLS, 256)),
+    "tiny": Budget(_steps(128, 128), 1, 2, 1, (_PAPER_CELLS,), ("dsac-t", "td3"), _SMALLEST),
+    "quick": Budget(_steps(8_000, 12_000, 32_000), 3, 300, 10, (16, 64, _PAPER_CELLS)),
+    # The steps of the recipes' own presets, so these runs are also the shipped policies'.
+    "long": Budget(_steps(32_000, 48_000, 256_000), 3, 300, 60, (16, 32, 64, _PAPER_CELLS)),
+    "paper": Budget(_steps(128_000, None, 1_024_000), 5, 300, 300, (16, 32, 64, _PAPER_CELLS)),
 }

@@ -158,6 +158,8 @@ class RisEnv(gymnasium.Env):
         `"compact"` (the default) or `"paper"`.
     surface
         `"learned"` (the default) or `"random"`.
+    pools, scaling, resources
+        How `"paper"` reads an action, and whether it observes more; see `Interface`.
     episode_steps
         The slots in an episode, 1 by default.
     instances

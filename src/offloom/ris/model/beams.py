@@ -1,12 +1,15 @@
-"""Patterns for the surface: matched beams and random phases."""
+"""Patterns for the surface: matched beams and random phases, and the output to scale them to."""
 
 import math
 
 import numpy as np
 
 from offloom.core.jit.kernel import kernel
-from offloom.ris.arrays import Arrays
+from offloom.ris.arrays import Arrays, Site
+from offloom.ris.model.cost import surface_draw
 from offloom.ris.model.linalg import matched_beam, squared_norm, weighted_gram
+
+_LEAST_SNR = 4.0
 
 
 @kernel(vectorised=True)
@@ -47,6 +50,22 @@ def add_beam(
         for part in range(2):
             for m in range(theta.shape[2]):
                 theta[block, part, m] += scale * beam[part, m]
+
+
+@kernel(vectorised=True)
+def efficient_output(site: Site, strongest: float) -> float:
+    """The output at which the surface spends least on a bit, to within a factor of 2.
+
+    A budget is only a cap: far above the static power, each doubling of the output doubles the
+    draw and adds one bit to the rate.
+    """
+    output_w, snr = site.surface_power_max_w, strongest * site.surface_power_max_w / site.noise_w
+    while site.surface_price and snr > _LEAST_SNR:
+        now = surface_draw(site, output_w) / math.log1p(snr)
+        if surface_draw(site, output_w / 2) / math.log1p(snr / 2) >= now:
+            break
+        output_w, snr = output_w / 2, snr / 2
+    return output_w
 
 
 def random_patterns(rng: np.random.Generator, count: int, cells: int) -> np.ndarray:

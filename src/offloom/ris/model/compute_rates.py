@@ -90,30 +90,31 @@ def _serve_smallest_first(rates: np.ndarray, waiting: np.ndarray, room_hz: float
 
 
 @kernel(vectorised=True, internal=True)
-def _share_rest(users: np.ndarray, rates: np.ndarray, waiting: np.ndarray, room_hz: float) -> None:
-    """Cut the waiting users' rates to fit. Shares in proportion to √(W/T) minimise lateness."""
+def _share_rest(shares: np.ndarray, rates: np.ndarray, waiting: np.ndarray, room_hz: float) -> None:
+    """Cut the waiting users' rates to fit. Who needs less than its share leaves the rest over."""
     while True:
         claims = 0.0
         for k in range(len(rates)):
-            claims += waiting[k] * math.sqrt(users[k].cycles / users[k].deadline_s)
+            claims += waiting[k] * shares[k]
         level, content = room_hz / claims, False
         for k in range(len(rates)):
-            if waiting[k] and rates[k] <= level * math.sqrt(users[k].cycles / users[k].deadline_s):
+            if waiting[k] and rates[k] <= level * shares[k]:
                 waiting[k], content = False, True
                 room_hz -= rates[k]
         if not content:
             break
     for k in range(len(rates)):
         if waiting[k]:
-            rates[k] = level * math.sqrt(users[k].cycles / users[k].deadline_s)
+            rates[k] = level * shares[k]
 
 
 @kernel(vectorised=True)
 def best_rates(arrays: Arrays, offload: np.ndarray, upload_s: np.ndarray) -> np.ndarray:
     """Every user's rate, within the local limits and the pools."""
     users, site = arrays.users, arrays.site
-    rates = np.empty(len(users))
+    rates, shares = np.empty(len(users)), np.empty(len(users))
     for k in range(len(users)):
+        shares[k] = math.sqrt(users[k].cycles / users[k].deadline_s)  # These minimise lateness.
         if offload[k]:
             rates[k] = needed_rate(users[k], upload_s[k])
         else:
@@ -128,13 +129,34 @@ def best_rates(arrays: Arrays, offload: np.ndarray, upload_s: np.ndarray) -> np.
         for k in range(len(users)):
             if waiting[k]:
                 rates[k] = min(rates[k], late_rate(users[k], site, len(users)))
-        _share_rest(users, rates, waiting, room_hz)
+        _share_rest(shares, rates, waiting, room_hz)
+    return rates
+
+
+@kernel(vectorised=True)
+def capped_rates(
+    arrays: Arrays, offload: np.ndarray, upload_s: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """Each user's best rate by itself. A pool that cannot give them all is split by the shares."""
+    users, site = arrays.users, arrays.site
+    rates, waiting = np.empty(len(users)), np.empty(len(users), np.bool_)
+    for k in range(len(users)):
+        if offload[k]:
+            rates[k] = needed_rate(users[k], upload_s[k])
+            if not (site.hard_deadlines and rates[k] <= site.pool_hz[users[k].task]):
+                rates[k] = min(rates[k], late_rate(users[k], site, len(users)))
+        else:
+            rates[k] = local_rate(users[k], site, len(users))
+    for task in range(2):
+        for k in range(len(users)):
+            waiting[k] = offload[k] and users[k].task == task
+        _share_rest(shares, rates, waiting, site.pool_hz[task])
     return rates
 
 
 @kernel(vectorised=True)
 def split_pools(arrays: Arrays, offload: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The paper's rates: each pool in full, split by the shares, and just in time locally."""
+    """Each pool in full, split by the shares, and just in time locally."""
     rates, claims = np.empty(len(offload)), np.zeros(2)
     for k in range(len(offload)):
         claims[arrays.users[k].task] += offload[k] * shares[k]

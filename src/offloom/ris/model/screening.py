@@ -45,7 +45,8 @@ def _best_sinr(arrays: Arrays, k: int, strongest: float) -> float:
 
 
 @kernel(vectorised=True)
-def _screen(arrays: Arrays, strongest: float, out: np.ndarray) -> None:
+def screen_into(arrays: Arrays, strongest: float, out: np.ndarray) -> None:
+    """Write the rows of `screen`."""
     site, users, soft = arrays.site, len(out), not arrays.site.hard_deadlines
     for k in range(users):
         user, row = arrays.users[k], out[k]
@@ -70,7 +71,7 @@ def _screen(arrays: Arrays, strongest: float, out: np.ndarray) -> None:
 def screen(arrays: Arrays, strongest: float) -> np.ndarray:
     """A `SCREENED_USER` row for each user. `strongest` is the largest eigenvalue of H Hᴴ."""
     screened = np.empty(len(arrays.users), SCREENED_USER)
-    _screen(arrays, strongest, screened)
+    screen_into(arrays, strongest, screened)
     return screened
 
 

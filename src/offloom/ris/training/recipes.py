@@ -15,8 +15,12 @@ from offloom.learn.sac import Sac
 from offloom.learn.td3 import Ddpg, Td3
 from offloom.ris.env.single_agent import RisVectorEnv
 from offloom.ris.interfaces import Interface
+from offloom.ris.interfaces.real_form import policy_inputs
 from offloom.ris.methods.learned.policies import SIZES, Details
 from offloom.ris.methods.learned.scope import trained_on
+from offloom.ris.scenarios.generator import Scenario, generate
+from offloom.ris.scenarios.variety import VariedSampler
+from offloom.ris.training.equivariant import DEVIATION, EquivariantActor, EquivariantCritics
 from offloom.ris.training.networks import MeanAction, SharedActor, SharedCritics
 from offloom.ris.training.settings import (
     RisDdpgSettings,
@@ -29,6 +33,15 @@ from offloom.ris.training.settings import (
 _LEAST_COST = 1e-9
 _LOGGED_SCENARIOS = 256
 _LOGGED_SEED = 2**40
+_AXES = {
+    "users": {0: "rows"},
+    **{name: {0: "rows", 1: "rows"} for name in ("earlier", "swap")},
+    "near": {0: "rows", 1: "cell_parts"},
+    **{name: {0: "rows", 1: "parts"} for name in ("half_direct", "sight", "phases")},
+    "turns": {1: "parts"},
+    "link": {0: "parts", 1: "cell_parts"},
+    **{name: {0: "parts", 1: "parts"} for name in ("filter", "noise", "times_i")},
+}
 
 
 class _LogRewardEnv(RisVectorEnv):
@@ -42,7 +55,7 @@ class _LogRewardEnv(RisVectorEnv):
 
 
 def _environment(job: Job[RisSettings], kind: type[RisVectorEnv] = RisVectorEnv) -> RisVectorEnv:
-    own = job.settings.model_dump(include={"interface", "surface", "episode_steps", "fresh_tasks"})
+    own = job.settings.model_dump(include={*Interface.model_fields, "episode_steps", "fresh_tasks"})
     scenario = job.settings.scenario.model_dump(exclude_unset=True)
     return kind(job.settings.envs, job.instances or None, **own, **scenario)
 
@@ -50,8 +63,13 @@ def _environment(job: Job[RisSettings], kind: type[RisVectorEnv] = RisVectorEnv)
 def _build(learner: type[Continuous], job: Job[RisSettings]) -> Continuous:
     settings = job.settings
     env = _environment(job, _LogRewardEnv if settings.log_reward else RisVectorEnv)
+    if settings.variety and not job.instances:
+        env.source = VariedSampler(settings.scenario, settings.variety)
     networks: dict[str, Any] = {}
-    if settings.shared:
+    if settings.equivariant:
+        networks["actor"] = functools.partial(EquivariantActor, settings, env.source.sizes)
+        networks["critic"] = functools.partial(EquivariantCritics, settings, env.source.sizes)
+    elif settings.shared:
         features = settings.observation_space(1, 1, 1).shape[0] - 1  # The last is the surface's.
         [actions] = settings.action_space(1, 1, 1).shape
         networks["actor"] = functools.partial(SharedActor, settings, features, actions)
@@ -71,28 +89,42 @@ def _evaluate(learner: Continuous, job: Job[RisSettings]) -> dict[str, float]:
 
 def _export(learner: Continuous, job: Job[RisSettings]) -> Export:
     settings, env = job.settings, _environment(job)
-    seen = env.reset(seed=_LOGGED_SEED)[0]
     sizes = dict(zip(SIZES, env.source.sizes, strict=True))
-    examples, axes = [seen[[0, -1]], seen], {0: "batch"}
-    if settings.shared:
-        others = [RisVectorEnv(2, users=users).reset(seed=0)[0] for users in (3, 1)]
-        examples, axes, sizes = [*others, seen], axes | {1: "features"}, {}
-    elif settings.interface == "compact":
-        sizes = {"users": sizes["users"]}
+    if settings.equivariant:
+        module = learner.actor.network.get_submodule("policy")
+        inputs, axes, sizes = _examples(settings), _AXES, {}
+    else:
+        module = MeanAction(learner.actor.network, learner.actor_outputs)
+        seen = env.reset(seed=_LOGGED_SEED)[0]
+        examples, axes = [seen[[0, -1]], seen], {"observation": {0: "batch"}}
+        if settings.shared:
+            others = [RisVectorEnv(2, users=users).reset(seed=0)[0] for users in (3, 1)]
+            examples, axes, sizes = (
+                [*others, seen],
+                {"observation": {0: "batch", 1: "features"}},
+                {},
+            )
+        elif settings.interface == "compact":
+            sizes = {"users": sizes["users"]}
+        inputs = [{"observation": example} for example in examples]
     changes = {preset: _changes(job, preset) for preset in RECIPES[job.method].presets}
     preset = min(changes, key=lambda name: len(changes[name]))
     details = Details.parse(
         settings.model_dump(include={*Interface.model_fields})
-        | {"sizes": sizes, "preset": preset, "changes": changes[preset]}
+        | {"equivariant": settings.equivariant, "sizes": sizes}
+        | {"preset": preset, "changes": changes[preset]}
     )
-    return Export(
-        MeanAction(learner.actor.network, learner.actor_outputs),
-        [{"observation": example} for example in examples],
-        ["action"],
-        {"observation": axes},
-        details.model_dump(),
-        trained_on(settings.model_dump(mode="json"), job.instances),
-    )
+    ranges = trained_on(settings.model_dump(mode="json"), job.instances)
+    return Export(module, inputs, ["action"], axes, details.model_dump(), ranges)
+
+
+def _examples(settings: RisSettings) -> list[dict[str, np.ndarray]]:
+    """Inputs of the equivariant policy. Weak links keep rounding errors small."""
+    examples = []
+    for sizes in ((5, 3, 7), (1, 1, 1), (10, 8, 128)):
+        scenario = Scenario.parse({"gain_at_1m": 1e-5, **dict(zip(SIZES, sizes, strict=True))})
+        examples.append(policy_inputs(settings.observe(generate(0, scenario)), sizes))
+    return examples
 
 
 def _changes(job: Job[RisSettings], preset: str) -> dict[str, str]:
@@ -108,7 +140,41 @@ def _options(settings: Any) -> dict[str, str]:
     return {key: x if isinstance(x, str) else as_json(x) for key, x in values.items()}
 
 
+_MENDED = {"interface": "paper", "pools": "caps", "scaling": "both"}
 _QUICK = {
+    **_MENDED,
+    "resources": True,
+    "variety": 0.4,
+    "steps": 32_000,
+    "envs": 64,
+    "warm_up": 0,
+    "actor_delay": 2_000,
+    "replay": 2_000,
+    "batch": 16,
+    "discount": 0.0,
+    "hidden": [32, 32],
+    "activation": "gelu",
+    "anneal": True,
+    "max_gradient_norm": 0.5,
+    "learning_rate": 5e-3,
+}
+_STEPS_FOR_AN_ACTOR_UPDATE = 16
+_FLAT = {
+    **_MENDED,
+    "network": "flat",
+    "steps": 48_000,
+    "envs": 64,
+    "warm_up": 1_000,
+    "updates_per_step": 1 / 32,
+    "replay": 5_000,
+    "batch": 64,
+    "discount": 0.0,
+    "hidden": [128, 128],
+    "activation": "relu",
+    "anneal": True,
+    "learning_rate": 1e-3,
+}
+_COMPACT = {
     "steps": 256_000,
     "envs": 128,
     "warm_up": 2_000,
@@ -122,7 +188,7 @@ _QUICK = {
 }
 # The paper names its interface and discount alone; the rest is the DSAC-T authors' defaults.
 _PAPER = {
-    "interface": "paper",
+    **_MENDED,
     "log_reward": False,
     "episode_steps": 100,
     "discount": 0.99,
@@ -138,18 +204,33 @@ _PAPER = {
 }
 
 
-def _recipe(learner: type, settings: type[RisSettings], quick: dict, paper: dict) -> Recipe:
-    presets = {"quick": {**_QUICK, **quick}, "paper": {**_PAPER, **paper}}
+_SOFT = {
+    "quick": {"temperature": 1e-5, "temperature_learning_rate": 3e-3, "entropy_per_action": -4.0},
+    "flat": {"temperature": 1e-4, "temperature_learning_rate": 3e-3},
+    "compact": {"learning_rate": 3e-3, "temperature": 0.01, "temperature_learning_rate": 3e-3},
+    "paper": {"temperature_learning_rate": 3e-4},
+}
+_NOISY = {
+    "quick": {"noise": DEVIATION},
+    "flat": {"noise": 0.3},
+    "compact": {"learning_rate": 8e-3, "actor_learning_rate": 1e-3, "noise": 0.3},
+    "paper": {},
+}
+
+
+def _recipe(learner: type, settings: type[RisSettings], own: dict[str, Any], rate: float) -> Recipe:
+    """`rate` is the actor's in `quick`, which `benchmarks.ris_learners tuning` chose."""
+    # The actor's updates take the time and do the learning, so all get as many of those.
+    updates = settings.model_fields["actor_every"].default / _STEPS_FOR_AN_ACTOR_UPDATE
+    quick = _QUICK | {"updates_per_step": updates, "actor_learning_rate": rate}
+    common = {"quick": quick, "flat": _FLAT, "compact": _COMPACT, "paper": _PAPER}
+    presets = {name: {**values, **own[name]} for name, values in common.items()}
     return Recipe(settings, presets, functools.partial(_build, learner), _export, _evaluate)
 
 
-_SOFT_QUICK = {"learning_rate": 3e-3, "temperature": 0.01, "temperature_learning_rate": 3e-3}
-_SOFT_PAPER = {"temperature_learning_rate": 3e-4}
-_NOISY_QUICK = {"learning_rate": 8e-3, "actor_learning_rate": 1e-3, "noise": 0.3}
-
 RECIPES = {
-    "dsac-t": _recipe(Dsac, RisDsacSettings, _SOFT_QUICK, _SOFT_PAPER),
-    "sac": _recipe(Sac, RisSacSettings, _SOFT_QUICK, _SOFT_PAPER),
-    "td3": _recipe(Td3, RisTd3Settings, _NOISY_QUICK, {}),
-    "ddpg": _recipe(Ddpg, RisDdpgSettings, _NOISY_QUICK, {}),
+    "dsac-t": _recipe(Dsac, RisDsacSettings, _SOFT, 5e-3),
+    "sac": _recipe(Sac, RisSacSettings, _SOFT, 5e-3),
+    "td3": _recipe(Td3, RisTd3Settings, _NOISY, 1e-2),
+    "ddpg": _recipe(Ddpg, RisDdpgSettings, _NOISY, 1e-2),
 }

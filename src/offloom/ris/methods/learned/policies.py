@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import shlex
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
-import numpy as np
+from pydantic import model_validator
 
 from offloom.core.errors import InputError, prefix_errors
 from offloom.core.learned import Learned, Policies
 from offloom.core.problem import Options
-from offloom.core.schema import Count, Name
-from offloom.ris.interfaces import Interface
+from offloom.core.schema import Count, Flag, Name
+from offloom.ris.interfaces import Interface, Pools, Scaling
+from offloom.ris.interfaces.real_form import policy_inputs
 from offloom.ris.methods.learned.scope import SCOPE
 from offloom.ris.plan import RisPlan
 from offloom.ris.schema import RisInstance
@@ -23,22 +25,47 @@ SIZES = ("users", "antennas", "cells")
 
 
 class Details(Interface):
-    """What a policy's manifest holds beside the model."""
+    """What a policy's manifest holds beside the model. The defaults are format version 1's."""
 
+    pools: Pools = "full"
+    scaling: Scaling = "down"
+    equivariant: Flag = False
+    """Whether the model takes one observation's `RealForm`, and not a batch of whole ones."""
     sizes: dict[Literal["users", "antennas", "cells"], Count]
     """Those that the network is tied to. The others may be anything."""
     preset: Name
     changes: dict[str, str]
     """The run's settings that differ from the preset, sizes aside, as `--set` takes them."""
 
+    @model_validator(mode="after")
+    def _sees_enough(self) -> Self:
+        if self.equivariant and not (self.interface == "paper" and self.resources):
+            raise ValueError("equivariant: needs the paper interface with resources; restore them")
+        return self
+
+
+@functools.lru_cache(maxsize=32)
+def _details(policy: Policy) -> Details:
+    with prefix_errors("the policy's details"):
+        details = Details.parse(policy.details)
+    if "pools" in policy.details:
+        return details
+    # In format version 1, `quick` was today's `compact`, and actions were read otherwise.
+    changes = details.changes | {"pools": details.pools, "scaling": details.scaling}
+    preset = "compact" if details.preset == "quick" else details.preset
+    return details.model_copy(update={"preset": preset, "changes": changes})
+
 
 def decide(policy: Policy, instance: RisInstance, options: Options) -> RisPlan:
     """The plan for the policy's action. Refuses sizes that the network cannot take."""
-    with prefix_errors("the policy's details"):
-        details = Details.parse(policy.details)
+    details = _details(policy)
     _require_fit(policy.method, details, instance)
-    [actions] = policy.run(observation=details.observe(instance)[None])
-    return details.plan(instance, actions[0], np.random.default_rng(options.seed))
+    observation = details.observe(instance)
+    if details.equivariant:
+        [action] = policy.run(**policy_inputs(observation, instance.arrays.sizes))
+    else:
+        [[action]] = policy.run(observation=observation[None])
+    return details.plan(instance, action, options.seed)
 
 
 def _require_fit(method: str, details: Details, instance: RisInstance) -> None:

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from offloom.core.jit.kernel import kernel
 from offloom.core.learned import Scope
-from offloom.core.ranges import Ranges, hull, span
+from offloom.core.ranges import Ranges, hull
 from offloom.ris.arrays import TASKS, Site
+from offloom.ris.model.linalg import squared_norm
 from offloom.ris.scenarios.generator import Scenario
+from offloom.ris.scenarios.variety import extremes
 from offloom.ris.schema import RisInstance
 
 _TASK_FIELDS = ("data_bits", "cycles", "deadline_s")
@@ -19,22 +22,37 @@ _DIRECT, _NEAR, _ONWARD = (
     f"the mean power gain of {link} over the noise"
     for link in ("to_bs", "to_surface", "surface.to_bs")
 )
+_MEASURED = (*_TASK_FIELDS, *_DEVICE_FIELDS, _DIRECT, _NEAR, _ONWARD)
+_MEASURED_COUNT = len(_MEASURED)
 _RARITY = math.log(1e7)
 """Fading leaves its range in about one draw of e to this power."""
 _QUICK_ENVS_VALUES = 2**19
 """Of (users + antennas) x (cells + antennas): past this, `quick` plays too many side by side."""
 
 
+@kernel(vectorised=True)
+def _extremes(users: np.ndarray, links: tuple[np.ndarray, ...], noise_w: float) -> np.ndarray:
+    """The least and greatest of each of `_MEASURED`."""
+    ends = np.empty((_MEASURED_COUNT, 2))
+    for k in range(len(users)):
+        u = users[k]
+        values = u.data_bits, u.cycles, u.deadline_s, u.local_max_hz, u.power_max_w, u.kappa
+        for at in range(len(values)):
+            ends[at, 0] = min(ends[at, 0], values[at]) if k else values[at]
+            ends[at, 1] = max(ends[at, 1], values[at]) if k else values[at]
+    for at in range(len(links)):
+        total, row = 0.0, len(ends) - len(links) + at
+        for planes in range(len(links[at])):
+            total += squared_norm(links[at][planes])
+        ends[row, 0] = ends[row, 1] = 2 * total / (links[at].size * noise_w)
+    return ends
+
+
 def measure(instance: RisInstance) -> Ranges:
     """The instance's sizes, constants, tasks and channel gains."""
     arrays = instance.arrays
-    users, found = arrays.users, _fixed(arrays.sizes, arrays.site)
-    for name in _TASK_FIELDS + _DEVICE_FIELDS:
-        found[name] = span(users[name])
-    for name, planes in zip((_DIRECT, _NEAR, _ONWARD), arrays[1:4], strict=True):
-        gain = 2 * float(np.vdot(planes, planes)) / (planes.size * arrays.site.noise_w)
-        found[name] = gain, gain
-    return found
+    ends = _extremes(arrays.users, arrays[1:4], arrays.site.noise_w).tolist()
+    return _fixed(arrays.sizes, arrays.site) | dict(zip(_MEASURED, map(tuple, ends), strict=True))
 
 
 def trained_on(settings: Mapping[str, Any], instances: Sequence[RisInstance]) -> Ranges:
@@ -43,6 +61,12 @@ def trained_on(settings: Mapping[str, Any], instances: Sequence[RisInstance]) ->
     tasks = hull(_tasks(s, kind) for kind in TASKS)
     if instances:
         return hull(map(measure, instances)) | (tasks if settings.get("fresh_tasks") else {})
+    if not settings.get("variety"):
+        return _drawn(s, tasks)
+    return hull(_drawn(extreme, tasks) for extreme in extremes(s))
+
+
+def _drawn(s: Scenario, tasks: Ranges) -> Ranges:
     near_m = s.to_surface_distance_m + s.blocked_to_surface_distance_m
     direct = _gains(s, "direct", s.direct_distance_m, s.antennas)
     return {

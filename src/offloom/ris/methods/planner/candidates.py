@@ -7,11 +7,11 @@ import numpy as np
 
 from offloom.core.jit.kernel import kernel
 from offloom.core.search.deadline import Deadline
-from offloom.ris.arrays import Arrays, Site, surface_off
+from offloom.ris.arrays import Arrays, surface_off
 from offloom.ris.methods.planner.descent import DescentSettings, descend
-from offloom.ris.model.beams import add_beam, modes_of
+from offloom.ris.model.beams import add_beam, efficient_output, modes_of
 from offloom.ris.model.channels import amplifier_inputs, amplifier_output, rescale
-from offloom.ris.model.cost import is_late, late_saving_per_hz, surface_draw
+from offloom.ris.model.cost import is_late, late_saving_per_hz
 from offloom.ris.model.evaluation import Evaluation, Rank, rank, run_model
 from offloom.ris.model.linalg import squared_norm
 from offloom.ris.model.screening import screen
@@ -19,7 +19,6 @@ from offloom.ris.model.surrogate import RadioState
 
 # Of p_max, by sector. Reflected users leak through θ12 and load the amplifiers, so start quieter.
 _FIRST_POWER = (0.2, 0.8)
-_LEAST_SNR = 4.0
 _NEW_BEAM = 0.5
 """A newcomer's beam, against those already there."""
 
@@ -82,22 +81,6 @@ def _set_senders(
                 add_beam(arrays, k, directions[kept % len(directions)], weight, radio.theta)
             kept += 1
     rescale(amplifier_inputs(arrays, radio.power_w), radio.theta, output_w)
-
-
-@kernel(vectorised=True)
-def efficient_output(site: Site, strongest: float) -> float:
-    """The output at which the surface spends least on a bit, to within a factor of 2.
-
-    A budget is only a cap: far above the static power, each doubling of the output doubles the
-    draw and adds one bit to the rate.
-    """
-    output_w, snr = site.surface_power_max_w, strongest * site.surface_power_max_w / site.noise_w
-    while site.surface_price and snr > _LEAST_SNR:
-        now = surface_draw(site, output_w) / math.log1p(snr)
-        if surface_draw(site, output_w / 2) / math.log1p(snr / 2) >= now:
-            break
-        output_w, snr = output_w / 2, snr / 2
-    return output_w
 
 
 def _pool_prices(arrays: Arrays, outcome: Evaluation, late_ok: np.ndarray) -> tuple[float, float]:
