@@ -5,7 +5,7 @@ Runs are kept under `runs/`. A stopped command resumes. `speed` trains nothing.
 
 import itertools
 import time
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -66,6 +66,7 @@ def beside_greedy(title, groups, instances):
     print_table(f"{title}, {len(instances)} instances", ["Method", *columns], rows)
 
 
+@cache
 def learners():
     """Each learner's runs, and the networks that they start from."""
     groups = {}
