@@ -16,7 +16,9 @@ def train(
     problem: Annotated[
         str | None, typer.Option(help="Needed where two problems have this method.")
     ] = None,
-    preset: Annotated[str, typer.Option(metavar="quick|paper", help="The settings.")] = "quick",
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="quick, paper, or one of the method's own.")
+    ] = "quick",
     seed: Seed = 0,
     device: Annotated[str, typer.Option(help="PyTorch's device, such as cuda:0.")] = "cpu",
     settings: Annotated[

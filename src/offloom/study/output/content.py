@@ -11,7 +11,7 @@ from offloom.study.analysis.statistics import Estimate, number_text
 Cell = str | int | float | Estimate | None
 
 MISSING = "-"
-VERDICTS = ("holds", "fails", "cannot be compared")
+VERDICTS = ("holds", "fails", "not settled at this budget", "cannot be compared")
 
 _MOST_NAMED = 12
 # Controls, overrides of the writing direction, and halves of pairs that UTF-8 cannot hold.

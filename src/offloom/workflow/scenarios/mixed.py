@@ -97,7 +97,8 @@ def cluster(rng: np.random.Generator, tasks: int, makespan: bool) -> dict[str, A
         if rng.random() < 0.3:
             flow["release_s"] = rng.uniform(0, tasks / len(names))
     objective = {"kind": "makespan" if makespan else "fair_cost"}
-    return {"nodes": nodes, "links": links, "objective": objective, "workflows": flows}
+    site = {"network": "independent", "nodes": nodes, "links": links}
+    return site | {"objective": objective, "workflows": flows}
 
 
 def _graph(rng: np.random.Generator, tasks: int, tables: list[str]) -> dict[str, Any]:
