@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.base
 	$(BIN)/offloom demo
 
-# Compiling beside the linters spares each of pytest's workers from doing it.
+# Bytecode and kernels are compiled once here, or every process that a test starts would do it.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q -j 0 src
 	$(MAKE) --jobs 2 kernels-workflow lint kernels-others
 	$(BIN)/pytest -n 2 --dist loadfile
 
@@ -32,4 +33,5 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[cluster,dev,exact,serve,train]"
+	-$(BIN)/python -m compileall -qq -j 0 .venv/lib
 	touch $@ .venv/.base

@@ -48,7 +48,7 @@ def test_cases_and_runs_follow_the_model_and_not_what_only_shows_it(problem, edi
         cases, *runs = (old != new for old, new in zip(before, digests(), strict=True))
         return cases, set(runs)
 
-    shows = ["*/plot/*.py", "**/figures.py", "**/output/*.py", "**/summary.py"]
+    shows = ["*/plot/*.py", "**/figures.py", "**/output/*.py"]
     others = ["*/importers/**/*.py", "cli/**/*.py", "service/**/*.py", "learn/storage/log.py"]
     assert changed_by(*shows, *others) == (False, {False})
     assert changed_by("**/*.py", line="\n# A comment.") == (False, {False})

@@ -1,13 +1,18 @@
 """Writing, drawing and printing a plan, for the commands that make one."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from offloom.cli import terminal
 from offloom.cli.options import refuse_overwriting
 from offloom.core.io.files import json_text, plan_suffix
-from offloom.core.plan import Plan
+
+if TYPE_CHECKING:
+    from offloom.core.plan import Plan
 
 
 def check_outputs(file: Path, out: Path | None, plot: Path | None) -> None:

@@ -225,7 +225,8 @@ def _recipe(learner: type, settings: type[RisSettings], own: dict[str, Any], rat
     quick = _QUICK | {"updates_per_step": updates, "actor_learning_rate": rate}
     common = {"quick": quick, "flat": _FLAT, "compact": _COMPACT, "paper": _PAPER}
     presets = {name: {**values, **own[name]} for name, values in common.items()}
-    return Recipe(settings, presets, functools.partial(_build, learner), _export, _evaluate)
+    build = functools.partial(_build, learner)
+    return Recipe(settings, presets, build, _export, _evaluate, {"quick": "compact"})
 
 
 RECIPES = {
