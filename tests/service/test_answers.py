@@ -140,8 +140,9 @@ def test_metrics_count_without_taking_labels_from_clients(server, dispatch):
 
 
 def test_notices_come_in_the_body_as_the_contract_says(server, dispatch, workflow):
+    costly = dispatch | {"params": {"cost_per_m": 5}}
     unfair = workflow | {"objective": {"alpha": 50}}
-    for document, method in ((dispatch, "mappo"), (dispatch, "offered"), (unfair, "rmappo")):
+    for document, method in ((dispatch, "mappo"), (costly, "offered"), (unfair, "rmappo")):
         plan = server.client.post(f"/v1/plan?method={method}", json=document).json()
         assert "offloom train" in plan["notices"][0]
         verdict = server.client.post("/v1/check", json={"instance": document, "plan": plan}).json()

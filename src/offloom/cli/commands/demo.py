@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,7 +10,9 @@ import offloom
 from offloom import catalog
 from offloom.cli import terminal
 from offloom.core.io.files import json_text, read_bytes, require_folder, set_aside
-from offloom.core.problem import Problem
+
+if TYPE_CHECKING:
+    from offloom.core.problem import Problem
 
 _LONG_TABLE = 25
 
@@ -27,7 +29,7 @@ def demo(
         _show(name, out)
 
 
-def _methods(problem: Problem) -> list[str]:
+def _methods(problem: "Problem") -> list[str]:
     """The planner, and each baseline with its variants, such as `heft-shared` after `heft`."""
     chosen = ["planner"]
     for baseline in problem.baselines:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import offloom
+from offloom import catalog
 from offloom.cli.options import Seed, TimeLimit, parse_settings, refuse_reserved
 from offloom.cli.plan_output import check_outputs, report
 from offloom.cli.shutdown import skip_last_collection
@@ -36,8 +37,6 @@ def simulate(
     if ":" not in method:
         skip_last_collection()
     check_outputs(file, out, plot)
-    from offloom import catalog  # Loads NumPy, which --help must not wait for.
-
     instance = offloom.load(file)
     if not (play := catalog.find(instance.problem).simulate):
         raise InputError(
