@@ -5,6 +5,7 @@
 
 import functools
 import statistics
+import timeit
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from benchmarks import dispatch_sites
 from benchmarks.dispatch import SEED, plan_seconds, rounds
 from benchmarks.harness import duration, print_table, run_sections
 from benchmarks.trained import SEEDS, trained, untrained
+from offloom import catalog
 from offloom.dispatch.methods.strategies import STRATEGIES
+from offloom.learn.recipe import Job
+from offloom.learn.storage.folder import recorded_precision
 from offloom.study.analysis.statistics import Estimate
 
 SCENARIOS = "HD", "RC", "BL"
@@ -21,7 +25,6 @@ METHODS = "sage", "mappo"
 RATES = 1e-3, 3e-3, 1e-2
 TUNING_SEED = 100
 TUNING_BUDGET = {"episodes": None, "steps": 64_000}
-SHORT_RUN = {"steps": 20_000, "epsilon_steps": 5_000, "target_every": 20}
 
 
 def play(method, cases=6000, seed=SEED, **scenario):
@@ -49,15 +52,25 @@ def tuning():
 
 
 def precision():
-    """Where the CPU lacks bfloat16 it is emulated, which shows its scores but not its speed."""
+    """The preset's own choice, which is bfloat16 where the CPU has it, against float32."""
+    in_float32 = [trained("dispatch", "sage", x, "float32", precision="float32") for x in SEEDS]
 
-    def row(name):
-        runs = [trained("dispatch", "sage", x, name, precision=name, **SHORT_RUN) for x in SEEDS]
-        rewards = [play(run, 1500)["reward"].mean() for run in runs]
-        return name, f"{statistics.fmean(rewards):.3f}", ", ".join(f"{x:.3f}" for x in rewards)
+    def row(runs):
+        used, rewards = recorded_precision(runs[0]), [play(run)["reward"].mean() for run in runs]
+        by_seed = ", ".join(f"{x:.3f}" for x in rewards)
+        return used, f"{statistics.fmean(rewards):.3f}", by_seed, duration(step_seconds(used))
 
-    columns = "Precision", "Reward", "By training seed"
-    print_table("Short runs of SAGE", columns, map(row, ("float32", "bfloat16")))
+    columns = "Precision", "Reward", "By training seed", "A step of the `paper` preset"
+    print_table("SAGE's precision", columns, map(row, (in_float32, runs_of("sage"))))
+
+
+def step_seconds(precision):
+    recipe = catalog.find("dispatch").load_recipes()["sage"]
+    settings = recipe.configure("paper", {"precision": precision})
+    learner = recipe.build(Job("dispatch", "sage", settings, TUNING_SEED))
+    while not learner.updates:
+        learner.advance()
+    return statistics.median(timeit.repeat(learner.advance, number=1, repeat=200))
 
 
 def sites():

@@ -22,8 +22,9 @@ FIELD_M = 30.0, 50_000.0
 SPEED_MPS = 0.5, 60.0
 CAPACITY = 1, 30
 WEIGHT = 0.05, 1_000.0
-STATED_COST = 0.0, 0.4
-"""Of a launch, and of a flight across the field, in mean weights."""
+LAUNCH_COST = 0.0, 0.5
+CROSSING_COST = 0.0, 4.0
+"""The stated costs of a launch and of a flight across the field, in mean weights."""
 
 _DEFAULT = Executor(id="any", position_m=(0, 0))
 _LEVELS_M = np.array(Params().levels_m)
@@ -117,9 +118,10 @@ def _costs(
     field_m: float,
 ) -> np.ndarray:
     """The defaults, or costs that the user states, which may be none."""
-    launch, crossing = weight * rng.uniform(*STATED_COST, 2) * (rng.random() < 0.65)
+    drawn = np.array([LAUNCH_COST[1] * rng.random(), CROSSING_COST[1] * rng.random() ** 2])
+    launch, crossing = weight * drawn * (rng.random() < 0.75)
     stated = Params(launch_cost=float(launch), cost_per_m=float(crossing / field_m))
-    params = Params() if rng.random() < 0.6 else stated
+    params = Params() if rng.random() < 0.5 else stated
     return executor_costs([_DEFAULT], params, executor_m, task_m).repeat(len(executor_m), axis=0)
 
 

@@ -169,6 +169,7 @@ _SAGE_PAPER = {
     "epsilon_steps": 1_500,
     "target_unit": "episodes",
     "target_every": 20,
+    "precision": "auto",
 }
 _SAGE_QUICK = _SAGE_PAPER | {
     "episodes": 48_000,

@@ -13,7 +13,8 @@ from offloom.dispatch.schema import MAX_TASKS, DispatchInstance
 
 UNTYPED = "executors without a known type"
 _FIELD = "the width of the field in m"
-COST = "the stated cost of a launch or of crossing the field, in mean weights"
+LAUNCH_COST = "the stated cost of a launch, in mean weights"
+CROSSING_COST = "the stated cost of crossing the field, in mean weights"
 _OF_TASKS = ("weight", "deadline_s", _FIELD)
 _QUICK_PAIRS = 1024
 """Of executors x tasks: with more, SAGE's `quick` replay and batches take gigabytes."""
@@ -28,7 +29,8 @@ _OF_SITES: Ranges = {
     "weight": sites.WEIGHT,
     "deadline_s": (0.0, math.inf),
     _FIELD: (0.0, sites.FIELD_M[1]),
-    COST: sites.STATED_COST,
+    LAUNCH_COST: sites.LAUNCH_COST,
+    CROSSING_COST: sites.CROSSING_COST,
 }
 
 
@@ -39,10 +41,10 @@ def measure(instance: DispatchInstance) -> Ranges:
         return {}
     xs, ys = zip(*round_.executor_m.tolist(), *round_.task_m.tolist(), strict=True)
     width_m = max(max(xs) - min(xs), max(ys) - min(ys))
-    dearest = round_.costs.max(axis=0).tolist()
-    stated = max(dearest[LAUNCH], dearest[PER_M] * width_m)
+    dearest, mean_weight = round_.costs.max(axis=0).tolist(), float(round_.weight.mean())
     return _fleet(instance) | {
-        COST: (0.0, stated and stated / float(round_.weight.mean())),
+        LAUNCH_COST: (0.0, dearest[LAUNCH] / mean_weight),
+        CROSSING_COST: (0.0, dearest[PER_M] * width_m / mean_weight),
         "tasks": (len(round_.weight),) * 2,
         "rounds_left": (round_.rounds_left,) * 2,
         "weight": span(round_.weight),

@@ -16,7 +16,7 @@ from offloom.dispatch.model import cost
 from offloom.dispatch.model.pairs import best_pairs
 
 SUMMARY = "summary"
-SUMMARY_SIZE = 22
+SUMMARY_SIZE = 24
 PROBED_TASKS = 128
 """The sampled executors try this many tasks, to tell how likely a chain is to succeed."""
 
@@ -25,6 +25,7 @@ _OF_EXECUTORS = (
     *("executor_type", "link_quality", "link_delay_s"),
 )
 _P_MINS = 0.2, 0.3, 0.5
+_TIE = 1e-9
 
 
 def observe_sample(round_: Round, executors: int, tasks: int) -> dict[str, np.ndarray]:
@@ -74,15 +75,21 @@ def fill_summary(round_: Round, probe: Round, out: np.ndarray) -> None:
 
 @kernel(internal=True)
 def _fill_chances(probe: Round, mean_weight: float, out: np.ndarray) -> None:
-    """Means over the executors with stock, each at the task where it is likeliest to succeed."""
+    """Means over the executors with stock, each at the nearest of its likeliest tasks.
+
+    The last two are what an executor pays there, and on average at the tasks in its reach.
+    """
     pairs, ready = best_pairs(probe, True, 0.0, 0.0), 0
     for i in range(len(probe.stock)):
         ready += probe.stock[i] >= 1
-        chance, task, reached = 0.0, 0, 0
+        chance, task, reached, all_flights_m = 0.0, 0, 0, 0.0
         for j, weight in enumerate(probe.weight):
-            reached += pairs.score[i, j] > 0
-            if pairs.score[i, j] / weight > chance:
-                chance, task = pairs.score[i, j] / weight, j
+            if pairs.score[i, j] <= 0:
+                continue
+            reached, all_flights_m = reached + 1, all_flights_m + pairs.flight_m[i, j]
+            gain = pairs.score[i, j] / weight - chance
+            if gain > _TIE or (gain > -_TIE and pairs.flight_m[i, j] < pairs.flight_m[i, task]):
+                chance, task = chance + gain, j
         if not reached:
             continue
         earning, flight_m = chance * mean_weight, pairs.flight_m[i, task]
@@ -93,6 +100,9 @@ def _fill_chances(probe: Round, mean_weight: float, out: np.ndarray) -> None:
         out[3] += min(1.0, paid / earning)
         for n, p_min in enumerate(_P_MINS):
             out[4 + n] += chance >= p_min * probe.link_quality[i, pairs.sensor[i, task]]
+        usual = cost.chain_cost(probe.costs, i, all_flights_m / reached, earning, mean_weight)
+        out[7] += paid / (paid + earning)
+        out[8] += usual / (usual + earning)
     for n in range(len(out)):
         out[n] /= max(1, ready)
 
