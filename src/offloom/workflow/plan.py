@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from offloom.core.plan import Plan, Table
@@ -126,14 +126,17 @@ class WorkflowPlan(Plan[WorkflowInstance]):
         }
 
     def violations(self) -> list[str]:
+        return [*self.each_violation()]
+
+    def each_violation(self) -> Iterator[str]:
+        """`violations`, each put into words only when it is asked for."""
         instance, simulation = self.instance, self.simulation
-        return [
-            *self._misstatements,
-            *(violations.lost_transfers(instance, simulation) if simulation else ()),
-            *(violations.memory_shortages(instance, simulation) if simulation else ()),
-            *violations.early_starts(instance, self.schedule, self.totals, simulation),
-            *violations.overloads(instance, self.schedule, simulation),
-        ]
+        yield from self._misstatements
+        if simulation:
+            yield from violations.lost_transfers(instance, simulation)
+            yield from violations.memory_shortages(instance, simulation)
+        yield from violations.early_starts(instance, self.schedule, self.totals, simulation)
+        yield from violations.overloads(instance, self.schedule, simulation)
 
     def missed_deadlines(self) -> list[str]:
         """The hard deadlines missed, after whatever cannot sustain the streams."""

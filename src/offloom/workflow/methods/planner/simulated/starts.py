@@ -124,7 +124,7 @@ class SimulatedStarts(Starts):
         if trials.conditions.tasks["begun"].any() or (overload, late, loss * _SAME) >= than:
             return None
         plan = WorkflowPlan(self._instance, schedule, (), simulation)
-        return None if plan.violations() else plan
+        return None if any(plan.each_violation()) else plan
 
 
 @kernel
