@@ -84,11 +84,12 @@ def test_every_round_of_training_is_within_the_recorded_ranges():
             self.arrays = round_
 
     ranges = read_policy(shipped_folder("dispatch", "sage"), "dispatch").trained_on
+    costs = {scope.LAUNCH_COST, scope.CROSSING_COST}
     for seed in range(150):
         day = draw_day(GAME, seed)
         while not day.over:
             # Costs follow the day's mean weight, which one of several rounds may fall short of.
-            excused = {scope.COST} if day.actions or day.round().rounds_left > 1 else set()
+            excused = costs if day.actions or day.round().rounds_left > 1 else set()
             assert set(outside(scope.measure(Packed(day.round())), ranges)) <= excused
             assert all(0 <= part.min() <= part.max() <= 1 for part in day.observe().values())
             day.play(seed % 5)
@@ -99,8 +100,8 @@ def test_every_round_of_training_is_within_the_recorded_ranges():
     ("params", "doubted"),
     [
         ({}, False),
-        ({"cost_per_m": 3e-4}, False),
-        ({"cost_per_m": 1e-3}, True),
+        ({"cost_per_m": 3e-3}, False),
+        ({"cost_per_m": 5e-3}, True),
         ({"launch_cost": 0.6}, True),
     ],
 )
@@ -110,7 +111,7 @@ def test_costs_beyond_those_of_training_get_a_notice(params, doubted):
         "tasks": [{"id": "b", "position_m": [1000, 0]}],
     }
     notices = offloom.plan({"problem": "dispatch", "params": params, **lists}, "sage").notices
-    assert any(scope.COST in notice for notice in notices) == doubted
+    assert any("the stated cost" in notice for notice in notices) == doubted
 
 
 def test_a_plan_sees_an_episodes_round_as_training_does():
