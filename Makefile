@@ -32,6 +32,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[cluster,dev,exact,serve,train]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[cluster,dev,exact,run,serve,train]"
 	-$(BIN)/python -m compileall -qq -j 0 .venv/lib
 	touch $@ .venv/.base

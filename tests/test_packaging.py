@@ -9,8 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 IMPORT = re.compile(r'^ *from (\w+)[\w.]* import |^ *import (\w+)|import_extra\("(\w+)', re.M)
-# Loaded for us by loky, uvicorn and PyTorch's exporter, none of which requires them.
-INDIRECT = {"psutil", "httptools", "onnx", "onnxscript"}
+# Loaded for us by loky, uvicorn, Dask and PyTorch's exporter, none of which requires them.
+INDIRECT = {"psutil", "httptools", "cryptography", "onnxscript"}
 
 
 def library(requirement):

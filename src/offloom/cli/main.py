@@ -15,7 +15,9 @@ from offloom.cli.commands import (
     import_,
     methods,
     plan,
+    profile,
     reproduce,
+    run,
     serve,
     simulate,
     train,
@@ -31,6 +33,8 @@ app.command("import", context_settings=import_.PASS_ON_OPTIONS)(import_.import_)
 app.command()(plan.plan)
 app.command()(check.check)
 app.command()(simulate.simulate)
+app.command()(profile.profile)
+app.command()(run.run)
 app.command()(compare.compare)
 app.command()(methods.methods)
 app.command()(train.train)

@@ -25,6 +25,20 @@ WorkerCount = Annotated[int | None, typer.Option(help="Processes; one for each c
 RayAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use the running Ray cluster at HOST:PORT.")
 ]
+CodeName = Annotated[
+    str,
+    typer.Option(
+        metavar="MODULE:NAME|FILE.onnx", help="A dict of functions by task id, or a model."
+    ),
+]
+InputsName = Annotated[
+    str | None, typer.Option(metavar="MODULE:NAME", help="A dict of inputs by workflow id.")
+]
+DaskAddress = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A running Dask scheduler; local workers if absent."),
+]
+NodeTimeout = Annotated[float, typer.Option(help="A node that is silent for so long is lost.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Play finished cases again.")]
 
 

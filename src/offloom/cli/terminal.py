@@ -38,26 +38,23 @@ def cell(value: Any, column: str = "") -> str:
     return printable(str(value))
 
 
-def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], most: int = 0) -> None:
-    """Print `rows`, or the first `most` of them."""
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Print all the rows."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    listed = rows[: most or None]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, name in enumerate(columns):
-        numeric = any(isinstance(row[place], int | float) for row in listed)
+        numeric = any(isinstance(row[place], int | float) for row in rows)
         title = Text(label(printable(name)))
         justify: Any = "right" if numeric else "left"
         table.add_column(title, justify=justify, max_width=_WIDEST_CELL, overflow="fold")
-    for row in listed:
+    for row in rows:
         table.add_row(*(Text(cell(x, name)) for x, name in zip(row, columns, strict=False)))
     # Rich would cut digits off to fit a narrow terminal.
     Console(width=1000).print(table)
-    if len(listed) < len(rows):
-        print(f"... and {len(rows) - len(listed):,} more rows; --out FILE.csv writes them all")
 
 
 def print_parts(parts: Iterable[Any]) -> None:
@@ -76,11 +73,18 @@ def print_parts(parts: Iterable[Any]) -> None:
             print_sentences([part])
 
 
+def print_some(columns: Sequence[str], rows: Sequence[Sequence[Any]], where_all: str) -> None:
+    """Print the first rows of a table, and say where the rest are."""
+    if rows:
+        print_table(columns, rows[:_MOST_ROWS])
+        if len(rows) > _MOST_ROWS:
+            print_sentences([f"... and {len(rows) - _MOST_ROWS:,} more rows; {where_all}"])
+        print()
+
+
 def print_decisions(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Print the first rows of a plan's table."""
-    if rows:
-        print_table(columns, rows, _MOST_ROWS)
-        print()
+    print_some(columns, rows, "--out FILE.csv writes them all")
 
 
 def print_metrics(metrics: Mapping[str, Any]) -> None:

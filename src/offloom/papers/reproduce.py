@@ -10,6 +10,7 @@ import pandas as pd
 
 from offloom.core.errors import import_extra, prefix_errors
 from offloom.core.io.files import PathLike, read_json, write_json
+from offloom.core.io.result_folder import ResultFiles
 from offloom.core.schema import FORMAT_VERSION, Name, Schema, Version
 from offloom.papers import verdicts
 from offloom.papers.claims import RULE
@@ -22,7 +23,6 @@ from offloom.study.comparison import compare, require_one_of
 from offloom.study.methods import Entry
 from offloom.study.output.content import Report, Section, SheetOrChart
 from offloom.study.output.files import write_report
-from offloom.study.result_folder import ResultFiles
 from offloom.study.runner.cache_keys import library_versions
 from offloom.study.runner.execution import Workers
 from offloom.study.storage import COMPARISON_FILES, Comparison, write_frame

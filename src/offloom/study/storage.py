@@ -8,11 +8,11 @@ import pandas as pd
 
 from offloom.core.errors import InputError, prefix_errors, short_repr
 from offloom.core.io.files import PathLike, read_json, write_csv, write_json
+from offloom.core.io.result_folder import ResultFiles
 from offloom.core.schema import FORMAT_VERSION, Extra, Name, Schema, Version
 from offloom.study.analysis.columns import INTERVAL_SUFFIX
 from offloom.study.analysis.results import Results
 from offloom.study.output.summary import report_of
-from offloom.study.result_folder import ResultFiles
 
 STORED = "comparison.json"
 

@@ -1,5 +1,6 @@
 """The arguments of `offloom import workflow`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from offloom.workflow.importers import defaults
 
 
 def command(
-    files: Annotated[list[Path], Argument(help="WfFormat JSON, Pegasus DAX or DOT files.")],
+    files: Annotated[list[Path], Argument(help="WfFormat JSON, Pegasus DAX, DOT or ONNX files.")],
     nodes: Annotated[
         int | None,
         Option(metavar="N", help=f"Run on N linked single-core machines ({defaults.NODES})."),
@@ -39,6 +40,16 @@ def command(
         ),
     ] = None,
     deadline_s: Annotated[float | None, Option(help="A deadline for each workflow.")] = None,
+    period_s: Annotated[
+        float | None, Option(help="Make each workflow a stream, with this time between frames.")
+    ] = None,
+    stages: Annotated[
+        int | None, Option(metavar="N", help=f"Cut an ONNX model into N ({defaults.STAGES}).")
+    ] = None,
+    shape: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=1,3,224,224", help="The sizes that an ONNX model leaves open."),
+    ] = None,
     origin: Annotated[
         str | None, Option(metavar="LAT,LON", help="Where (0, 0) lies, for tracks in degrees.")
     ] = None,
@@ -56,13 +67,24 @@ def command(
     ] = None,
     **reading: Any,
 ) -> Any:
-    """Import WfFormat, Pegasus DAX or DOT workflows, and robots' tracks."""
+    """Import WfFormat, Pegasus DAX or DOT workflows, ONNX models, and robots' tracks."""
     options = dict(locals())
-    del options["files"], options["track"], options["reading"]
+    del options["files"], options["track"], options["reading"], options["shape"]
+    options["shapes"] = dict(map(_shape, shape or ())) or None
     options["origin"] = None if origin is None else _degrees(origin)
     from offloom.workflow.importers.files import import_files
 
     return import_files(files, tracks=track or (), **options, **reading)
+
+
+def _shape(text: str) -> tuple[str, list[int]]:
+    name, _, sizes = text.rpartition("=")
+    try:
+        return name, [int(size) for size in re.split("[,x]", sizes.strip("[]() "))]
+    except ValueError:
+        raise InputError(
+            f"--shape: {short_repr(text)} is not a shape; write as in images=1,3,224,224"
+        ) from None
 
 
 def _degrees(text: str) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from offloom.core.io.files import PathLike, parse_json, read_bytes
 from offloom.core.io.reading.options import ReadOptions, Source
 from offloom.core.io.reading.text import decode
 from offloom.core.limits import MAX_FILE_BYTES
-from offloom.core.schema import Flag, Name, NonNegative, Point, Positive, Schema, whole
+from offloom.core.schema import Count, Flag, Name, NonNegative, Point, Positive, Schema, whole
 from offloom.workflow.importers import defaults
 from offloom.workflow.importers.graphs.dax import read_dax
 from offloom.workflow.importers.graphs.dot import read_dot
@@ -23,7 +23,7 @@ from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
 from offloom.workflow.importers.site import Document, Onto, equal_machines, own_site
 from offloom.workflow.importers.tracks.robots import add_tracks, report_radios
-from offloom.workflow.model.limits import MAX_NODES
+from offloom.workflow.model.limits import MAX_NODES, MAX_TASKS
 from offloom.workflow.schema import Network, WorkflowInstance
 
 _log = logging.getLogger(__name__)
@@ -42,6 +42,9 @@ class _Settings(Schema):
     link_bps: Positive
     cycles_per_size: Positive
     default_runtime_s: NonNegative | None
+    period_s: Positive | None
+    stages: Annotated[int, *whole(1, MAX_TASKS)] | None
+    shapes: dict[str, tuple[Count, ...]] | None
 
 
 def import_files(
@@ -59,16 +62,20 @@ def import_files(
     link_bps: float = defaults.LINK_BPS,
     cycles_per_size: float = defaults.CYCLES_PER_SIZE,
     default_runtime_s: float | None = None,
+    period_s: float | None = None,
+    stages: int | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
     **reading: Any,
 ) -> WorkflowInstance:
     """Make an instance with one workflow for each WfFormat, Pegasus DAX or DOT file.
 
-    Whatever is assumed or repaired is logged.
+    An ONNX model is cut into stages, and gives a workflow for each robot. Whatever is assumed or
+    repaired is logged.
 
     Parameters
     ----------
     paths
-        One workflow file, or several. The content tells the format.
+        One workflow file, or several. The content tells the format; a model's name ends in `.onnx`.
     nodes
         Run on this many linked single-core machines, for the least makespan. Default 4.
     onto
@@ -95,6 +102,12 @@ def import_files(
     default_runtime_s
         The run time, in seconds, of tasks that have none. By default such a task is refused,
         unless no task has a run time: then each takes 1 s.
+    period_s
+        Make each workflow a stream, with so many seconds between its frames.
+    stages
+        Into how many stages a model is cut, if it has that many layers. Default 8.
+    shapes
+        The shape of each input of a model that leaves more than its batch open.
     **reading
         How to read the files: `columns`, `ignore_columns`, `time_unit`, `plane`, `crs`,
         `encoding` and `sheet`.
@@ -124,19 +137,23 @@ def import_files(
     options = ReadOptions(**reading)
     # The unit of a track's clock says nothing about the run times.
     sources = [options.for_file("workflows", p, ["time_unit"] if tracks else []) for p in paths]
-    imported = [_workflow(s, unused_name(Path(s.path).stem, names), settings) for s in sources]
+    if (settings.stages or settings.shapes) and not any(map(_is_model, paths)):
+        raise InputError("--stages and --shape are for ONNX models, and no file ends in .onnx")
+    graphs = [
+        _network(x.path, settings) if _is_model(x.path) else _tasks(x, settings) for x in sources
+    ]
     if tracks:
         horizon_s = site.get("radio", {}).get("horizon_s") or deadline_s or defaults.HORIZON_S
         add_tracks(site, tracks, settings.origin, settings.reference_hz, horizon_s, options)
     options.finish()
-    _assign_owners(imported, site["nodes"], settings.owner)
+    origins, imported = _workflows(paths, graphs, site["nodes"], names, settings)
     _fit_run_times(imported, site["nodes"], settings.reference_hz)
     site["workflows"] += imported
     try:
         instance = WorkflowInstance.parse(site)
     except InputError as error:
         if (field := _WORKFLOW_FIELD.match(str(error))) and int(field[1]) >= kept:
-            source = paths[int(field[1]) - kept]
+            source = origins[int(field[1]) - kept]
             raise InputError(f"{source}: {str(error)[field.end() :]}") from None
         raise
     if tracks:
@@ -173,22 +190,58 @@ def _site(onto: Onto | None, settings: _Settings) -> Document:
     return site
 
 
-def _workflow(source: Source, name: str, settings: _Settings) -> Document:
+def _workflows(
+    paths: list[PathLike],
+    graphs: list[Document],
+    nodes: list[Document],
+    names: dict[str, int],
+    settings: _Settings,
+) -> tuple[list[PathLike], list[Document]]:
+    """The workflows with their ids, owners and times, and the file that each comes from."""
+    times = settings.model_dump(include={"deadline_s", "period_s"}, exclude_none=True)
+    robots = [] if settings.owner else [x["id"] for x in nodes if x.get("kind") == "robot"]
+    origins, workflows = [], []
+    for path, graph in zip(paths, graphs, strict=True):
+        stem, owners = Path(path).stem, robots if _is_model(path) else []
+        for owner in owners or [None]:
+            name = unused_name(f"{stem}-{owner}" if owners[1:] else stem, names)
+            origins.append(path)
+            workflows.append({"id": name, **graph, **times, **({"owner": owner} if owner else {})})
+    if unowned := [flow for flow in workflows if "owner" not in flow]:
+        _assign_owners(unowned, nodes, settings.owner)
+    return origins, workflows
+
+
+def _is_model(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".onnx"
+
+
+def _network(path: PathLike, settings: _Settings) -> Document:
+    from offloom.workflow.importers.networks.stages import read_network
+
+    graph = read_network(path, settings.stages or defaults.STAGES, settings.shapes or {})
+    _log.warning(
+        "%s: is cut into %d stages, for an input of %s. Their run times are guesses from the "
+        "layers' sizes, which `offloom profile` replaces",
+        path,
+        len(graph["tasks"]),
+        graph["tasks"][0]["extra"]["onnx"]["shapes"],
+    )
+    return graph
+
+
+def _tasks(source: Source, settings: _Settings) -> Document:
     path = source.path
     text = decode(source, read_bytes(path, MAX_FILE_BYTES), _WANTED)
     with prefix_errors(path):
         graph = _graph(source, text, settings)
-        workflow = {"id": name} | translate(
-            graph, settings.reference_hz, settings.default_runtime_s
-        )
+        workflow = translate(graph, settings.reference_hz, settings.default_runtime_s)
     for note in graph.notes:
         _log.warning("%s: %s", path, note)
     if any(job.runtime_s for job in graph.jobs):
         _log.warning(
             "%s: run times are taken as those at %g GHz", path, settings.reference_hz / 1e9
         )
-    if settings.deadline_s:
-        workflow["deadline_s"] = settings.deadline_s
     return workflow
 
 

@@ -34,11 +34,21 @@ def own_site(onto: Onto, changes: Document, keep_workflows: bool) -> Document:
         document = read_json(onto)
         with prefix_errors(onto):
             return own_site(document, changes, keep_workflows)
-    if not isinstance(onto, Mapping) or onto.get("problem", "workflow") != "workflow":
-        raise InputError("is not a workflow instance; give a file that lists nodes and links")
+    _require_workflow(onto)
     onto = {**onto, **changes}
     if keep_workflows and onto.get("workflows"):
         return WorkflowInstance.parse(onto).to_dict()
+    return site_alone(onto).to_dict() | {"workflows": []}
+
+
+def site_alone(document: Any) -> WorkflowInstance:
+    """An instance's nodes and links, checked, with a stand-in for its workflows."""
+    _require_workflow(document)
     anywhere = dict.fromkeys(("robot", "edge", "cloud"), 0)
     stand_in = Workflow.parse({"id": "-", "tasks": [{"id": "-", "runtime_s": anywhere}]})
-    return WorkflowInstance.parse({**onto, "workflows": [stand_in]}).to_dict() | {"workflows": []}
+    return WorkflowInstance.parse({**document, "workflows": [stand_in]})
+
+
+def _require_workflow(document: Any) -> None:
+    if not isinstance(document, Mapping) or document.get("problem", "workflow") != "workflow":
+        raise InputError("is not a workflow instance; give a file that lists nodes and links")

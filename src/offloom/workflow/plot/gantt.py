@@ -115,9 +115,8 @@ def _label_bars(plan: WorkflowPlan, view: View, lanes: Lanes, axes: Axes) -> Non
     ids, start_s = plan.instance.task_ids(), plan.schedule.start_s
     finish_s = np.minimum(plan.schedule.finish_s, view.end_s)
     lengths_pt = (finish_s - start_s) * width_pt / (view.end_s - view.begin_s)
-    dark = view.job_colours[:, :3] @ (0.299, 0.587, 0.114) < 0.52
     for job in lanes.jobs[lengths_pt[lanes.jobs].argsort()[::-1][:_MOST_LABELS]].tolist():
-        if fit := _fitting_label(ids[view.task[job]][1], lengths_pt[job], height_pt):
+        if fit := fitting_label(ids[view.task[job]][1], lengths_pt[job], height_pt):
             axes.text(
                 (start_s[job] + finish_s[job]) / 2,
                 lanes.of_job[job],
@@ -126,13 +125,13 @@ def _label_bars(plan: WorkflowPlan, view: View, lanes: Lanes, axes: Axes) -> Non
                 ha="center",
                 va="center",
                 size=style.LABEL_PT,
-                color="white" if dark[job] else style.INK,
+                color=style.label_colour(view.job_colours[job]),
                 gid="task label",
                 zorder=4,
             )
 
 
-def _fitting_label(name: str, length_pt: float, height_pt: float) -> tuple[str, int] | None:
+def fitting_label(name: str, length_pt: float, height_pt: float) -> tuple[str, int] | None:
     """The id, or less of it, and its angle. A numbered id may shrink to its number."""
     if length_pt < style.LINE_PT:
         return None

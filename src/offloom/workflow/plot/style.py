@@ -30,6 +30,11 @@ def depth_scale(depths: int) -> ScalarMappable:
     return ScalarMappable(Normalize(0.5, depths + 0.5), colormaps["viridis"].resampled(depths))
 
 
+def label_colour(background: np.ndarray) -> str:
+    """What can be read on a bar of this colour."""
+    return "white" if background[:3] @ (0.299, 0.587, 0.114) < 0.52 else INK
+
+
 def shortened(text: str, most: int) -> str:
     """One printable line of at most `most` characters, keeping both ends."""
     line = "".join(letter if letter.isprintable() else " " for letter in text)

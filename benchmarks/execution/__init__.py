@@ -1,0 +1,1 @@
+"""Plans run for real, on hosts in network namespaces."""

@@ -1,0 +1,93 @@
+"""What people do without a planner: one cut for each robot alone, or Dask's own scheduling."""
+
+import statistics
+import time
+
+import cloudpickle
+import numpy as np
+from distributed import get_worker
+
+import offloom
+from offloom.execution.cluster.code import pack_code
+
+
+def single_cuts(instance):
+    """Each robot's best split with one server, as if no other robot were there."""
+    document, ids = instance.to_dict(), instance.node_ids()
+    for flow in document["workflows"]:
+        alone, tasks = offloom.load(document | {"workflows": [flow]}), flow["tasks"]
+        free = [len(task["runtime_s"]) > 1 for task in tasks]
+        splits = [
+            [
+                server if movable and place >= cut else flow["owner"]
+                for place, movable in enumerate(free)
+            ]
+            for server in ("edge", "cloud")
+            for cut in range(len(tasks) + 1)
+        ]
+        best = min(
+            splits, key=lambda x: offloom.workflow.evaluate(alone, [*map(ids.index, x)]).loss
+        )
+        for task, node in zip(tasks, best, strict=True):
+            task["pin"] = [node]
+    return offloom.plan(document, "greedy-shared")
+
+
+def dask_latencies_s(client, instance, code, inputs, repeats):
+    """The mean latency of each repeat. Functions and inputs are in place before the clock starts.
+
+    Only what must run on a robot is pinned, and Dask has seen the graph once before.
+    """
+    functions = {key: code.get(key) or code[key[1]] for key in instance.task_ids()}
+    addresses = {x["name"]: at for at, x in client.scheduler_info(n_workers=-1)["workers"].items()}
+    for node in instance.node_ids():
+        own = {
+            (flow.id, task.id): functions[flow.id, task.id]
+            for flow in instance.workflows
+            for task in flow.tasks
+            if node in task.runtime_s
+        }
+        parcel = pack_code((own, inputs), "code")
+        client.run(_by_value(_install), parcel, workers=[addresses[node]])
+    begin, step, end = map(_by_value, (_begin, _step, _end))
+    means_s = []
+    for _ in range(1 + repeats):
+        at_s, ends = time.monotonic() + 0.1, []
+        for flow in instance.workflows:
+            home = {"workers": [addresses[flow.owner]], "pure": False}
+            last = client.submit(begin, flow.id, at_s, key=_key("begin"), **home)
+            for task in flow.tasks:
+                able = [addresses[node] for node in task.runtime_s]
+                last = client.submit(step, flow.id, task.id, last, key=_key(task.id), workers=able)
+            ends.append(client.submit(end, last, at_s, key=_key("end"), **home))
+        means_s.append(statistics.fmean(client.gather(ends)))
+    return means_s[1:]
+
+
+def _key(name):
+    """Dask learns run times by the part of a key before the first dash."""
+    return f"{name.replace('-', '_')}-{np.random.default_rng().integers(2**62):x}"
+
+
+def _by_value(function):
+    """The workers do not have this module."""
+    return cloudpickle.loads(pack_code(function, "code"))
+
+
+def _install(parcel, dask_worker):
+    dask_worker.testbed = cloudpickle.loads(parcel)
+    for function in dask_worker.testbed[0].values():
+        getattr(function, "warm_up", int)()
+
+
+def _begin(flow, at_s):
+    time.sleep(max(at_s - time.monotonic(), 0))
+    return get_worker().testbed[1].get(flow)
+
+
+def _step(flow, task, given):
+    return get_worker().testbed[0][flow, task](given)
+
+
+def _end(_, at_s):
+    return time.monotonic() - at_s

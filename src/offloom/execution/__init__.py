@@ -1,0 +1,1 @@
+"""Profiling workflows and running their plans on Dask workers."""

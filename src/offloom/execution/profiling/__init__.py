@@ -1,0 +1,1 @@
+"""Measuring run times, output sizes and links."""

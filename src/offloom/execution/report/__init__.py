@@ -1,0 +1,1 @@
+"""What a run measured, beside what its plan predicted."""

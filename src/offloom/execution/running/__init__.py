@@ -1,0 +1,1 @@
+"""Running a plan, and planning again when the machines change."""

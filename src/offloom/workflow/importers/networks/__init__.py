@@ -1,0 +1,1 @@
+"""Neural networks in ONNX, cut into stages."""

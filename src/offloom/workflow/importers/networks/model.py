@@ -1,0 +1,234 @@
+"""An ONNX model as a list of layers, with the tensors that are live between them."""
+
+import functools
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offloom.core.digests import digest
+from offloom.core.errors import InputError, import_extra, prefix_errors, require_known, short_repr
+from offloom.core.io.files import PathLike
+
+MOST_BYTES = 2**31 - 1
+"""Of a model with its weights, which is protobuf's limit, and of its input."""
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+
+
+class Tensor(NamedTuple):
+    """A tensor's shape and NumPy type, for the input that the model was traced with."""
+
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def bytes(self) -> int:
+        return self.size * np.dtype(self.dtype).itemsize
+
+
+class Model:
+    """The layers are the nodes that depend on an input. Each part repeats the constants it needs.
+
+    Sizes come from one run on made-up data, since inference leaves many shapes unknown.
+    """
+
+    def __init__(self, path: PathLike, shapes: Mapping[str, Sequence[int]]) -> None:
+        self._onnx = import_extra("onnx", "run")
+        with prefix_errors(path):
+            self._proto = self._load(path)
+            graph = self._proto.graph
+            self._weights = {x.name: x for x in graph.initializer}
+            self._sparse = {x.values.name: x for x in graph.sparse_initializer}
+            stored = self._weights.keys() | self._sparse
+            self._inputs = {x.name: x for x in graph.input if x.name not in stored}
+            self.outputs = [x.name for x in graph.output]
+            self.layers, self._constants = self._split_nodes()
+            self.example = self._made_up_input(shapes)
+            self.tensors = self._trace()
+        self.digest = digest([[x.op_type, *x.input, *x.output] for x in self.layers])
+        """Of the layers and their wiring, so that retrained weights keep it."""
+
+    @functools.cached_property
+    def lifetimes(self) -> dict[str, tuple[int, int]]:
+        """The first and the last cut at which each tensor is live. Cut k lies before layer k."""
+        first = dict.fromkeys(self._inputs, 0)
+        first |= {name: k + 1 for k, layer in enumerate(self.layers) for name in layer.output}
+        last = {name: k for k, layer in enumerate(self.layers) for name in _reads(layer)}
+        last |= dict.fromkeys(self.outputs, len(self.layers))
+        return {name: (first[name], last[name]) for name in first if name in last}
+
+    def live(self, cut: int) -> list[str]:
+        """The tensors that cross a cut; at the two ends, the model's inputs and outputs."""
+        if cut in (0, len(self.layers)):
+            return self.outputs if cut else [*self._inputs]
+        return [name for name, (first, last) in self.lifetimes.items() if first <= cut <= last]
+
+    def part(self, first: int, end: int) -> Any:
+        """The model of the layers between two cuts. Tensors that only pass by are not in it."""
+        layers, before = self.layers[first:end], set(self.live(first))
+        made = [name for name in self.live(end) if name not in before]
+        constants, wanted = _feeding(
+            self._constants, {*made, *(x for y in layers for x in _reads(y))}
+        )
+        helper = self._onnx.helper
+        graph = helper.make_graph(
+            [*constants, *layers],
+            f"layers {first} to {end}",
+            [self._declared(name) for name in self.live(first) if name in wanted],
+            [helper.make_empty_tensor_value_info(name) for name in made],
+            [x for name, x in self._weights.items() if name in wanted],
+            sparse_initializer=[x for name, x in self._sparse.items() if name in wanted],
+        )
+        whole = self._proto
+        return helper.make_model(
+            graph,
+            ir_version=max(whole.ir_version, 4),  # Before that, each weight had to be an input.
+            opset_imports=whole.opset_import,
+            functions=whole.functions,
+        )
+
+    def checked(self, given: Any) -> dict[str, np.ndarray]:
+        """A user's input as arrays by name. One array serves for a model with one input."""
+        if not isinstance(given, Mapping) and len(self._inputs) == 1:
+            given = dict.fromkeys(self._inputs, given)
+        if not isinstance(given, Mapping) or given.keys() != self._inputs.keys():
+            raise InputError(f"does not fit; give a dict with the keys {short_repr(self.live(0))}")
+        arrays = {}
+        for name, value in given.items():
+            shape, dtype = self.tensors[name]
+            try:
+                arrays[name] = np.asarray(value, dtype)
+            except (TypeError, ValueError):
+                raise InputError(f"{short_repr(value)} is no array; give one of {dtype}") from None
+            if arrays[name].shape != shape:
+                raise InputError(
+                    f"{short_repr(name)} has the shape {arrays[name].shape}, and the model was cut "
+                    f"for {shape}; reshape it, or import the model with --shape"
+                )
+        return arrays
+
+    def _load(self, path: PathLike) -> Any:
+        try:
+            proto = self._onnx.load(os.fspath(path), format="protobuf")
+            size = proto.ByteSize()
+        except OSError as error:
+            raise InputError(
+                f"cannot be read ({error.strerror or error}); check the path"
+            ) from None
+        except Exception as error:
+            raise InputError(f"is not a whole ONNX model ({error}); export it again") from None
+        if size > MOST_BYTES:
+            raise InputError("is larger than the limit of 2 GiB; use a smaller model")
+        return proto
+
+    def _split_nodes(self) -> tuple[list[Any], list[Any]]:
+        varying, layers, constants = set(self._inputs), [], []
+        for node in _feeding(self._proto.graph.node, set(self.outputs))[0]:
+            if node.op_type.startswith(_RANDOM) or not varying.isdisjoint(_reads(node)):
+                varying.update(node.output)
+                layers.append(node)
+            else:
+                constants.append(node)
+        if not layers or not self._inputs:
+            raise InputError("has no layer between an input and an output; export it again")
+        return layers, constants
+
+    def _made_up_input(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, np.ndarray]:
+        for name in shapes:
+            require_known(name, self._inputs, "--shape")
+        rng, example = np.random.default_rng(0), {}
+        for name, declared in self._inputs.items():
+            kind = declared.type.tensor_type
+            if not kind.elem_type or kind.elem_type == self._onnx.TensorProto.STRING:
+                raise InputError(f"its input {short_repr(name)} is no tensor of numbers")
+            dtype = self._onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)
+            tensor = Tensor(tuple(shapes.get(name, ())) or _stated_shape(name, kind), dtype.name)
+            if tensor.bytes > MOST_BYTES:
+                raise InputError(f"its input {short_repr(name)} is larger than the limit of 2 GiB")
+            drawn = rng.random(tensor.shape, np.float32) if dtype.kind == "f" else 1
+            example[name] = np.full(tensor.shape, drawn, dtype)
+        return example
+
+    def _trace(self) -> dict[str, Tensor]:
+        """Values that are not arrays of numbers, such as sequences, are left out."""
+        from offloom.core.policy import onnxruntime
+
+        outputs, listed = self._proto.graph.output, len(self.outputs)
+        nodes = (*self._constants, *self.layers)
+        inner = [name for x in nodes for name in x.output if name and name not in self.outputs]
+        outputs.extend(map(self._onnx.helper.make_empty_tensor_value_info, inner))
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        try:
+            session = onnxruntime.InferenceSession(
+                self._proto.SerializeToString(), options, ["CPUExecutionProvider"]
+            )
+            values = dict(zip(self.outputs + inner, session.run(None, self.example), strict=True))
+        except Exception as error:
+            shapes = {name: x.shape for name, x in self.example.items()}
+            raise InputError(
+                f"does not run on an input of {shapes} ({error}); check --shape, or export it again"
+            ) from None
+        finally:
+            del outputs[listed:]
+        as_numpy = self._onnx.helper.tensor_dtype_to_np_dtype
+        weights = self._weights.items()
+        return {name: Tensor(tuple(x.dims), as_numpy(x.data_type).name) for name, x in weights} | {
+            name: Tensor(x.shape, x.dtype.name)
+            for name, x in (values | self.example).items()
+            if isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
+        }
+
+    def _declared(self, name: str) -> Any:
+        """Sizes stay open, as they may depend on the data."""
+        helper, (shape, dtype) = self._onnx.helper, self.tensors[name]
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self._inputs.get(name) or helper.make_tensor_value_info(
+            name, kind, [None] * len(shape)
+        )
+
+
+def _stated_shape(name: str, kind: Any) -> tuple[int, ...]:
+    """An open first axis of several is the batch, and is taken as 1."""
+    sizes = [
+        axis.dim_value if axis.dim_value > 0 else axis.dim_param or "?" for axis in kind.shape.dim
+    ]
+    shape = [1, *sizes[1:]] if sizes[1:] and isinstance(sizes[0], str) else sizes
+    if not kind.HasField("shape") or any(isinstance(size, str) for size in shape):
+        raise InputError(
+            f"its input {short_repr(name)} has open sizes, {short_repr(sizes)}; give them, as in "
+            f"--shape {name}="
+            + ",".join("128" if isinstance(x, str) else str(x) for x in shape or [1])
+        )
+    return tuple(shape)
+
+
+def _reads(node: Any) -> Iterator[str]:
+    """The tensors that a node reads, those that only the body of an If or a Loop names included."""
+    yield from filter(None, node.input)
+    for attribute in node.attribute:
+        for body in (*attribute.graphs, *[attribute.g] * attribute.HasField("g")):
+            own = {x.name for x in (*body.input, *body.initializer)}
+            own.update(name for inner in body.node for name in inner.output)
+            named = [x.name for x in body.output] + [
+                x for inner in body.node for x in _reads(inner)
+            ]
+            yield from (name for name in named if name not in own)
+
+
+def _feeding(nodes: Sequence[Any], wanted: set[str]) -> tuple[list[Any], set[str]]:
+    """Those of the nodes that the wanted tensors come from, and all the tensors that this takes."""
+    kept = []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.output):
+            kept.append(node)
+            wanted.update(_reads(node))
+    return kept[::-1], wanted
