@@ -100,7 +100,7 @@ def _print(title, cases):
 
 def sleeping():
     cases, rates = {}, []
-    with testbed.Cluster() as cluster:
+    with testbed.cluster() as cluster:
         for rate in RATES_MBPS:
             testbed.shape(rate)
             for robots in (1, 2, 3):
@@ -123,7 +123,7 @@ def sleeping():
 
 def network():
     cases, whole = {}, onnxruntime.InferenceSession(MODEL, providers=["CPUExecutionProvider"])
-    with testbed.Cluster() as cluster:
+    with testbed.cluster() as cluster:
         draft, code, inputs = workloads.network(MODEL, 3)
         expected = {flow: whole.run(None, given)[0] for flow, given in inputs.items()}
         del whole
@@ -141,7 +141,7 @@ def network():
 
 def hops():
     rows = []
-    with testbed.Cluster() as cluster:
+    with testbed.cluster() as cluster:
         testbed.shape(1000, 1000)
         for size in (8, 100_000):
             for title, nodes in (("one node", ["edge"]), ("two nodes", ["edge", "cloud"])):
@@ -173,7 +173,7 @@ def _cameras(cluster):
 
 def change():
     rows = []
-    with testbed.Cluster() as cluster:
+    with testbed.cluster() as cluster:
         arguments = _cameras(cluster)
         events = {
             "The edge server is killed": (
@@ -206,7 +206,7 @@ def change():
 
 
 def _recovery(result, at_s):
-    """A stream flows when it ends a frame, released under a new plan, after which it drops none."""
+    """A stream flows once it ends a frame of a new plan, after which it drops none."""
     last = max((x for x in result.tasks if x["workflow"] == "r0"), key=lambda x: x["finish_s"])
     at_s -= result.outputs["r0"]["steer"][0] - last["finish_s"]
     moved_s, flowing_s = min(x.time_s for x in result.changes if x.time_s > at_s), []
@@ -223,7 +223,7 @@ def _recovery(result, at_s):
 
 
 def endurance():
-    with testbed.Cluster() as cluster:
+    with testbed.cluster() as cluster:
         arguments, samples, done = _cameras(cluster), [], threading.Event()
         processes = [psutil.Process(), *(psutil.Process(x.pid) for x in cluster.processes.values())]
 

@@ -8,10 +8,8 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import dask
 import yaml
 from distributed import Client, Security
 
@@ -67,39 +65,39 @@ def shape(air_mbps, cloud_mbps=CLOUD_MBPS):
         _do(host, f"tc qdisc replace dev {device} root tbf rate {mbps}mbit burst 8k latency 100ms")
 
 
-class Cluster(contextlib.ExitStack):
-    """Dask's own programs under TLS, as the manual starts them. Enter it on the client's host."""
+@contextlib.contextmanager
+def cluster():
+    """Dask's own programs under TLS, as the manual starts them. Call it on the client's host."""
+    with contextlib.ExitStack() as stack:
+        yield Cluster(stack)
 
-    def __enter__(self):
-        super().__enter__()
-        self._folder, made = (
-            Path(self.enter_context(tempfile.TemporaryDirectory())),
-            Security.temporary(),
-        )
-        (self._folder / "key.pem").write_text(made.tls_client_key)
-        (self._folder / "cert.pem").write_text(made.tls_client_cert)
+
+class Cluster:
+    def __init__(self, stack):
+        self._stack, self.processes, made = stack, {}, Security.temporary()
+        self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         own = {"key": str(self._folder / "key.pem"), "cert": str(self._folder / "cert.pem")}
+        Path(own["key"]).write_text(made.tls_client_key)
+        Path(own["cert"]).write_text(made.tls_client_cert)
         tls = {"ca-file": own["cert"], "scheduler": own, "worker": own, "client": own}
         settings = {
             "distributed": {
                 "comm": {"require-encryption": True, "default-scheme": "tls", "tls": tls},
-                "worker": {"profile": {"enabled": False}},
+                "scheduler": {"http": {"routes": []}},
+                "worker": {"http": {"routes": []}, "profile": {"enabled": False}},
             },
             "logging": {"distributed": "critical"},
         }
         (self._folder / "dask.yaml").write_text(yaml.safe_dump(settings))
-        self.enter_context(dask.config.set({"distributed.comm.tls": tls}))
-        self.processes = {}
-        self._start("client", "scheduler")
-        self.client = self.enter_context(Client(SCHEDULER, timeout=60, set_as_default=False))
+        self._start("client", "scheduler", "--protocol", "tls")
+        client = Client(SCHEDULER, security=made, timeout=60, set_as_default=False)
+        self.client = stack.enter_context(client)
         self.start_workers(*HOSTS[1:])
-        return self
 
     def start_workers(self, *hosts):
         for host in hosts:
             self._start(host, "worker", SCHEDULER, "--name", host, "--nthreads", 2, "--no-nanny")
-        while len(self.client.nthreads()) < len(HOSTS) - 1:
-            time.sleep(0.1)
+        self.client.wait_for_workers(len(HOSTS) - 1, timeout=60)
 
     def _start(self, host, *arguments):
         quiet = "--host", ADDRESS[host], "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -109,4 +107,4 @@ class Cluster(contextlib.ExitStack):
             command, env=os.environ | ONE_THREAD | variables, cwd=self._folder
         )
         self.processes[host] = process
-        self.callback(lambda: (process.kill(), process.wait()))
+        self._stack.callback(lambda: (process.kill(), process.wait()))

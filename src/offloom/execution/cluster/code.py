@@ -58,7 +58,7 @@ class Code:
         machines.ask("load", sent)
 
     def _groups(self, tasks: Sequence[int]) -> list[tuple[int, ...]]:
-        """Functions travel together, to keep their common globals. Models are large, and go alone."""
+        """Functions travel together, to keep their common globals. Large models go alone."""
         own = {id(self.functions[task]): self.functions[task] for task in tasks}
         together = tuple(key for key, x in own.items() if not hasattr(x, "warm_up"))
         return [together, *((key,) for key, x in own.items() if hasattr(x, "warm_up"))]
