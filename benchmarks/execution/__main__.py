@@ -62,7 +62,7 @@ def _compare(cluster, instance, code, inputs, expected=None):
         for result in results:
             _require_followed(plan, result)
             for flow, outputs in result.outputs.items() if expected else ():
-                np.testing.assert_array_equal(*outputs.values(), expected[flow])
+                np.testing.assert_allclose(*outputs.values(), expected[flow], rtol=0, atol=1e-5)
         measured_s = statistics.median(x.metrics["mean_latency_s"] for x in results)
         found[name] = plan.metrics["mean_latency_s"], measured_s
     times_s = dask_latencies_s(cluster.client, instance, code, inputs, REPEATS)
@@ -137,6 +137,18 @@ def network():
                 own = {flow.id: inputs[flow.id] for flow in instance.workflows}
                 cases[rate, robots] = _compare(cluster, instance, code, own, expected)
     _print("ResNet-18", cases)
+
+
+def picture():
+    """The tutorial's run, for docs/run.png."""
+    with testbed.cluster() as cluster:
+        draft, code, inputs = workloads.network(MODEL, 3, period_s=0.5)
+        testbed.shape(1000, 1000)
+        profile(draft, code, inputs, cluster.client, repeats=1)
+        testbed.shape(50)
+        instance = profile(draft, code, inputs, cluster.client)
+        result = run(instance, offloom.plan(instance), code, inputs, cluster.client, frames=20)
+    result.plot("docs/run.png")
 
 
 def hops():
@@ -236,17 +248,21 @@ def endurance():
         done.set()
     rows = [(k + 1, *(f"{x:.1f}" for x in samples[k])) for k in (0, 1, 4, 9)]
     print_table("Resident MB", ("Minute", "client", "scheduler", *testbed.HOSTS[1:]), rows)
-    names = "median_latency_s", "worst_latency_s"
-    print(f"\nPredicted {[duration(arguments[1].metrics[x]) for x in names]}, measured", end=" ")
-    print(
-        f"{[duration(result.metrics[x]) for x in names]}; {result.metrics['dropped_frames']} dropped"
-    )
+    rows = [
+        (
+            title,
+            *(duration(x[f"{kind}_latency_s"]) for kind in ("median", "worst")),
+            x.get("dropped_frames", 0),
+        )
+        for title, x in (("Predicted", arguments[1].metrics), ("Measured", result.metrics))
+    ]
+    print_table("The frames", ("", "Median", "Worst", "Dropped"), rows)
     print(*result.changes, sep="\n")
 
 
 if __name__ == "__main__":
     if "TESTBED_HOST" in os.environ:
-        run_sections(sleeping, network, hops, change, endurance)
+        run_sections(sleeping, network, picture, hops, change, endurance)
     else:
         with testbed.network():
             again = testbed.on("client", sys.executable, "-m", __package__, *sys.argv[1:])

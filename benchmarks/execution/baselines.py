@@ -8,7 +8,7 @@ import numpy as np
 from distributed import get_worker
 
 import offloom
-from offloom.execution.cluster.code import pack_code
+from offloom.execution.cluster.packing import pack_code
 
 
 def single_cuts(instance):

@@ -86,9 +86,9 @@ def sleeping(seed, robots):
     return chain(robots, code), code, {}
 
 
-def network(model, robots):
+def network(model, robots, **options):
     """The model's own stages, on a different picture for each robot."""
-    instance = offloom.workflow.import_files(model, onto=site(robots))
+    instance = offloom.workflow.import_files(model, onto=site(robots), **options)
     stages = offloom.workflow.onnx_code(instance, model)
     slowed = {id(stage): Slowed(stage) for stage in stages.values()}
     shapes = instance.workflows[0].tasks[0].extra["onnx"]["shapes"]

@@ -1,32 +1,24 @@
 """The user's functions and inputs: finding each task's, checking them, and sending them."""
 
-import functools
 import inspect
-import logging
 import os
 import pkgutil
-import sys
-import sysconfig
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import cloudpickle
 
 from offloom.core.digests import digest
 from offloom.core.errors import InputError, require_known, short_repr
 from offloom.core.io.files import PathLike
 from offloom.execution.cluster.machines import Machines
+from offloom.execution.cluster.packing import pack_in_parts
 from offloom.workflow.checks.names import task_name
 from offloom.workflow.schema import WorkflowInstance
 
 CodeLike = Mapping[Any, Callable[..., Any]] | PathLike
 InputsLike = Mapping[str, Any] | str | None
-
-_log = logging.getLogger(__name__)
-_INSTALLED = frozenset({"site-packages", "dist-packages"})
 
 
 @dataclass(frozen=True)
@@ -38,30 +30,19 @@ class Code:
 
     def send(self, machines: Machines, tasks: Mapping[str, Sequence[int]]) -> None:
         """Give each node the functions of these tasks."""
-        parcels: dict[str, bytes] = {}
-        by_id = {id(function): function for function in self.functions}
-
-        @functools.cache
-        def packed(group: tuple[int, ...]) -> str:
-            parcel = pack_code([by_id[key] for key in group], "code")
-            parcels[name := digest(parcel)] = parcel
-            return name
-
-        places, wanted = {}, {}
+        heads, large, digests = {}, dict[str, bytes](), dict[int, str]()
+        held = []  # Keeps each `id` in use.
         for node, own in tasks.items():
-            groups = self._groups(own)
-            where = {key: (packed(x), place) for x in groups for place, key in enumerate(x)}
-            places[node] = {task: where[id(self.functions[task])] for task in own}
-            wanted[node] = ([*map(packed, groups)],)
-        lacking = machines.ask("lacking", wanted)
-        sent = {node: (places[node], {x: parcels[x] for x in lacking[node]}) for node in tasks}
+            head, buffers = pack_in_parts({task: self.functions[task] for task in own}, "code")
+            for buffer in buffers:
+                if (key := id(buffer.raw().obj)) not in digests:
+                    digests[key] = digest(content := bytes(buffer.raw()))
+                    large[digests[key]] = content
+            heads[node] = head, [digests[id(buffer.raw().obj)] for buffer in buffers]
+            held += buffers
+        lacking = machines.ask("lacking", {node: x[1:] for node, x in heads.items()})
+        sent = {node: (*x, {key: large[key] for key in lacking[node]}) for node, x in heads.items()}
         machines.ask("load", sent)
-
-    def _groups(self, tasks: Sequence[int]) -> list[tuple[int, ...]]:
-        """Functions travel together, to keep their common globals. Large models go alone."""
-        own = {id(self.functions[task]): self.functions[task] for task in tasks}
-        together = tuple(key for key, x in own.items() if not hasattr(x, "warm_up"))
-        return [together, *((key,) for key, x in own.items() if hasattr(x, "warm_up"))]
 
 
 def read_code(instance: WorkflowInstance, code: CodeLike, inputs: InputsLike) -> Code:
@@ -122,44 +103,3 @@ def _require_arguments(
             f"code: the function of {task_name(instance, task)} does not fit ({error}); it gets "
             + (f"the output of each of its {parents} parent(s)" if parents else gets)
         ) from None
-
-
-def pack_code(value: Any, field: str) -> bytes:
-    """The user's own modules go by value: a worker's copy may be missing, or older than an edit."""
-    with suppress(Exception), _own_modules_by_value():
-        return cloudpickle.dumps(value)
-    try:
-        parcel = cloudpickle.dumps(value)
-    except Exception as error:
-        raise InputError(
-            f"{field}: cannot be sent to a worker ({error}); open such things inside the function, "
-            "or move it to a module that the workers can import"
-        ) from None
-    _log.warning(
-        "%s: uses something that cannot be sent, so each worker imports its own copy of the "
-        "module. Restart a cluster's workers after editing it.",
-        field,
-    )
-    return parcel
-
-
-@contextmanager
-def _own_modules_by_value() -> Iterator[None]:
-    library, registered = sysconfig.get_path("stdlib"), cloudpickle.list_registry_pickle_by_value()
-    own = [
-        module
-        for name, module in [*sys.modules.items()]
-        if isinstance(file := vars(module).get("__file__") if inspect.ismodule(module) else 0, str)
-        and file.endswith(".py")
-        and not (file.startswith(library) or _INSTALLED.intersection(Path(file).parts))
-        and name.partition(".")[0] != "offloom"
-        and name == module.__name__
-        and name not in registered
-    ]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)

@@ -1,5 +1,6 @@
 """The functions of an instance whose tasks were cut from an ONNX model."""
 
+import functools
 import logging
 from collections.abc import Mapping
 from typing import Any
@@ -59,19 +60,16 @@ def code_and_inputs(
 def _functions(instance: WorkflowInstance, path: PathLike) -> tuple[Functions, dict[str, Model]]:
     functions: Functions = {}
     by_workflow: dict[str, Model] = {}
-    models: dict[tuple, Model] = {}
-    stages: dict[Cut, Stage] = {}
+    whole = Model(path)
+    traced = functools.cache(lambda shapes: whole.traced(dict(shapes)))
+    stage = functools.cache(lambda cut: _stage(traced(cut.shapes), cut))
     for flow in instance.workflows:
         for task in flow.tasks:
-            if not (cut := stored_cut(task)):
-                continue
-            if cut.shapes not in models:
-                models[cut.shapes] = Model(path, dict(cut.shapes))
-            model = models[cut.shapes]
-            if cut.digest == model.digest and 0 <= cut.first < cut.end <= len(model.layers):
-                stages[cut] = stages.get(cut) or _stage(model, cut)
-                functions[flow.id, task.id] = stages[cut]
-                by_workflow |= {flow.id: model} if cut.first == 0 else {}
+            cut = stored_cut(task)
+            if cut and cut.digest == whole.digest and cut.first < cut.end <= len(whole.layers):
+                functions[flow.id, task.id] = stage(cut)
+                if cut.first == 0:
+                    by_workflow[flow.id] = traced(cut.shapes)
     if not functions:
         raise InputError(
             f"{path}: no task of the instance was cut from this model; make one with `offloom "

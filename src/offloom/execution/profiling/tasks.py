@@ -7,8 +7,9 @@ import numpy as np
 
 from offloom.core.digests import digest
 from offloom.core.errors import short_repr
-from offloom.execution.cluster.code import Code, pack_code
+from offloom.execution.cluster.code import Code
 from offloom.execution.cluster.machines import Machines, NodeFaultError
+from offloom.execution.cluster.packing import pack_code
 from offloom.execution.errors import RunError
 from offloom.execution.report.measured import set_run_times, spread
 from offloom.workflow.checks.names import task_name

@@ -24,9 +24,9 @@ def planned_steps(plan: WorkflowPlan) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def planned_order(plan: WorkflowPlan) -> np.ndarray:
-    """The tasks by their first start, parents first."""
-    tasks = len(plan.instance.arrays.tasks)
-    return order_by(plan.instance.arrays, *(times_s[:tasks] for times_s in plan.schedule[1:]))
+    """The tasks by their first start, parents first, and then those that take no time."""
+    start_s, finish_s = (x[: len(plan.instance.arrays.tasks)] for x in plan.schedule[1:])
+    return order_by(plan.instance.arrays, start_s, finish_s > start_s)
 
 
 def planned_latencies_s(plan: WorkflowPlan) -> np.ndarray:

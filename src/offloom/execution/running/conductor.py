@@ -9,8 +9,9 @@ from contextlib import suppress
 import numpy as np
 
 from offloom.core.errors import short_repr
-from offloom.execution.cluster.code import Code, pack_code
+from offloom.execution.cluster.code import Code
 from offloom.execution.cluster.machines import Machines
+from offloom.execution.cluster.packing import pack_code
 from offloom.execution.errors import RunError
 from offloom.execution.report.result import Change
 from offloom.execution.report.trace import Trace

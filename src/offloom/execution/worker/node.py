@@ -1,11 +1,12 @@
 """The operations that one client adds to a Dask worker, for as long as it keeps asking."""
 
 import asyncio
+import functools
 import os
 import pickle
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import cloudpickle
@@ -34,7 +35,7 @@ class Node:
         self._worker, self._handler, self._name = worker, handler, name
         self._addresses, self._lease_s = addresses, lease_s
         self._code: dict[str, bytes] = vars(worker).setdefault("offloom_code", {})
-        """By digest. It outlives this client, so that a model crosses a slow link only once."""
+        """Large arrays by digest. They outlive this client, so a model crosses a link once."""
         self._functions: dict[int, Callable[..., Any]] = {}
         self._player: Player | None = None
         self._switch_interval_s = sys.getswitchinterval()
@@ -71,20 +72,17 @@ class Node:
         return tuple(player.report() if player else Report.empty()), asked_s, time.monotonic()
 
     async def lacking(self, digests: list[str]) -> list[str]:
-        """Which of these parcels of code have yet to be sent."""
+        """Which of these large arrays of the code have yet to be sent."""
         for digest in [*self._code]:
             if digest not in digests and sum(map(len, self._code.values())) > _KEPT_CODE_BYTES:
                 del self._code[digest]
         return [digest for digest in digests if digest not in self._code]
 
-    async def load(self, places: dict[int, tuple[str, int]], parcels: dict[str, bytes]) -> None:
-        """Unpack each task's function from its place in a parcel, afresh and so without state."""
-        self._code |= parcels
-        loaded = {
-            digest: await asyncio.to_thread(_load, self._code[digest])
-            for digest in {digest for digest, _ in places.values()}
-        }
-        self._functions = {task: loaded[digest][place] for task, (digest, place) in places.items()}
+    async def load(self, head: bytes, digests: list[str], arrays: dict[str, bytes]) -> None:
+        """Unpack the tasks' functions, afresh and so without the state of an earlier run."""
+        self._code |= arrays
+        copies = (bytearray(self._code[digest]) for digest in digests)
+        self._functions = await asyncio.to_thread(_load, head, copies)
 
     async def time_task(
         self, task: int, arguments: list[bytes], repeats: int, with_output: bool
@@ -161,5 +159,7 @@ class Node:
         self._closing = asyncio.ensure_future(self.close())
 
 
-def _load(parcel: bytes) -> Any:
-    return call(pickle.loads, parcel, doing="cannot load the code, for")
+def _load(head: bytes, arrays: Iterable[bytearray] = ()) -> Any:
+    return call(
+        functools.partial(pickle.loads, buffers=arrays), head, doing="cannot load the code, for"
+    )

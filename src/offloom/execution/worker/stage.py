@@ -33,7 +33,8 @@ class Stage:
     def __init__(
         self, model: bytes, before: dict[str, tuple], after: list[str], last: bool
     ) -> None:
-        self._model, self._after, self._last = model, after, last
+        self._model = np.frombuffer(model, np.uint8)  # As an array, it is kept between runs.
+        self._after, self._last = after, last
         self._before = before
         """Each tensor's usual shape, and its NumPy type."""
         self._session: Any = None
@@ -41,7 +42,7 @@ class Stage:
     def warm_up(self) -> None:
         """Load the layers and run them once, which only the nodes that use this stage do."""
         if not self._session:
-            self._session = _open_session(self._model)
+            self._session = _open_session(self._model.tobytes())
             with suppress(Exception):  # Some layers refuse zeros, and then stay cold.
                 self({name: np.zeros(*kind) for name, kind in self._before.items()})
 

@@ -1,5 +1,6 @@
 """An ONNX model as a list of layers, with the tensors that are live between them."""
 
+import copy
 import functools
 import math
 import os
@@ -34,13 +35,12 @@ class Tensor(NamedTuple):
 
 
 class Model:
-    """The layers are the nodes that depend on an input. Each part repeats the constants it needs.
+    """Its layers are the nodes that depend on an input. A part repeats the constants it needs."""
 
-    Sizes come from one run on made-up data, since inference leaves many shapes unknown.
-    """
-
-    def __init__(self, path: PathLike, shapes: Mapping[str, Sequence[int]]) -> None:
-        self._onnx = import_extra("onnx", "run")
+    def __init__(self, path: PathLike) -> None:
+        self._onnx, self._path = import_extra("onnx", "run"), path
+        self.example: dict[str, np.ndarray] = {}
+        self.tensors: dict[str, Tensor] = {}
         with prefix_errors(path):
             self._proto = self._load(path)
             graph = self._proto.graph
@@ -50,10 +50,19 @@ class Model:
             self._inputs = {x.name: x for x in graph.input if x.name not in stored}
             self.outputs = [x.name for x in graph.output]
             self.layers, self._constants = self._split_nodes()
-            self.example = self._made_up_input(shapes)
-            self.tensors = self._trace()
         self.digest = digest([[x.op_type, *x.input, *x.output] for x in self.layers])
         """Of the layers and their wiring, so that retrained weights keep it."""
+
+    def traced(self, shapes: Mapping[str, Sequence[int]]) -> "Model":
+        """A copy that has an `example` of an input with these shapes, and knows its `tensors`.
+
+        Sizes come from one run, since inference leaves many shapes unknown.
+        """
+        model = copy.copy(self)
+        with prefix_errors(self._path):
+            model.example = self._made_up_input(shapes)
+            model.tensors = model._trace()
+        return model
 
     @functools.cached_property
     def lifetimes(self) -> dict[str, tuple[int, int]]:
@@ -187,12 +196,22 @@ class Model:
             if isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
         }
 
+    @functools.cached_property
+    def _inferred(self) -> dict[str, Any]:
+        graph = self._onnx.shape_inference.infer_shapes(self._proto).graph
+        return {x.name: x.type.tensor_type.shape.dim for x in (*graph.value_info, *graph.output)}
+
     def _declared(self, name: str) -> Any:
-        """Sizes stay open, as they may depend on the data."""
+        """Known sizes let a runtime optimise a part as it would the whole. Others stay open."""
+        if name in self._inputs:
+            return self._inputs[name]
         helper, (shape, dtype) = self._onnx.helper, self.tensors[name]
-        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        return self._inputs.get(name) or helper.make_tensor_value_info(
-            name, kind, [None] * len(shape)
+        sizes: list[Any] = [None] * len(shape)
+        if len(axes := self._inferred.get(name, ())) == len(shape):
+            pairs = zip(axes, shape, strict=True)
+            sizes = [size if x.dim_value == size else x.dim_param or None for x, size in pairs]
+        return helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), sizes
         )
 
 

@@ -52,7 +52,7 @@ def read_network(
     path: PathLike, stages: int, shapes: Mapping[str, Sequence[int]]
 ) -> dict[str, list[dict[str, Any]]]:
     """The `tasks` and `dependencies` of a chain of at most so many stages."""
-    model = Model(path, shapes)
+    model = Model(path).traced(shapes)
     work, size = np.append(0, np.cumsum(_work(model))), _live_bytes(model)
     if math.isinf(size[-1]):
         raise InputError(f"{path}: has an output that is no tensor of numbers; export it without")
