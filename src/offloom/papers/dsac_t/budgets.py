@@ -27,6 +27,8 @@ class Budget:
     learners: tuple[str, ...] = ("dsac-t", "sac", "td3", "ddpg")
     changes: Mapping[str, Any] = field(default_factory=dict)
     """To the settings of every run."""
+    random_surface_factor: int = 1
+    """A policy that cannot steer the surface has noisier rewards, and levels off later."""
 
     def __str__(self) -> str:
         runs = "; ".join(
@@ -35,6 +37,8 @@ class Budget:
             else f"{network}, 200,000 in episodes of 100 discounted by 0.99, with wider layers"
             for network, steps in self.steps.items()
         )
+        if (factor := self.random_surface_factor) > 1:
+            runs += f"; {factor} times as many on a random surface"
         return (
             f"Training steps by network: {runs}. The paper states no training budget. Training "
             f"seeds: {self.seeds}. Methods meet {self.cases:,} scenarios and AO-SCA the first "
@@ -46,6 +50,11 @@ class Budget:
             return Trained(method, self.seeds, "paper", settings)
         chosen = {"steps": steps, **self.changes, **settings}
         return Trained(method, self.seeds, _PRESETS[network], chosen)
+
+    def on_a_random_surface(self) -> Trained:
+        steps = self.steps[MAIN]
+        longer = {"steps": self.random_surface_factor * steps} if steps else {}
+        return self.learner("dsac-t", surface="random", **longer)
 
     def learner_arms(self) -> dict[str, dict[str, Arm]]:
         """By network, and then by learner."""
@@ -71,6 +80,13 @@ BUDGETS = {
     "tiny": Budget(_steps(128, 128), 1, 2, 1, (_PAPER_CELLS,), ("dsac-t", "td3"), _SMALLEST),
     "quick": Budget(_steps(8_000, 12_000, 32_000), 3, 300, 10, (16, 64, _PAPER_CELLS)),
     # The steps of the recipes' own presets, so these runs are also the shipped policies'.
-    "long": Budget(_steps(32_000, 48_000, 256_000), 3, 300, 60, (16, 32, 64, _PAPER_CELLS)),
+    "long": Budget(
+        _steps(32_000, 48_000, 256_000),
+        3,
+        300,
+        60,
+        (16, 32, 64, _PAPER_CELLS),
+        random_surface_factor=4,
+    ),
     "paper": Budget(_steps(128_000, None, 1_024_000), 5, 300, 300, (16, 32, 64, _PAPER_CELLS)),
 }

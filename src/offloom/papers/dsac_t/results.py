@@ -117,7 +117,7 @@ def figure_4(budget: Budget) -> Experiment:
         return [Arm(name, method, budget.cases, {"cells": m}, x=m) for m in budget.cells]
 
     own = over_cells("dsac-t, learned surface", budget.learner("dsac-t"))
-    random = over_cells("dsac-t, random surface", budget.learner("dsac-t", surface="random"))
+    random = over_cells("dsac-t, random surface", budget.on_a_random_surface())
     ours = [over_cells(name, name) for name in ("planner", "random-surface")]
     arms = [*itertools.chain(own, random, *ours)]
     steered = [
