@@ -1,6 +1,7 @@
 """What people do without a planner: one cut for each robot alone, or Dask's own scheduling."""
 
 import statistics
+import sys
 import time
 
 import cloudpickle
@@ -8,7 +9,7 @@ import numpy as np
 from distributed import get_worker
 
 import offloom
-from offloom.execution.cluster.packing import pack_code
+from benchmarks.execution import workloads
 
 
 def single_cuts(instance):
@@ -38,6 +39,8 @@ def dask_latencies_s(client, instance, code, inputs, repeats):
 
     Only what must run on a robot is pinned, and Dask has seen the graph once before.
     """
+    for module in (workloads, sys.modules[__name__]):  # The workers do not have them.
+        cloudpickle.register_pickle_by_value(module)
     functions = {key: code.get(key) or code[key[1]] for key in instance.task_ids()}
     addresses = {x["name"]: at for at, x in client.scheduler_info(n_workers=-1)["workers"].items()}
     for node in instance.node_ids():
@@ -47,19 +50,18 @@ def dask_latencies_s(client, instance, code, inputs, repeats):
             for task in flow.tasks
             if node in task.runtime_s
         }
-        parcel = pack_code((own, inputs), "code")
-        client.run(_by_value(_install), parcel, workers=[addresses[node]])
-    begin, step, end = map(_by_value, (_begin, _step, _end))
+        parcel = cloudpickle.dumps((own, inputs))
+        client.run(_install, parcel, workers=[addresses[node]])
     means_s = []
     for _ in range(1 + repeats):
         at_s, ends = time.monotonic() + 0.1, []
         for flow in instance.workflows:
             home = {"workers": [addresses[flow.owner]], "pure": False}
-            last = client.submit(begin, flow.id, at_s, key=_key("begin"), **home)
+            last = client.submit(_begin, flow.id, at_s, key=_key("begin"), **home)
             for task in flow.tasks:
                 able = [addresses[node] for node in task.runtime_s]
-                last = client.submit(step, flow.id, task.id, last, key=_key(task.id), workers=able)
-            ends.append(client.submit(end, last, at_s, key=_key("end"), **home))
+                last = client.submit(_step, flow.id, task.id, last, key=_key(task.id), workers=able)
+            ends.append(client.submit(_end, last, at_s, key=_key("end"), **home))
         means_s.append(statistics.fmean(client.gather(ends)))
     return means_s[1:]
 
@@ -67,11 +69,6 @@ def dask_latencies_s(client, instance, code, inputs, repeats):
 def _key(name):
     """Dask learns run times by the part of a key before the first dash."""
     return f"{name.replace('-', '_')}-{np.random.default_rng().integers(2**62):x}"
-
-
-def _by_value(function):
-    """The workers do not have this module."""
-    return cloudpickle.loads(pack_code(function, "code"))
 
 
 def _install(parcel, dask_worker):

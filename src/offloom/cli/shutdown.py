@@ -5,8 +5,10 @@ import atexit
 import errno
 import gc
 import os
+import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from typing import Any
 from offloom.core.errors import InputError
 
 INTERRUPTED = 130
+_SAVING_S = 10
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -47,6 +50,20 @@ def _repeat_lost_interrupt(lost: Any) -> None:
         threading.Timer(0.01, _thread.interrupt_main).start()
     else:
         sys.__unraisablehook__(lost)
+
+
+def interrupt_once() -> None:
+    """Take SIGTERM as Ctrl-C, and ignore repeats for long enough to save a command's work."""
+    quiet_until_s = 0.0
+
+    def interrupt(*_: Any) -> None:
+        nonlocal quiet_until_s
+        if time.monotonic() > quiet_until_s:
+            quiet_until_s = time.monotonic() + _SAVING_S
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
 
 
 def skip_last_collection() -> None:

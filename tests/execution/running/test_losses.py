@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -77,7 +78,9 @@ def test_ctrl_c_keeps_the_trace_and_leaves_no_worker(tmp_path):
         listening = {
             x.laddr.ip for p in everyone for x in p.net_connections() if x.status == "LISTEN"
         }
-        os.killpg(process.pid, signal.SIGINT)
+        for number in (signal.SIGINT, signal.SIGTERM):  # The second must not spoil the saving.
+            os.killpg(process.pid, number)
+            time.sleep(0.05)
         errors = process.communicate(timeout=100)[1]
     assert (process.returncode, listening) == (130, {"127.0.0.1"})
     assert "Traceback" not in errors
@@ -86,3 +89,14 @@ def test_ctrl_c_keeps_the_trace_and_leaves_no_worker(tmp_path):
     stored = json.loads((tmp_path / "trace" / "trace.json").read_text())
     assert stored["interrupted"]
     assert len(stored["frames"]) >= 4
+
+
+def test_results_that_are_lost_with_their_node_are_not_passed_over():
+    def kill_later():
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGKILL)).start()
+
+    instance = site(chain("early", owner="edge", early="edge"), chain("long", long="rover"))
+    with pytest.raises(RunError, match=r"node 'edge' is lost.*'early'"):
+        run(
+            instance, offloom.plan(instance), {"early": kill_later, "long": lambda: time.sleep(1.5)}
+        )

@@ -210,7 +210,7 @@ class Unloadable:
             None,
             "'b' of 'job' on 'edge' returned a generator that",
         ),
-        ({"a": Unloadable}, None, "'a' of 'job' on 'edge' has data that another node cannot load"),
+        ({"a": Unloadable}, None, "'a' of 'job' on 'edge' has data that cannot be loaded"),
         ({"b": lambda _: exit(3)}, None, "'b' of 'job' on 'edge' raised SystemExit"),
         ({}, {"job": lambda: 1 / 0}, "'a' of 'job' on 'rover' has an input function that raised"),
     ],
@@ -278,3 +278,21 @@ def test_bad_input_is_refused_before_anything_runs(cluster, changes, message):
     arguments = {"plan": plan, "code": {"a": int, "b": int}, "cluster": cluster} | changes
     with pytest.raises(InputError, match=message):
         run(instance, **arguments)
+
+
+def test_a_frame_is_released_when_its_camera_returns(cluster):
+    instance, plan = planned(chain(use="rover", period_s=0.01))
+    result = run(
+        instance, plan, {"use": int}, {"job": lambda: time.sleep(0.025) or 0}, cluster, frames=12
+    )
+    assert np.diff([x["release_s"] for x in result.frames]).min() >= 0.025
+    assert "a plan by heft" in repr(result)
+
+
+def test_a_new_host_does_not_release_a_frame_again(cluster):
+    instance, plan = planned(chain(owner=None, work={"edge": 0.001, "cloud": 0.01}, period_s=0.4))
+    code = {"work": lambda: time.sleep(0.05 * (here() == "edge"))}
+    result = run(instance, plan, code, cluster=cluster, frames=4)
+    numbers = [x["frame"] for x in result.frames]
+    assert numbers == sorted(set(numbers))
+    assert result.changes

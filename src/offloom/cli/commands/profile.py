@@ -7,7 +7,8 @@ import typer
 
 from offloom.cli import terminal
 from offloom.cli.options import CodeName, DaskAddress, InputsName, NodeTimeout, refuse_overwriting
-from offloom.core.io.files import instance_suffix
+from offloom.cli.shutdown import interrupt_once
+from offloom.core.io.files import instance_suffix, require_writable
 
 
 def profile(
@@ -22,6 +23,8 @@ def profile(
     """Measure a workflow's own code on each node, and the links between the nodes."""
     refuse_overwriting([file, Path(code)], out)
     instance_suffix(out)
+    require_writable(out.parent)
+    interrupt_once()
     from offloom.execution.profiling import profile as profiling
 
     measured = profiling.profile(file, code, inputs, cluster, repeats=repeats, timeout_s=timeout_s)

@@ -9,7 +9,9 @@ import typer
 
 from offloom.cli import terminal
 from offloom.cli.options import CodeName, DaskAddress, InputsName, NodeTimeout
+from offloom.cli.shutdown import interrupt_once
 from offloom.core.errors import short_repr
+from offloom.core.io.files import require_writable
 from offloom.core.io.labels import label
 
 if TYPE_CHECKING:
@@ -38,6 +40,8 @@ def run(
 
     if out:
         FILES.require_room(out)
+        require_writable(out)
+    interrupt_once()
     options = {"frames": frames, "replan": replan, "timeout_s": timeout_s}
     try:
         result = running.run(file, plan, code, inputs, cluster, **options)  # type: ignore[arg-type]
@@ -52,9 +56,15 @@ def run(
 
 
 def _report(result: RunResult, out: Path | None) -> None:
-    if out:
-        result.save(out)
-        typer.echo(f"Wrote {out}", err=True)
+    try:
+        if out:
+            result.save(out)
+            typer.echo(f"Wrote {out}", err=True)
+    finally:
+        _print(result)
+
+
+def _print(result: RunResult) -> None:
     terminal.print_some(*result.table(), "--out DIR writes them all")
     single = {k: x for k, x in result.metrics.items() if not isinstance(x, dict)}
     rows = [(label(name), result.plan.metrics.get(name), x) for name, x in single.items()]

@@ -121,6 +121,14 @@ def require_folder(path: PathLike) -> None:
         )
 
 
+def require_writable(folder: PathLike) -> None:
+    """Refuse, before a long job, a folder that cannot be made or written in."""
+    whole = Path(folder).absolute()
+    nearest = next(x for x in (whole, *whole.parents) if os.path.lexists(x))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(f"{nearest}: is not a folder that can be written in; choose another place")
+
+
 def set_aside(folder: Path, names: Iterable[str]) -> None:
     """Move those of these files that exist into a new `earlier/N` in `folder`, and say so."""
     if not (present := [name for name in names if os.path.lexists(folder / name)]):

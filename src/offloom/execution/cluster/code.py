@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from offloom.core.digests import digest
 from offloom.core.errors import InputError, require_known, short_repr
 from offloom.core.io.files import PathLike
 from offloom.execution.cluster.machines import Machines
-from offloom.execution.cluster.packing import pack_in_parts
+from offloom.execution.cluster.packing import pack_code
+from offloom.execution.worker.packer import Packer
 from offloom.workflow.checks.names import task_name
 from offloom.workflow.schema import WorkflowInstance
 
@@ -27,22 +27,26 @@ class Code:
 
     functions: list[Callable[..., Any]]
     inputs: dict[int, Any]
+    owners: list[str | None]
 
-    def send(self, machines: Machines, tasks: Mapping[str, Sequence[int]]) -> None:
-        """Give each node the functions of these tasks."""
-        heads, large, digests = {}, dict[str, bytes](), dict[int, str]()
-        held = []  # Keeps each `id` in use.
-        for node, own in tasks.items():
-            head, buffers = pack_in_parts({task: self.functions[task] for task in own}, "code")
-            for buffer in buffers:
-                if (key := id(buffer.raw().obj)) not in digests:
-                    digests[key] = digest(content := bytes(buffer.raw()))
-                    large[digests[key]] = content
-            heads[node] = head, [digests[id(buffer.raw().obj)] for buffer in buffers]
-            held += buffers
-        lacking = machines.ask("lacking", {node: x[1:] for node, x in heads.items()})
-        sent = {node: (*x, {key: large[key] for key in lacking[node]}) for node, x in heads.items()}
+    def send(self, machines: Machines, tasks: Mapping[str, Sequence[int]]) -> Packer:
+        """Give each node these tasks' functions, and its inputs. Gives what reads their outputs."""
+        shipment = pack_code(
+            {
+                node: (
+                    {task: self.functions[task] for task in own},
+                    {k: x for k, x in self.inputs.items() if self.owners[k] in (node, None)},
+                )
+                for node, own in tasks.items()
+            }
+        )
+        parcels, arrays = shipment.parcels, shipment.arrays
+        lacking = machines.ask("lacking", {node: (x.digests,) for node, x in parcels.items()})
+        sent = {
+            node: (x, {key: arrays[key] for key in lacking[node]}) for node, x in parcels.items()
+        }
         machines.ask("load", sent)
+        return Packer(shipment.classes, {})
 
 
 def read_code(instance: WorkflowInstance, code: CodeLike, inputs: InputsLike) -> Code:
@@ -60,7 +64,8 @@ def read_code(instance: WorkflowInstance, code: CodeLike, inputs: InputsLike) ->
 
         code, given = code_and_inputs(instance, code, given)
     functions = _mapping(code, "code", "of functions by task id, or an .onnx file")
-    found = Code([], {places[name]: value for name, value in given.items()})
+    owners = [flow.owner for flow in instance.workflows]
+    found = Code([], {places[name]: value for name, value in given.items()}, owners)
     for task, (flow, name) in enumerate(instance.task_ids()):
         function = functions.get((flow, name), functions.get(name))
         if not callable(function):

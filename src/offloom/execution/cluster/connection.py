@@ -1,6 +1,7 @@
 """Joining the user's cluster, or starting a local one, and finding each node's worker."""
 
 import ipaddress
+import logging
 import ssl
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -23,11 +24,17 @@ def connect(
 ) -> Iterator[Machines]:
     """The `needed` nodes, and those of the `spare` ones that have a worker."""
     with ExitStack() as stack:
+        log = logging.getLogger("distributed")  # It would add tracebacks to our own messages.
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
         client = stack.enter_context(
             local_cluster([*needed, *spare]) if cluster is None else _joined(cluster, timeout_s)
         )
         workers = client.scheduler_info(n_workers=-1)["workers"]
         addresses = {str(worker["name"]): address for address, worker in workers.items()}
+        for name in filter(str.isdecimal, (*needed, *spare)):  # `dask worker` reads 007 as 7.
+            if name not in addresses and (read := name.lstrip("0") or "0") in addresses:
+                addresses[name] = addresses[read]
         for name in needed:
             if name not in addresses:
                 raise InputError(

@@ -1,7 +1,6 @@
 """A cluster on this machine, with one worker process for each node."""
 
 import json
-import logging
 import os
 import signal
 import subprocess
@@ -43,9 +42,6 @@ def local_cluster(names: Sequence[str]) -> Iterator[Client]:
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="offloom-"))
         stack.enter_context(dask.config.set(QUIET | {"temporary-directory": folder}))
-        log = logging.getLogger("distributed")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL)
         cluster = stack.enter_context(
             LocalCluster(
                 n_workers=0,
@@ -54,7 +50,7 @@ def local_cluster(names: Sequence[str]) -> Iterator[Client]:
                 security=security,
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
-                silence_logs=False,  # It would silence the caller's own handlers too.
+                silence_logs=False,
             )
         )
         client = stack.enter_context(Client(cluster, security=security, set_as_default=False))

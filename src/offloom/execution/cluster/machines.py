@@ -26,6 +26,10 @@ _FIRST_REPORTS = 5
 _CLOCK_SAMPLES = 300
 _SLOW_REPORT_S = 0.5
 _LEAVING_S = 2.0
+_GONE = "its worker has gone"
+_SILENT = (
+    "it has not answered for {:g} s (if a function holds Python's GIL so long, raise timeout_s)"
+)
 
 
 class NodeFaultError(RunError):
@@ -45,6 +49,8 @@ class Machines:
         self.names = [*addresses]
         self.lost: dict[str, str] = {}
         """A sentence for each node that has stopped answering."""
+        self.cut_off = ""
+        """A sentence, if the scheduler has."""
         self.reports: queue.SimpleQueue[tuple[str, Report, float]] = queue.SimpleQueue()
         """Each with its node, and the time on the plan's clock at which it was made."""
         self.zero_s: float | None = None
@@ -136,7 +142,7 @@ class Machines:
             try:
                 return called.result()
             except OSError:
-                self._lose(node, "its worker has gone")
+                await self._lose(node, _GONE)
         called.cancel()
         raise RunError(self.lost[node])
 
@@ -158,9 +164,9 @@ class Machines:
                     self._unless_gone(node, reporting), self._timeout_s + REPORT_S
                 )
             except TimeoutError:
-                self._lose(node, f"it has not answered for {self._timeout_s:g} s")
+                await self._lose(node, _SILENT.format(self._timeout_s))
             except Exception:
-                self._lose(node, "its worker has gone")
+                await self._lose(node, _GONE)
             finally:
                 reporting.cancel()
 
@@ -171,5 +177,9 @@ class Machines:
                 raise ConnectionError
         reporting.result()
 
-    def _lose(self, node: str, reason: str) -> None:
-        self.lost.setdefault(node, f"node {short_repr(node)} is lost: {reason}")
+    async def _lose(self, node: str, reason: str) -> None:
+        try:
+            await asyncio.wait_for(self._client.scheduler.ncores(), self._timeout_s)
+        except Exception:
+            self.cut_off = "the Dask scheduler is lost, and with it every node"
+        self.lost.setdefault(node, self.cut_off or f"node {short_repr(node)} is lost: {reason}")

@@ -1,6 +1,7 @@
 """Measuring links through Dask's own transport, and finding those that share a medium."""
 
 import itertools
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -85,11 +86,17 @@ def _share(send: Send, pair: dict[Ends, Measured]) -> bool:
     load_s = max(_LOAD_S, *(20 * link.latency_s for link in pair.values()))
     load_s = min(load_s, 8 * _MOST_BYTES / fast_bps)
     sizes = {ends: max(int(load_s * link.rate_bps / 8), 1024) for ends, link in pair.items()}
-    if max(send(sizes)) < (1 + _SHARING / 2) * load_s:
+    if (together_s := max(send(sizes))) < (1 + _SHARING / 2) * load_s:
         return False
-    # Slow start or a busy moment could also explain that, so time each alone, and both again.
-    alone_s = [send({ends: size})[0] for ends, size in sizes.items()]
-    return max(send(sizes)) > max(alone_s) + _SHARING * min(alone_s)
+    # Slow start could also explain that. A busy moment only adds time, so the least times count.
+    alone_s = dict.fromkeys(sizes, math.inf)
+    for _ in range(_REPEATS):
+        alone_s = {x: min(alone_s[x], send({x: size})[0]) for x, size in sizes.items()}
+        together_s = min(together_s, max(send(sizes)))
+        overlap = (together_s - max(alone_s.values())) / min(alone_s.values())
+        if max(alone_s.values()) < 1.25 * load_s and abs(overlap - _SHARING) > _SHARING / 2:
+            break
+    return overlap > _SHARING
 
 
 def link_entries(

@@ -75,11 +75,8 @@ def profile(
     from offloom.execution.profiling.tasks import profile_tasks
 
     site, draft = _read_draft(instance)
-    found, ids, able = (
-        read_code(draft, code, inputs),
-        draft.node_ids(),
-        np.isfinite(draft.arrays.run_s),
-    )
+    found = read_code(draft, code, inputs)
+    ids, able = draft.node_ids(), np.isfinite(draft.arrays.run_s)
     owners = {flow.owner for flow in draft.workflows}
     tasks = {
         x: np.flatnonzero(own).tolist()

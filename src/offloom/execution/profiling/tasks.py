@@ -9,7 +9,6 @@ from offloom.core.digests import digest
 from offloom.core.errors import short_repr
 from offloom.execution.cluster.code import Code
 from offloom.execution.cluster.machines import Machines, NodeFaultError
-from offloom.execution.cluster.packing import pack_code
 from offloom.execution.errors import RunError
 from offloom.execution.report.measured import set_run_times, spread
 from offloom.workflow.checks.names import task_name
@@ -24,11 +23,8 @@ def profile_tasks(
     instance: WorkflowInstance, code: Code, machines: Machines, repeats: int, tasks: list[dict]
 ) -> None:
     """Write the figures into `tasks`. One function runs at a time: nodes may share a machine."""
-    arrays, ids, timer = (
-        instance.arrays,
-        instance.node_ids(),
-        _Timer(instance, code, machines, repeats),
-    )
+    arrays, ids = instance.arrays, instance.node_ids()
+    timer = _Timer(instance, code, machines, repeats)
     unsteady: dict[str, float] = {}
     unread = (arrays.tasks["end_out"] - arrays.tasks["first_out"]).tolist()
     for flow in range(len(arrays.workflows)):
@@ -42,9 +38,8 @@ def profile_tasks(
                 times_s, outputs[task] = timer.time(task, ids[node], arguments)
                 run_s[node], most = np.median(times_s), max(most, spread(times_s))
                 if spread(times_s) > _LARGE_SPREAD and times_s.std() > _NOTICEABLE_S:
-                    unsteady[f"{task_name(instance, task)} on {short_repr(ids[node])}"] = spread(
-                        times_s
-                    )
+                    where = f"{task_name(instance, task)} on {short_repr(ids[node])}"
+                    unsteady[where] = spread(times_s)
             set_run_times(instance, tasks[task], run_s)
             tasks[task] |= {"runtime_spread": most, "output_bits": 8 * len(outputs[task])}
             # Even without an input, a message must tell a first task that its frame has begun.
@@ -66,12 +61,8 @@ class _Timer:
     """Workflows that give one function the same arguments share its timings."""
 
     def __init__(self, instance: WorkflowInstance, code: Code, machines: Machines, repeats: int):
-        self._instance, self._code, self._machines, self._repeats = (
-            instance,
-            code,
-            machines,
-            repeats,
-        )
+        self._instance, self._code = instance, code
+        self._machines, self._repeats = machines, repeats
         self._times_s: dict[tuple, np.ndarray] = {}
         self._outputs: dict[tuple, bytes] = {}
         self._kept_bytes = 0
@@ -80,11 +71,9 @@ class _Timer:
         """The arguments of the workflow's tasks without parents."""
         if flow not in self._code.inputs:
             return []
-        given, workflow = self._code.inputs[flow], self._instance.workflows[flow]
-        if not callable(given):
-            return [pack_code(given, "inputs")]
-        name = short_repr(workflow.id)
-        return [self._call(name, str(workflow.owner), "read_input", pack_code(given, "inputs"))]
+        workflow = self._instance.workflows[flow]
+        node = workflow.owner or self._machines.names[0]
+        return [self._call(short_repr(workflow.id), node, "read_input", flow)]
 
     def time(self, task: int, node: str, arguments: list[bytes]) -> tuple[np.ndarray, bytes]:
         """The seconds of each call, and the task's output."""

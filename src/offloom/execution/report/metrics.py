@@ -59,7 +59,7 @@ def measured_metrics(plan: WorkflowPlan, trace: Trace) -> dict[str, Any]:
     median_s = np.where(
         np.isnan(median_s), counts["worst_s"], median_s
     )  # Long gone from the trace.
-    dropped = counts["released"] - counts["ended"]
+    dropped = (counts["released"] - counts["ended"]).clip(min=0)
     due = np.isfinite(instance.arrays.workflows["deadline_s"])
     missed = (counts["late"] + dropped) * due
     metrics: dict[str, Any] = {}

@@ -154,13 +154,12 @@ class RunResult:
         for flow, (worst_s, released, ended, late) in zip(
             instance.workflows, self.trace.counts.tolist(), strict=True
         ):
-            dropped = released - ended
+            dropped = max(released - ended, 0)
             if instance.objective.deadlines == "hard" and flow.deadline_s and late + dropped:
-                some = f" in {late:,} of {released:,} frames, and {dropped:,} were dropped"
+                some = f" in {late + dropped:,} of {released:,} frames ({dropped:,} were dropped)"
                 sentences.append(
                     f"{short_repr(flow.id)} missed its deadline of {flow.deadline_s:g} s"
-                    f"{some if flow.period_s else ''}; it took {'up to ' * bool(flow.period_s)}"
-                    f"{worst_s:.3g} s"
+                    + (some if flow.period_s else f"; it took {worst_s:.3g} s")
                 )
         return sentences
 
@@ -192,7 +191,7 @@ class RunResult:
             self.plot(scratch / "gantt.png")
 
     def __repr__(self) -> str:
-        numbers = (f"{k}={v:.6g}" for k, v in self.metrics.items() if isinstance(v, int | float))
+        numbers = (f"{k}={v:.6g}" for k, v in self.metrics.items() if type(v) in (int, float))
         return f"<run of a plan by {self.plan.method}: {', '.join(numbers)}>"
 
 

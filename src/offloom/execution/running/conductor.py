@@ -11,14 +11,13 @@ import numpy as np
 from offloom.core.errors import short_repr
 from offloom.execution.cluster.code import Code
 from offloom.execution.cluster.machines import Machines
-from offloom.execution.cluster.packing import pack_code
 from offloom.execution.errors import RunError
 from offloom.execution.report.result import Change
 from offloom.execution.report.trace import Trace
 from offloom.execution.running.drift import Drift
 from offloom.execution.running.replanning import Replanner
-from offloom.execution.running.routes import nodes_of, routes_of
-from offloom.execution.worker.functions import TaskError, unpack
+from offloom.execution.running.routes import holders_of, nodes_of, routes_of
+from offloom.execution.worker.functions import TaskError
 from offloom.execution.worker.messages import Route
 from offloom.execution.worker.node import REPORT_S
 from offloom.workflow.checks.names import task_name
@@ -42,6 +41,7 @@ class Conductor:
         """Of the workflows that have not been given up."""
         self.changes: list[Change] = []
         self.failures: list[str] = []
+        self.outputs: dict[int, object] = {}
         self._streams = [flow for flow, x in self.routes.items() if x.period_s and replan]
         self._drift = Drift(self.instance, self.trace)
         self._replanner = Replanner(plan, frames, self._drift)
@@ -73,21 +73,10 @@ class Conductor:
         for route in self.routes.values():
             for task, step in route.steps.items():
                 may_run[task, places[step.node]] = True
-        code.send(
-            machines, {x: np.flatnonzero(may_run[:, places[x]]).tolist() for x in machines.names}
-        )
-        settings = {}
-        for name in machines.names:
-            node = instance.nodes[places[name]]
-            held = {
-                k: x for k, x in code.inputs.items() if instance.workflows[k].owner in (name, None)
-            }
-            settings[name] = (
-                min(node.cores, _MOST_THREADS),
-                node.available_s,
-                pack_code(held, "inputs"),
-            )
-        machines.ask("prepare", settings)
+        tasks = {x: np.flatnonzero(may_run[:, places[x]]).tolist() for x in machines.names}
+        self._packer = code.send(machines, tasks)
+        nodes = (node for node in instance.nodes if node.id in tasks)
+        machines.ask("prepare", {x.id: (min(x.cores, _MOST_THREADS), x.available_s) for x in nodes})
         machines.ask("follow", dict.fromkeys(machines.names, (0, self.routes)))
         if self._streams:  # Loads the planner, which could take seconds when it is needed.
             Replanner(self._replanner.plan, 1, self._drift).routes(self._streams, machines.names)
@@ -107,8 +96,8 @@ class Conductor:
             if reasons and self._running_streams():
                 self._replan(reasons)
 
-    def stop(self) -> dict[int, object]:
-        """Halt the nodes, and take the rest of the trace. Gives the childless tasks' results."""
+    def stop(self) -> None:
+        """Halt the nodes, and take the rest of the trace and the childless tasks' results."""
         machines, fetched = self._machines, {}
         ended = self.routes.keys() <= self._finished
         halts = {x: machines.call(x, "halt", 1.0 if ended else 0.0) for x in machines.alive}
@@ -117,25 +106,19 @@ class Conductor:
             with suppress(RunError):
                 if halted.done():
                     fetched[node] = machines.call(node, "outputs").result()
-            if (
-                ended
-                and node not in fetched
-                and any(node in nodes_of(x) for x in self.routes.values())
-            ):
-                self.failures.append(f"{machines.lost[node]}, before it handed over its results")
         machines.last_reports()
         with suppress(RunError):
             self._read_reports()
-        kept = sorted(
-            (frame, task, data) for x in fetched.values() for task, (frame, data) in x.items()
-        )
-        outputs = {}
-        for _, task, data in kept:
+        for flow in sorted(self._finished):
+            name = short_repr(self.instance.workflows[flow].id)
+            for node in holders_of(self.routes[flow]) & machines.lost.keys() - fetched.keys():
+                self.failures.append(f"{machines.lost[node]}, with the results of {name}")
+        kept = ((frame, task, data) for x in fetched.values() for task, (frame, data) in x.items())
+        for _, task, data in sorted(kept):
             try:
-                outputs[task] = unpack(data)
+                self.outputs[task] = self._packer.unpack(data)
             except TaskError as error:
                 self.failures.append(f"{task_name(self.instance, task)} {error}")
-        return outputs
 
     def _now_s(self) -> float:
         return time.monotonic() - (self._machines.zero_s or 0)
@@ -179,6 +162,8 @@ class Conductor:
         lost = {x: why for x, why in [*self._machines.lost.items()] if x not in self._lost}
         if not lost:
             return []
+        if self._machines.cut_off:
+            raise RunError(self._machines.cut_off)
         self._lost.update(lost)
         stranded, reasons = self._replanner.stranded({*self._machines.names} - self._lost), set()
         for node in lost:
@@ -192,7 +177,7 @@ class Conductor:
                 if flow not in self._streams:
                     raise RunError(sentence)
                 if flow in stranded:
-                    del self.routes[flow]
+                    self.trace.counts["released"][flow] = self.routes.pop(flow).frames
                     self.failures.append(sentence)
                     _log.warning("%s.", sentence)
         return sorted(reasons)

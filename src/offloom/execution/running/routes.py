@@ -55,6 +55,11 @@ def nodes_of(route: Route) -> set[str]:
     return {route.host, *(step.node for step in route.steps.values())}
 
 
+def holders_of(route: Route) -> set[str]:
+    """The nodes that keep the workflow's results until the run ends."""
+    return {route.host if route.owned else x.node for x in route.steps.values() if not x.children}
+
+
 def _window(plan: WorkflowPlan, flow: int, period_s: float) -> int:
     """Enough frames to keep the pipeline full. Any more would only wait, and grow stale."""
     frames = plan.traffic.state.frames

@@ -4,12 +4,13 @@ from typing import Any, cast
 
 from offloom.core.errors import InputError, InvalidPlanError, import_extra
 from offloom.core.methods import read_plan
+from offloom.core.plan import Plan
 from offloom.core.schema import Count, Flag, Positive, Schema
-from offloom.core.search.start import PlanLike
+from offloom.core.search.start import PlanLike, read_start
 from offloom.execution.errors import RunError, RunInterrupted
 from offloom.execution.report.result import RunResult
 from offloom.workflow.plan import WorkflowPlan
-from offloom.workflow.schema import WorkflowInstance
+from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
 
 FRAMES = 100
 
@@ -91,17 +92,22 @@ def run(
     found = read_code(loaded, code, inputs)
     conductor = Conductor(followed, settings.frames or FRAMES, settings.replan)
     early: RunError | RunInterrupted | None = None
-    with connect(cluster, conductor.needed, settings.timeout_s, conductor.spare) as machines:
-        conductor.start(machines, found)
-        try:
-            conductor.play()
-        except RunError as error:
-            early = error
-        except KeyboardInterrupt:
-            early = RunInterrupted()
-        outputs = conductor.stop()
+    try:
+        with connect(cluster, conductor.needed, settings.timeout_s, conductor.spare) as machines:
+            conductor.start(machines, found)
+            try:
+                conductor.play()
+            except RunError as error:
+                early = error
+            except KeyboardInterrupt:
+                early = RunInterrupted()
+            conductor.stop()
+    except KeyboardInterrupt:  # While starting or stopping.
+        if not conductor.trace.jobs.added:
+            raise
+        early = RunInterrupted()
     failures = [*conductor.failures, *[str(early)] * isinstance(early, RunError)]
-    result = RunResult(followed, conductor.trace, outputs, conductor.changes, failures)
+    result = RunResult(followed, conductor.trace, conductor.outputs, conductor.changes, failures)
     result.interrupted = isinstance(early, RunInterrupted)
     if failures and not result.interrupted:
         early = RunError("\n".join(failures))
@@ -125,4 +131,7 @@ def _runnable_plan(instance: WorkflowInstance, plan: PlanLike) -> WorkflowPlan:
         fault = str(error).partition("; ")[0]
     if fault:
         raise InputError(f"plan: is not one for this instance ({fault}); plan the instance again")
+    read.method = (
+        plan.method if isinstance(plan, Plan) else read_start(plan, WorkflowPlanFile).method
+    )
     return read

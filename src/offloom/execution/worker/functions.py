@@ -1,11 +1,8 @@
-"""Calling the user's code, and packing what it returns."""
+"""Calling the user's code."""
 
-import pickle
 import traceback
 from collections.abc import Callable
 from typing import Any
-
-import cloudpickle
 
 
 class TaskError(Exception):
@@ -22,20 +19,9 @@ def call(function: Callable[..., Any], *arguments: Any, doing: str = "raised") -
         raise TaskError(f"{doing} {type(error).__name__}:\n{''.join(lines).rstrip()}") from None
 
 
-def pack(value: Any) -> bytes:
-    """A copy of the value as bytes, which later changes to it cannot reach."""
-    try:
-        return cloudpickle.dumps(value)
-    except Exception as error:
-        raise TaskError(
-            f"returned a {type(value).__name__} that cannot be sent ({error}); return data that "
-            "pickle can write"
-        ) from None
-
-
-def unpack(data: bytes) -> Any:
-    """The value that `pack` was given, here or on another node."""
-    return call(pickle.loads, data, doing="has data that another node cannot load, for")
+def read(source: Callable[[], Any]) -> Any:
+    """What an entry of `inputs` that is a function gives now."""
+    return call(source, doing="has an input function that raised")
 
 
 def warm_up(function: Callable[..., Any]) -> None:

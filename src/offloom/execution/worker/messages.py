@@ -6,6 +6,19 @@ INPUT, OUTPUT, RESULT = range(3)
 """What a transfer carries: a workflow's input, a task's output, or a childless task's result."""
 
 
+class Parcel(NamedTuple):
+    """The code for one node."""
+
+    head: bytes
+    """Two pickles: the functions by task with the inputs by workflow, and then their classes."""
+    digests: list[str]
+    """Of the large arrays that the head refers to."""
+    other_classes: dict[int, bytes]
+    """Those of the other nodes, which their outputs may hold."""
+    imported: list[str]
+    """The user's modules, if the worker has to import them itself."""
+
+
 class Step(NamedTuple):
     """What a plan says of one task."""
 

@@ -1,19 +1,20 @@
 """The operations that one client adds to a Dask worker, for as long as it keeps asking."""
 
 import asyncio
-import functools
+import io
 import os
 import pickle
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import cloudpickle
 from distributed.protocol import to_serialize
 
-from offloom.execution.worker.functions import TaskError, call, pack, unpack, warm_up
-from offloom.execution.worker.messages import Frame, Report, Route
+from offloom.execution.worker.functions import TaskError, call, read, warm_up
+from offloom.execution.worker.messages import Frame, Parcel, Report, Route
+from offloom.execution.worker.packer import Packer
 from offloom.execution.worker.player import Player
 
 REPORT_S = 0.1
@@ -37,6 +38,8 @@ class Node:
         self._code: dict[str, bytes] = vars(worker).setdefault("offloom_code", {})
         """Large arrays by digest. They outlive this client, so a model crosses a link once."""
         self._functions: dict[int, Callable[..., Any]] = {}
+        self._inputs: dict[int, Any] = {}
+        self._packer = Packer({}, {})
         self._player: Player | None = None
         self._switch_interval_s = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
@@ -78,11 +81,16 @@ class Node:
                 del self._code[digest]
         return [digest for digest in digests if digest not in self._code]
 
-    async def load(self, head: bytes, digests: list[str], arrays: dict[str, bytes]) -> None:
-        """Unpack the tasks' functions, afresh and so without the state of an earlier run."""
+    async def load(self, parcel: Parcel, arrays: dict[str, bytes]) -> None:
+        """Unpack the functions and inputs afresh, and so without an earlier run's state."""
         self._code |= arrays
-        copies = (bytearray(self._code[digest]) for digest in digests)
-        self._functions = await asyncio.to_thread(_load, head, copies)
+        for module in parcel.imported:
+            sys.modules.pop(module, None)
+        copies = (bytearray(self._code[digest]) for digest in parcel.digests)
+        load = pickle.Unpickler(io.BytesIO(parcel.head), buffers=copies).load
+        doing = "lacks a module or a file that the code needs; loading it raised"
+        self._functions, self._inputs = await asyncio.to_thread(call, load, doing=doing)
+        self._packer = Packer(load(), parcel.other_classes)
 
     async def time_task(
         self, task: int, arguments: list[bytes], repeats: int, with_output: bool
@@ -93,32 +101,34 @@ class Node:
             warm_up(self._functions[task])
             times_s = []
             for _ in range(1 + repeats):
-                given, start_s = [*map(unpack, arguments)], time.perf_counter()
+                given, start_s = [*map(self._packer.unpack, arguments)], time.perf_counter()
                 output = call(self._functions[task], *given)
                 times_s.append(time.perf_counter() - start_s)
-            return times_s[1:], pack(output) if with_output else None
+            return times_s[1:], self._packer.pack(output) if with_output else None
 
         return await asyncio.to_thread(measure)
 
-    async def read_input(self, function: bytes) -> bytes:
-        """What an input function gives here."""
-        doing = "has an input function that raised"
-        return await asyncio.to_thread(lambda: pack(call(_load(function), doing=doing)))
+    async def read_input(self, workflow: int) -> bytes:
+        return await asyncio.to_thread(self._read_input, workflow)
+
+    def _read_input(self, workflow: int) -> bytes:
+        given = self._inputs[workflow]
+        return self._packer.pack(read(given) if callable(given) else given)
 
     async def time_transfer(self, node: str, size: int, at_s: float = 0.0) -> float:
         """The seconds until so many bytes are confirmed, from `at_s` on this machine's clock."""
         data = os.urandom(min(size, 2**20)) * -(-size // 2**20)  # It must not compress.
         await asyncio.sleep(at_s - time.monotonic())
-        start_s = time.perf_counter()
+        start_s = at_s or time.monotonic()
         try:
             await self._ask(node, "ping", data=memoryview(data)[:size] if size else None)
         except OSError as error:
             raise TaskError(f"cannot reach {node!r} ({error})") from None
-        return time.perf_counter() - start_s
+        return time.monotonic() - start_s
 
-    async def prepare(self, cores: int, available_s: float, inputs: bytes) -> None:
-        loaded = await asyncio.to_thread(_load, inputs)
-        self._player = Player(self._name, cores, available_s, self._functions, loaded, self._ask)
+    async def prepare(self, cores: int, available_s: float) -> None:
+        code = self._functions, self._inputs, self._packer
+        self._player = Player(self._name, cores, available_s, *code, self._ask)
 
     async def follow(self, plan_number: int, routes: dict[int, Route]) -> None:
         try:
@@ -148,7 +158,7 @@ class Node:
         await self.halt(0)
         if self._worker.handlers.pop(self._handler, None):
             sys.setswitchinterval(self._switch_interval_s)
-        self._functions, self._player = {}, None
+        self._functions, self._inputs, self._player = {}, {}, None
 
     @property
     def player(self) -> Player:
@@ -157,9 +167,3 @@ class Node:
 
     def _expire(self) -> None:
         self._closing = asyncio.ensure_future(self.close())
-
-
-def _load(head: bytes, arrays: Iterable[bytearray] = ()) -> Any:
-    return call(
-        functools.partial(pickle.loads, buffers=arrays), head, doing="cannot load the code, for"
-    )

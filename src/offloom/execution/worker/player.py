@@ -11,8 +11,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from offloom.execution.worker.functions import TaskError, call, pack, unpack, warm_up
+from offloom.execution.worker.functions import TaskError, call, read, warm_up
 from offloom.execution.worker.messages import INPUT, OUTPUT, RESULT, Frame, Report, Route
+from offloom.execution.worker.packer import Packer
 from offloom.execution.worker.queue import Job, Queue
 from offloom.execution.worker.source import Source
 
@@ -32,11 +33,12 @@ class Player:
         available_s: float,
         functions: dict[int, Callable[..., Any]],
         inputs: dict[int, Any],
+        packer: Packer,
         ask: Ask,
     ) -> None:
         self.name, self.idle_cores, self.available_s = name, cores, available_s
-        self.functions, self.ask = functions, ask
-        self.inputs = {flow: x if callable(x) else pack(x) for flow, x in inputs.items()}
+        self.functions, self.packer, self.ask = functions, packer, ask
+        self.inputs = {flow: x if callable(x) else packer.pack(x) for flow, x in inputs.items()}
         self.zero_s = math.nan
         """When the plan's clock reads 0, on this machine's. It is unknown until the start."""
         self.outputs: dict[int, tuple[int, bytes | None]] = {}
@@ -147,20 +149,17 @@ class Player:
             if flow in self._sources:
                 self._sources[flow][0].follow(route)
             else:
-                source = Source(flow, route, self.now_s, self._send_off)
+                source = Source(flow, route, self.now_s, self._send_off, self._plan_number > 0)
                 self._sources[flow] = source, self._spawn(self._release_all(source))
 
     async def _release_all(self, source: Source) -> None:
-        given = self.inputs.get(source.workflow) if source.route.owned else None
+        given: Any = self.inputs.get(source.workflow) if source.route.owned else None
 
-        async def read_input() -> bytes | None:
-            if not callable(given):
-                return given
-            doing = "has an input function that raised"
-            return await self._in_thread(self._readers, lambda: pack(call(given, doing=doing)))
+        def read_input() -> Awaitable[bytes]:
+            return self._in_thread(self._readers, lambda: self.packer.pack(read(given)))
 
         try:
-            await source.release_all(read_input)
+            await source.release_all(read_input if callable(given) else given)
         except TaskError as error:
             self._fail(next(t for t, x in source.route.steps.items() if not x.parents), -1, error)
 
@@ -176,10 +175,12 @@ class Player:
         if kind == RESULT:
             self._collect(route, frame, task, data, end_s)
         elif kind == OUTPUT and data is not None:
-            self._pass_on(route, frame, task, unpack(data))
+            self._pass_on(route, frame, task, self.packer.unpack(data))
         else:
             data = data if route.owned else self.inputs.get(frame.workflow)
-            self._queue.give(route, frame, task, {} if data is None else {task: unpack(data)})
+            self._queue.give(
+                route, frame, task, {} if data is None else {task: self.packer.unpack(data)}
+            )
         self._dispatch()
 
     def _collect(
@@ -220,7 +221,7 @@ class Player:
     ) -> tuple[float, float, Any, bytes | None]:
         """In a thread. The output is packed before a child on this node can change it."""
         output = call(self.functions[job.task], *job.arguments)
-        return start_s, self.now_s(), output, pack(output) if packed else None
+        return start_s, self.now_s(), output, self.packer.pack(output) if packed else None
 
     async def _finish(self, job: Job, running: Awaitable[tuple]) -> None:
         try:

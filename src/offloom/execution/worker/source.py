@@ -37,8 +37,9 @@ class Source:
         route: Route,
         now_s: Callable[[], float],
         send_off: Callable[[Frame, bytes | None], None],
+        taking_over: bool,
     ) -> None:
-        self.workflow, self.route = workflow, route
+        self.workflow, self.route, self._taking_over = workflow, route, taking_over
         self._now_s, self._send_off = now_s, send_off
         self._underway: dict[int, Underway] = {}
         self._latest: tuple[int, float, bytes | None] | None = None
@@ -48,17 +49,21 @@ class Source:
     def finished(self) -> bool:
         return self._all_released and not self._underway and not self._latest
 
-    async def release_all(self, read_input: Callable[[], Awaitable[bytes | None]]) -> None:
-        """Release each frame at its time, or once its input has been read if that takes longer."""
-        release_s, period_s, number = self.route.release_s, self.route.period_s or math.inf, 0
+    async def release_all(self, given: Callable[[], Awaitable[bytes]] | bytes | None) -> None:
+        """Release each frame at its time, or if its input must be read, once that is done."""
+        release_s, period_s = self.route.release_s, self.route.period_s or math.inf
+
+        def last_due() -> int:
+            return math.floor((self._now_s() - release_s) / period_s)
+
+        number = max(last_due() + 1, 0) if self._taking_over else 0
         while number < self.route.frames:
-            overdue = math.floor((self._now_s() - release_s) / period_s)
-            number = max(number, min(overdue, self.route.frames - 1))
+            number = max(number, min(last_due(), self.route.frames - 1))
             due_s = release_s + number * period_s if number else release_s
             while (wait_s := due_s - self._now_s()) > 0:
                 await _sleep_up_to(wait_s)
-            woken_s, data = self._now_s(), await read_input()
-            self._latest = number, due_s + (self._now_s() - woken_s), data
+            data = await given() if callable(given) else given
+            self._latest = number, self._now_s() if callable(given) else due_s, data
             self._admit()
             number += 1
         self._all_released = True

@@ -50,8 +50,11 @@ class Stage:
         self.warm_up()
         live = dict(given) if isinstance(given, Mapping) else dict.fromkeys(self._before, given)
         read = [x.name for x in self._session.get_inputs()]
-        made = self._session.run(None, {x: np.asarray(live[x], self._before[x][1]) for x in read})
+        made = self._session.run(None, {x: self._cast(x, live[x]) for x in read})
         live |= zip((x.name for x in self._session.get_outputs()), made, strict=True)
         if self._last and len(self._after) == 1:
             return live[self._after[0]]
         return {name: live[name] for name in self._after}
+
+    def _cast(self, name: str, value: Any) -> np.ndarray:
+        return np.asarray(value).astype(self._before[name][1], casting="same_kind", copy=False)

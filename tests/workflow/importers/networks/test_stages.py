@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import onnx
 import pytest
@@ -82,7 +84,7 @@ def test_each_robot_gets_the_model_unless_an_owner_is_named(tmp_path, cli, cases
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, r"net.onnx: its input 'words' has open sizes.*--shape words=1,128,8"),
+        ({}, "net.onnx: leaves sizes .* --shape words=1,128,8 --shape mask=1,128"),
         ({"shapes": {"word": [1]}}, "did you mean 'words'"),
         ({"shapes": SHAPES | {"words": [1, 6, 7]}}, "does not run on an input of"),
         ({"shapes": SHAPES | {"words": [10**6] * 3}}, "larger than the limit"),
@@ -112,3 +114,14 @@ def test_another_model_or_input_is_refused(tmp_path):
         onnx_code(instance, networks.tangled(tmp_path / "other.onnx"))
     with pytest.raises(InputError, match=r"inputs\['net'\]: 'x0' has the shape \(4, 16, 16\)"):
         code_and_inputs(instance, model, {"net": np.ones((4, 16, 16))})
+
+
+def test_an_input_is_not_rounded_to_fit_and_a_rank_may_depend_on_the_data(tmp_path):
+    text = """net (uint8[4] x) => (float[] y) { zero = Constant<value=uint8{0}>()
+        hit = Greater(x, zero)  at = NonZero(hit)  f = Cast<to=1>(at)  s = Squeeze(f)
+        n = Neg(s)  y = Abs(n) }"""
+    instance = import_files(model := networks.saved(tmp_path / "net.onnx", text), stages=9)
+    with pytest.raises(InputError, match="holds values that the model's uint8 cannot"):
+        code_and_inputs(instance, model, {"net": [0.9, 0, 0, 0]})
+    code, inputs = code_and_inputs(instance, model, {"net": [0, 0, 7, 0]})
+    assert functools.reduce(lambda x, stage: stage(x), code.values(), inputs["net"]) == 2

@@ -113,9 +113,13 @@ class Model:
         for name, value in given.items():
             shape, dtype = self.tensors[name]
             try:
-                arrays[name] = np.asarray(value, dtype)
+                arrays[name] = np.asarray(value).astype(dtype)
             except (TypeError, ValueError):
                 raise InputError(f"{short_repr(value)} is no array; give one of {dtype}") from None
+            if arrays[name].dtype.kind != "f" and not np.array_equal(arrays[name], value):
+                raise InputError(
+                    f"{short_repr(name)} holds values that the model's {dtype} cannot; convert it"
+                )
             if arrays[name].shape != shape:
                 raise InputError(
                     f"{short_repr(name)} has the shape {arrays[name].shape}, and the model was cut "
@@ -152,13 +156,20 @@ class Model:
     def _made_up_input(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, np.ndarray]:
         for name in shapes:
             require_known(name, self._inputs, "--shape")
+        stated = {name: _stated_shape(x.type.tensor_type) for name, x in self._inputs.items()}
+        if unknown := {k: x for k, x in stated.items() if k not in shapes and None in x}:
+            hints = (f"{k}={','.join(str(size or 128) for size in x)}" for k, x in unknown.items())
+            raise InputError(
+                "leaves sizes of its input open; give them, as in --shape "
+                + " --shape ".join(hints)
+            )
         rng, example = np.random.default_rng(0), {}
         for name, declared in self._inputs.items():
             kind = declared.type.tensor_type
             if not kind.elem_type or kind.elem_type == self._onnx.TensorProto.STRING:
                 raise InputError(f"its input {short_repr(name)} is no tensor of numbers")
             dtype = self._onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)
-            tensor = Tensor(tuple(shapes.get(name, ())) or _stated_shape(name, kind), dtype.name)
+            tensor = Tensor(tuple(shapes.get(name, stated[name])), dtype.name)
             if tensor.bytes > MOST_BYTES:
                 raise InputError(f"its input {short_repr(name)} is larger than the limit of 2 GiB")
             drawn = rng.random(tensor.shape, np.float32) if dtype.kind == "f" else 1
@@ -199,15 +210,16 @@ class Model:
     @functools.cached_property
     def _inferred(self) -> dict[str, Any]:
         graph = self._onnx.shape_inference.infer_shapes(self._proto).graph
-        return {x.name: x.type.tensor_type.shape.dim for x in (*graph.value_info, *graph.output)}
+        kinds = {x.name: x.type.tensor_type for x in (*graph.value_info, *graph.output)}
+        return {name: x.shape.dim for name, x in kinds.items() if x.HasField("shape")}
 
     def _declared(self, name: str) -> Any:
         """Known sizes let a runtime optimise a part as it would the whole. Others stay open."""
         if name in self._inputs:
             return self._inputs[name]
         helper, (shape, dtype) = self._onnx.helper, self.tensors[name]
-        sizes: list[Any] = [None] * len(shape)
-        if len(axes := self._inferred.get(name, ())) == len(shape):
+        sizes: list[Any] | None = None
+        if name in self._inferred and len(axes := self._inferred[name]) == len(shape):
             pairs = zip(axes, shape, strict=True)
             sizes = [size if x.dim_value == size else x.dim_param or None for x, size in pairs]
         return helper.make_tensor_value_info(
@@ -215,19 +227,12 @@ class Model:
         )
 
 
-def _stated_shape(name: str, kind: Any) -> tuple[int, ...]:
-    """An open first axis of several is the batch, and is taken as 1."""
-    sizes = [
-        axis.dim_value if axis.dim_value > 0 else axis.dim_param or "?" for axis in kind.shape.dim
-    ]
-    shape = [1, *sizes[1:]] if sizes[1:] and isinstance(sizes[0], str) else sizes
-    if not kind.HasField("shape") or any(isinstance(size, str) for size in shape):
-        raise InputError(
-            f"its input {short_repr(name)} has open sizes, {short_repr(sizes)}; give them, as in "
-            f"--shape {name}="
-            + ",".join("128" if isinstance(x, str) else str(x) for x in shape or [1])
-        )
-    return tuple(shape)
+def _stated_shape(kind: Any) -> list[Any]:
+    """`None` for an open size. An open first axis of several is the batch, and is taken as 1."""
+    sizes = [axis.dim_value if axis.dim_value > 0 else None for axis in kind.shape.dim]
+    if not kind.HasField("shape"):
+        return [None]
+    return [sizes[0] or 1, *sizes[1:]] if sizes[1:] else sizes
 
 
 def _reads(node: Any) -> Iterator[str]:
