@@ -8,8 +8,10 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ import psutil
 import offloom
 from benchmarks.execution import testbed, workloads
 from benchmarks.execution.baselines import dask_latencies_s, single_cuts
-from benchmarks.harness import duration, print_table, run_sections, timed
+from benchmarks.harness import duration, print_table, run_cli, run_sections, timed
 from offloom.core.policy import onnxruntime
 from offloom.workflow import profile, run
 
@@ -260,9 +262,49 @@ def endurance():
     print(*result.changes, sep="\n")
 
 
+def commands():
+    """What a user waits for on one machine, the start of local workers included."""
+    folder, code = Path("examples/workflow/run"), "examples.workflow.run.camera:TASKS"
+    draft, site = folder / "camera.json", folder / "site.json"
+    with tempfile.TemporaryDirectory() as scratch:
+        measured, plan, net, cut = (Path(scratch, f"{x}.json") for x in ("a", "b", "c", "d"))
+        profile(draft, code).save(measured)
+        offloom.plan(measured).save(plan)
+        offloom.workflow.import_files(MODEL, onto=site).save(net)
+        offloom.plan(net).save(cut)
+        out = "--out", Path(scratch, "out.json")
+        jobs = {
+            "Profile the README's example": (
+                lambda: profile(draft, code),
+                ("profile", draft, "--code", code, *out),
+            ),
+            "Run one frame of it": (
+                lambda: run(measured, plan, code, frames=1),
+                ("run", measured, plan, "--code", code, "--frames", 1),
+            ),
+            "Import ResNet-18": (
+                lambda: offloom.workflow.import_files(MODEL, onto=site),
+                ("import", "workflow", MODEL, "--onto", site, *out),
+            ),
+            "Profile it on five nodes": (
+                lambda: profile(net, MODEL),
+                ("profile", net, "--code", MODEL, *out),
+            ),
+            "Run it for three robots": (
+                lambda: run(net, cut, MODEL),
+                ("run", net, cut, "--code", MODEL),
+            ),
+        }
+        rows = [
+            (title, duration(timed(call)[1]), duration(timed(partial(run_cli, *arguments))[1]))
+            for title, (call, arguments) in jobs.items()
+        ]
+    print_table("With local workers", ("Job", "Python", "Command"), rows)
+
+
 if __name__ == "__main__":
     if "TESTBED_HOST" in os.environ:
-        run_sections(sleeping, network, picture, hops, change, endurance)
+        run_sections(sleeping, network, picture, hops, change, commands, endurance)
     else:
         with testbed.network():
             again = testbed.on("client", sys.executable, "-m", __package__, *sys.argv[1:])

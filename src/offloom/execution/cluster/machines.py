@@ -110,7 +110,8 @@ class Machines:
             watcher.cancel()
 
     def _submit(self, work: Any) -> Future:
-        return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        loop: Any = self._client.loop
+        return asyncio.run_coroutine_threadsafe(work, loop.asyncio_loop)
 
     async def _install(self, name: str) -> None:
         lease_s = 30 + 3 * self._timeout_s

@@ -40,8 +40,8 @@ class Network:
         uses = [self.uses(*ends) for ends in pairs.tolist()]
         loads: dict[int, float] = defaultdict(float)
         for own, bits in zip(uses, np.bincount(pair, sent["bits"]), strict=True):
-            for each, s_per_bit in own.items():
-                loads[each] += bits * s_per_bit
+            for each in own:
+                loads[each] += bits * own[each]
         paced = [max(own, key=loads.__getitem__, default=NOBODY) for own in uses]
         resource = np.array(paced, int)[pair]
         s_per_bit = np.array([own.get(each, 0.0) for own, each in zip(uses, paced, strict=True)])

@@ -53,7 +53,7 @@ class Budget:
 
     def on_a_random_surface(self) -> Trained:
         steps = self.steps[MAIN]
-        longer = {"steps": self.random_surface_factor * steps} if steps else {}
+        longer: dict[str, Any] = {"steps": self.random_surface_factor * steps} if steps else {}
         return self.learner("dsac-t", surface="random", **longer)
 
     def learner_arms(self) -> dict[str, dict[str, Arm]]:
