@@ -92,10 +92,10 @@ def sizes():
     print_table("Loss over greedy's at other sizes", ["Robots x tasks", "Instances", *groups], rows)
 
 
-def beside_heft(title, instances):
+def beside_heft(title, instances, groups):
     """Each figure is the mean over training seeds of that seed's own."""
     heft, rows = scores("heft", instances)["loss"], []
-    for name, methods in learners().items():
+    for name, methods in groups.items():
         shares = np.array([scores(method, instances)["loss"] / heft for method in methods])
         figures = *np.percentile(shares, [0, 50, 100], axis=1), shares.mean(axis=1)
         worst = ", ".join(f"{share:.3f}" for share in figures[2]) if len(methods) > 1 else ""
@@ -109,10 +109,15 @@ def public():
         return
     site = machines(4, rate_bps=1e9, cpu_hz=[1e9, 1.5e9, 2.2e9, 3.1e9])
     paths = sorted(PUBLIC_WORKFLOWS.iterdir())
-    for name, where in {"unequal": {"onto": site}, "equal": {"nodes": 4}}.items():
+    shipped = {name: [method] for name, method in zip(NAMES, METHODS, strict=True)}
+    for name, where, groups in (
+        ("unequal machines", {"onto": site, "network": "independent"}, learners()),
+        ("equal machines", {"nodes": 4, "network": "independent"}, learners()),
+        ("equal machines with shared links, as shipped", {"nodes": 4}, shipped),
+    ):
         instances = [offloom.workflow.import_files(path, **where) for path in paths]
-        title = f"Makespan over HEFT's, {len(paths)} public files on four {name} machines"
-        beside_heft(title, instances)
+        title = f"Makespan over HEFT's, {len(paths)} public files on four {name}"
+        beside_heft(title, instances, groups)
 
 
 def cpu_seconds(call, least=5):
