@@ -1,7 +1,6 @@
 """What people do without a planner: one cut for each robot alone, or Dask's own scheduling."""
 
 import statistics
-import sys
 import time
 
 import cloudpickle
@@ -9,7 +8,6 @@ import numpy as np
 from distributed import get_worker
 
 import offloom
-from benchmarks.execution import workloads
 
 
 def single_cuts(instance):
@@ -39,8 +37,6 @@ def dask_latencies_s(client, instance, code, inputs, repeats):
 
     Only what must run on a robot is pinned, and Dask has seen the graph once before.
     """
-    for module in (workloads, sys.modules[__name__]):  # The workers do not have them.
-        cloudpickle.register_pickle_by_value(module)
     functions = {key: code.get(key) or code[key[1]] for key in instance.task_ids()}
     addresses = {x["name"]: at for at, x in client.scheduler_info(n_workers=-1)["workers"].items()}
     for node in instance.node_ids():

@@ -102,6 +102,7 @@ class Cluster:
     def _start(self, host, *arguments):
         quiet = "--host", ADDRESS[host], "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
         variables = {"DASK_CONFIG": str(self._folder / "dask.yaml"), "TESTBED_HOST": host}
+        variables["PYTHONPATH"] = os.pathsep.join(sys.path)  # For the functions of Dask's graph.
         command = on(host, sys.executable, "-m", "dask", *arguments, *quiet)
         process = subprocess.Popen(
             command, env=os.environ | ONE_THREAD | variables, cwd=self._folder
