@@ -19,7 +19,7 @@ import psutil
 
 import offloom
 from benchmarks.execution import testbed, workloads
-from benchmarks.execution.baselines import dask_latencies_s, single_cuts
+from benchmarks.execution.baselines import dask_latencies_s, install_for_dask, single_cuts
 from benchmarks.harness import duration, print_table, run_cli, run_sections, timed
 from offloom.core.policy import onnxruntime
 from offloom.workflow import profile, run
@@ -67,7 +67,8 @@ def _compare(cluster, instance, code, inputs, expected=None):
                 np.testing.assert_allclose(*outputs.values(), expected[flow], rtol=0, atol=1e-5)
         measured_s = statistics.median(x.metrics["mean_latency_s"] for x in results)
         found[name] = plan.metrics["mean_latency_s"], measured_s
-    times_s = dask_latencies_s(cluster.client, instance, code, inputs, REPEATS)
+    times_s = dask_latencies_s(cluster.client, instance, REPEATS)
+    print(".", end="", file=sys.stderr, flush=True)
     return found | {"Dask": (np.nan, statistics.median(times_s))}
 
 
@@ -110,6 +111,7 @@ def sleeping():
                 instance, taken_s = timed(
                     lambda x=draft, y=code: profile(x, y, None, cluster.client)
                 )
+                install_for_dask(cluster.client, instance, code, inputs)
                 cases[rate, robots] = _compare(cluster, instance, code, inputs)
             air = [x for x in instance.links if "cloud" not in (x.source, x.target)]
             media = {x.medium for x in air}
@@ -131,6 +133,7 @@ def network():
         del whole
         testbed.shape(1000, 1000)  # The weights cross once, and are then kept on the workers.
         profile(draft, code, inputs, cluster.client, repeats=1)
+        install_for_dask(cluster.client, draft, code, inputs)
         for rate in RATES_MBPS:
             testbed.shape(rate)
             document = profile(draft, code, inputs, cluster.client).to_dict()

@@ -32,22 +32,18 @@ def single_cuts(instance):
     return offloom.plan(document, "greedy-shared")
 
 
-def dask_latencies_s(client, instance, code, inputs, repeats):
-    """The mean latency of each repeat. Functions and inputs are in place before the clock starts.
+def install_for_dask(client, instance, code, inputs):
+    """Put the functions and inputs on the workers, so that Dask's graph need not carry them."""
+    functions = {key: code.get(key) or code[key[1]] for key in instance.task_ids()}
+    client.run(_install, cloudpickle.dumps((functions, inputs)))
+
+
+def dask_latencies_s(client, instance, repeats):
+    """The mean latency of each repeat.
 
     Only what must run on a robot is pinned, and Dask has seen the graph once before.
     """
-    functions = {key: code.get(key) or code[key[1]] for key in instance.task_ids()}
     addresses = {x["name"]: at for at, x in client.scheduler_info(n_workers=-1)["workers"].items()}
-    for node in instance.node_ids():
-        own = {
-            (flow.id, task.id): functions[flow.id, task.id]
-            for flow in instance.workflows
-            for task in flow.tasks
-            if node in task.runtime_s
-        }
-        parcel = cloudpickle.dumps((own, inputs))
-        client.run(_install, parcel, workers=[addresses[node]])
     means_s = []
     for _ in range(1 + repeats):
         at_s, ends = time.monotonic() + 0.1, []
