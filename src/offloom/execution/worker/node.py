@@ -1,6 +1,7 @@
 """The operations that one client adds to a Dask worker, for as long as it keeps asking."""
 
 import asyncio
+import gc
 import io
 import os
 import pickle
@@ -159,6 +160,8 @@ class Node:
         if self._worker.handlers.pop(self._handler, None):
             sys.setswitchinterval(self._switch_interval_s)
         self._functions, self._inputs, self._player = {}, {}, None
+        # Python cannot see the size of a model, and might keep it for many runs.
+        asyncio.get_running_loop().call_soon(gc.collect)
 
     @property
     def player(self) -> Player:
