@@ -190,7 +190,7 @@ def test_a_file_in_the_wrong_place_is_told_what_is_wanted(write, name, content, 
         (import_files, "a workflow in WfFormat"),
         (read_tracks, "a track"),
         (partial(import_tables, path), "a CSV or .xlsx table .* for each task"),
-    ):
+    )[name.endswith(".onnx") :]:  # A model is a workflow.
         with pytest.raises(InputError, match=f"is {kind}.*; give {wanted}"):
             run(path)
     with pytest.raises(InputError, match=r"neither a \.mat nor a \.npz"):

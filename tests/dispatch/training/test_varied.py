@@ -101,8 +101,8 @@ def test_every_round_of_training_is_within_the_recorded_ranges():
     [
         ({}, False),
         ({"cost_per_m": 3e-3}, False),
-        ({"cost_per_m": 5e-3}, True),
-        ({"launch_cost": 0.6}, True),
+        ({"cost_per_m": 6e-3}, True),
+        ({"launch_cost": 0.7}, True),
     ],
 )
 def test_costs_beyond_those_of_training_get_a_notice(params, doubted):
@@ -128,7 +128,7 @@ def test_the_summary_of_a_plain_round_has_its_closed_form():
     document = {"problem": "dispatch", "executors": fleet, "tasks": tasks}
     instance = offloom.load(document | {"params": {"levels_m": [0], "launch_cost": 0.6}})
     whole = [0.5, 0.5, 1 / 3, 1 / 7, 1, 1, 0, 0.75, 1, 0, 1, 1 / 3, np.log(17) / np.log(32), 1, 1]
-    chains = [0.4, 1, 1, 0.5, 1, 1, 0]
+    chains = [0.4, 1, 1, 0.5, 1, 1, 0, 1 / 3, 1 / 3]
     assert observe_sample(instance.arrays, 12, 8)[SUMMARY][0] == pytest.approx(whole + chains)
 
 
