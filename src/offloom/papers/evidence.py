@@ -123,6 +123,14 @@ class Logged(Measure):
         return np.array([means])
 
 
+class LeastLogged(Logged):
+    """The same, with every seed taken at the least of them."""
+
+    def values(self, evidence: Evidence) -> np.ndarray:
+        values = super().values(evidence)
+        return np.full_like(values, values.min())
+
+
 def estimate(evidence: Evidence, measure: Measure, minus: Measure | None = None) -> Estimate:
     """A mean, or a difference paired over the cases that both have.
 

@@ -1,7 +1,7 @@
 """How RMAPPO learns, and how it stands to other learners and to fixed placements."""
 
 from offloom.papers.claims import Claim, above, below, every, near, of_our_variant
-from offloom.papers.evidence import Logged, Score
+from offloom.papers.evidence import LeastLogged, Logged, Score
 from offloom.papers.experiment import Arm, Experiment
 from offloom.papers.rmappo.budgets import Budget
 from offloom.papers.rmappo.published import LEADS
@@ -30,14 +30,21 @@ def figure_5(budget: Budget) -> Experiment:
         columns = [f"evaluation/{metric}"]
         return Logged(arm, columns, 1, 1), Logged(arm, columns, stage, stage)
 
+    def since_best_start(metric: str) -> tuple[Logged, Logged]:
+        return since(metric, 0)[0], LeastLogged(arm, [f"evaluation/{metric}"], 0, 0)
+
+    caption = (
+        f"{_LOG_CAPTION} Untrained, some seeds are many times worse than others, so a fall is "
+        "measured from the best of them."
+    )
     last, fourth_fifth = since("loss", 0.8)
     return Experiment(
         "Figure 5: RMAPPO's training, without fairness",
         [arm, planner],
-        [chart(_LOG_CAPTION, _three_curves([arm], planner))],
+        [chart(caption, _three_curves([arm], planner))],
         [
-            below("Training lowers the loss", *since("loss", 0)),
-            below("Training lowers the latency", *since("mean_latency_s", 0)),
+            below("Training lowers the loss", *since_best_start("loss")),
+            below("Training lowers the latency", *since_best_start("mean_latency_s")),
             above("Training raises the energy", *since("mean_energy_j", 0)),
             near("The loss moves under 1% in the last fifth", last, fourth_fifth, 0.01, "flat"),
         ],

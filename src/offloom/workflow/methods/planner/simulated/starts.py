@@ -123,6 +123,8 @@ class SimulatedStarts(Starts):
         overload, late, loss = simulation.play_schedule(schedule)
         if trials.conditions.tasks["begun"].any() or (overload, late, loss * _SAME) >= than:
             return None
+        if (simulation.state.jobs["ready_s"] > schedule.start_s + TOLERANCE_S).any():
+            return None  # The usual case, and quicker to see than by making the plan.
         plan = WorkflowPlan(self._instance, schedule, (), simulation)
         return None if any(plan.each_violation()) else plan
 
