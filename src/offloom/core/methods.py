@@ -63,7 +63,9 @@ def read_plan(plan_type: type[Plan], instance: Instance, source: PlanLike) -> Pl
             f"problem: the plan is for {short_repr(source['problem'])} and the instance for "
             f"{short_repr(instance.problem)}; give a plan made for this instance"
         )
-    return plan_type.read(instance, source)
+    plan = plan_type.read(instance, source)
+    plan.method = source.get("method", plan.method)
+    return plan
 
 
 def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
@@ -94,14 +96,19 @@ def find_method(problem: Problem, method: MethodLike) -> tuple[str, Method]:
     return name, find_method(problem, import_function(name, "method"))[1]
 
 
-def import_function(name: str, field: str) -> Callable[..., Any]:
-    """The function named `module:function`. `field` names the option in a refusal."""
+def import_named(name: str, field: str, form: str) -> Any:
+    """What `module:attribute` names. A refusal gives the `field`, and the `form` to write."""
     try:
-        function = pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"{field}: {short_repr(name)} cannot be imported ({error}); write module:function"
+            f"{field}: {short_repr(name)} cannot be imported ({error}); write {form}"
         ) from None
+
+
+def import_function(name: str, field: str) -> Callable[..., Any]:
+    """The function named `module:function`. `field` names the option in a refusal."""
+    function = import_named(name, field, "module:function")
     if not callable(function):
         raise InputError(f"{field}: {short_repr(name)} is not a function; name one")
     return function

@@ -14,7 +14,7 @@ from offloom.core.io.files import LOADED_AT
 
 _PRESENTATION = frozenset({"plot", "figures", "output", "views"})
 """Modules and packages of these names only show results, wherever in offloom they lie."""
-_INSTALLED = frozenset({"site-packages", "dist-packages"})
+INSTALLED = frozenset({"site-packages", "dist-packages"})
 _IMPORT = re.compile(
     r"^[ \t]*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w., ]+))", re.MULTILINE
 )
@@ -87,5 +87,5 @@ def _path_of(module: str) -> Path | None:
         return next(filter(Path.is_file, files), None)
     spec = None if top in ("", "__main__", *sys.stdlib_module_names) else find_spec(top)
     file = Path(spec.origin or "") if spec else Path()
-    own = top == "offloom" or not _INSTALLED.intersection(file.parts)
+    own = top == "offloom" or not INSTALLED.intersection(file.parts)
     return file if own and file.suffix == ".py" else None

@@ -2,19 +2,19 @@
 
 import inspect
 import os
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from offloom.core.errors import InputError, require_known, short_repr
 from offloom.core.io.files import PathLike
+from offloom.core.methods import import_named
 from offloom.execution.cluster.machines import Machines
 from offloom.execution.cluster.packing import pack_code
 from offloom.execution.worker.packer import Packer
 from offloom.workflow.checks.names import task_name
+from offloom.workflow.importers.networks.model import is_model
 from offloom.workflow.schema import WorkflowInstance
 
 CodeLike = Mapping[Any, Callable[..., Any]] | PathLike
@@ -59,7 +59,7 @@ def read_code(instance: WorkflowInstance, code: CodeLike, inputs: InputsLike) ->
             raise InputError(
                 f"inputs: {short_repr(name)} has a function, and no owner to call it; give it one"
             )
-    if isinstance(code, str | os.PathLike) and Path(code).suffix.lower() == ".onnx":
+    if isinstance(code, str | os.PathLike) and is_model(code):
         from offloom.execution.cluster.onnx_code import code_and_inputs
 
         code, given = code_and_inputs(instance, code, given)
@@ -80,12 +80,7 @@ def read_code(instance: WorkflowInstance, code: CodeLike, inputs: InputsLike) ->
 
 def _mapping(given: Any, field: str, wanted: str) -> Mapping[Any, Any]:
     if isinstance(given, str) and ":" in given:
-        try:
-            given = pkgutil.resolve_name(given)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(
-                f"{field}: {short_repr(given)} cannot be imported ({error}); write module:NAME"
-            ) from None
+        given = import_named(given, field, "module:NAME")
     if not isinstance(given, Mapping):
         raise InputError(
             f"{field}: {short_repr(given)} is not a dict {wanted}; give one, or name it as "

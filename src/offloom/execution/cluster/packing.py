@@ -20,10 +20,10 @@ import cloudpickle
 
 from offloom.core.digests import digest
 from offloom.core.errors import InputError
+from offloom.core.sources import INSTALLED
 from offloom.execution.worker.messages import Parcel
 
 _log = logging.getLogger(__name__)
-_INSTALLED = frozenset({"site-packages", "dist-packages"})
 _LARGE_BYTES = 2**16
 _CACHED = type(functools.cache(print))
 
@@ -108,7 +108,7 @@ def _own_modules() -> list[ModuleType]:
         for name, module in [*sys.modules.items()]
         if inspect.ismodule(module)
         and (file := str(vars(module).get("__file__"))).endswith(".py")
-        and not (file.startswith(library) or _INSTALLED.intersection(Path(file).parts))
+        and not (file.startswith(library) or INSTALLED.intersection(Path(file).parts))
         and name.partition(".")[0] != "offloom"
         and name == module.__name__
         and name not in registered

@@ -7,7 +7,7 @@ import numpy as np
 from offloom.execution.report.airtime import Network
 from offloom.execution.report.measured import with_measures
 from offloom.execution.report.planned import planned_latencies_s, planned_order, planned_steps
-from offloom.execution.report.trace import Trace
+from offloom.execution.report.trace import TRANSFER, Trace
 from offloom.workflow.model.conditions import pack_conditions
 from offloom.workflow.model.metrics import measure_simulation
 from offloom.workflow.model.simulator.scoring import close_accounts
@@ -32,7 +32,7 @@ def error_parts(plan: WorkflowPlan, trace: Trace, until_s: float) -> list[dict[s
     """
     instance, jobs, frames = plan.instance, trace.jobs.since(), trace.frames.since()
     jobs, frames = jobs[jobs["finish_s"] <= until_s], frames[frames["end_s"] <= until_s]
-    recomputed = with_measures(instance, jobs, trace.transfers.since()[:0])
+    recomputed = with_measures(instance, jobs, np.empty(0, TRANSFER))
     stated, with_times = _replayed(instance, plan), _replayed(recomputed, plan)
     predicted_s = planned_latencies_s(plan)
     measured_s = median_latencies_s(frames, len(predicted_s))
@@ -48,7 +48,9 @@ def error_parts(plan: WorkflowPlan, trace: Trace, until_s: float) -> list[dict[s
     ]
 
 
-def measured_metrics(plan: WorkflowPlan, trace: Trace) -> dict[str, Any]:
+def measured_metrics(
+    plan: WorkflowPlan, measured: WorkflowInstance, trace: Trace
+) -> dict[str, Any]:
     """Times and loads are measured. Energies are the stated powers over the measured times.
 
     Until every workflow has ended a frame, there are only the counts and the streams' latencies.
@@ -59,12 +61,14 @@ def measured_metrics(plan: WorkflowPlan, trace: Trace) -> dict[str, Any]:
     median_s = np.where(
         np.isnan(median_s), counts["worst_s"], median_s
     )  # Long gone from the trace.
-    dropped = (counts["released"] - counts["ended"]).clip(min=0)
+    dropped = trace.dropped
     due = np.isfinite(instance.arrays.workflows["deadline_s"])
     missed = (counts["late"] + dropped) * due
     metrics: dict[str, Any] = {}
     if counts["ended"].all():
-        metrics = _costs(plan, jobs, sent, counts["worst_s"]) | _loads(instance, jobs, sent, frames)
+        metrics = _costs(plan, measured, jobs, counts["worst_s"]) | _loads(
+            instance, jobs, sent, frames
+        )
         metrics["mean_latency_s"] = float(median_s.mean())
         metrics["miss_rate"] = float(np.count_nonzero(missed) / max(due.sum(), 1))
         metrics["sustainable"] = not dropped.any()
@@ -100,10 +104,10 @@ def _replayed(instance: WorkflowInstance, plan: WorkflowPlan) -> WorkflowPlan:
 
 
 def _costs(
-    plan: WorkflowPlan, jobs: np.ndarray, sent: np.ndarray, worst_s: np.ndarray
+    plan: WorkflowPlan, instance: WorkflowInstance, jobs: np.ndarray, worst_s: np.ndarray
 ) -> dict[str, Any]:
     """The model's loss and energies, for each task's last node and the measured latencies."""
-    instance, node = with_measures(plan.instance, jobs, sent), planned_steps(plan)[0].copy()
+    node = planned_steps(plan)[0].copy()
     arrays, last = instance.arrays, jobs[jobs["finish_s"].argsort()]
     node[last["task"]] = last["node"]
     simulation = Simulation(arrays, pack_conditions(instance))

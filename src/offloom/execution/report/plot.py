@@ -58,14 +58,11 @@ def draw(result: RunResult, figure: Figure) -> None:
     counts[0] += not counts.any()
     tall = min(_LANE * max(counts.sum(), 2), _TALLEST)
     height = _TOP + 2 * (tall + _GAP) + _LOWER + _BOTTOM
-    figure.set_layout_engine(None)
-    figure.set_layout_engine("none")
-    figure.set_size_inches(_WIDTH, height)
+    style.fix_size(figure, _WIDTH, height)
     figure.suptitle(_headline(result), size=12, x=_LEFT / _WIDTH, y=1 - 0.2 / height, ha="left")
 
     def panel(top: float, tall: float, left: float = _LEFT, right: float = _WIDTH - _RIGHT) -> Axes:
-        box = left / _WIDTH, 1 - (top + tall) / height, (right - left) / _WIDTH, tall / height
-        return figure.add_axes(box)
+        return style.add_panel(figure, top, tall, left, right)
 
     titles = "Planned", f"Measured, {shift_s:g} s later" if shift_s else "Measured"
     for row, (bars, title) in enumerate(zip(charts, titles, strict=True)):

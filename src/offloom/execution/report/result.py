@@ -109,7 +109,7 @@ class RunResult:
     @functools.cached_property
     def metrics(self) -> dict[str, Any]:
         """As measured, under the plan's own names. Streams add `dropped_frames`."""
-        return measured_metrics(self.plan, self.trace)
+        return measured_metrics(self.plan, self.measured, self.trace)
 
     @functools.cached_property
     def errors(self) -> Rows:
@@ -151,10 +151,9 @@ class RunResult:
     def missed_deadlines(self) -> list[str]:
         """A sentence for each workflow that missed a hard deadline, or dropped a frame with one."""
         instance, sentences = self.plan.instance, []
-        for flow, (worst_s, released, ended, late) in zip(
-            instance.workflows, self.trace.counts.tolist(), strict=True
+        for flow, (worst_s, released, _, late), dropped in zip(
+            instance.workflows, self.trace.counts.tolist(), self.trace.dropped.tolist(), strict=True
         ):
-            dropped = max(released - ended, 0)
             if instance.objective.deadlines == "hard" and flow.deadline_s and late + dropped:
                 some = f" in {late + dropped:,} of {released:,} frames ({dropped:,} were dropped)"
                 sentences.append(

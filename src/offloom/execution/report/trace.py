@@ -53,6 +53,11 @@ class Trace:
         self._places = {name: place for place, name in enumerate(instance.node_ids())}
         self._deadline_s = arrays.workflows["deadline_s"].tolist()
 
+    @property
+    def dropped(self) -> np.ndarray:
+        """[workflow]: the frames that were released and did not end."""
+        return (self.counts["released"] - self.counts["ended"]).clip(min=0)
+
     def add(self, node: str, report: Report) -> None:
         here = self._places[node]
         self.jobs.add([(task, frame, here, *times) for task, frame, *times in report.jobs])

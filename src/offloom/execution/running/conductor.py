@@ -128,6 +128,10 @@ class Conductor:
         arrays = self.instance.arrays
         return usable_nodes(arrays) & np.isin(arrays.tasks["workflow"], self._streams)[:, None]
 
+    def _usable_nodes(self) -> list[str]:
+        """One may have been lost a moment ago. The next round of `play` meets that."""
+        return [name for name in self._machines.names if name not in self._lost]
+
     def _running_streams(self) -> list[int]:
         return [x for x in self._streams if x in self.routes and x not in self._finished]
 
@@ -165,7 +169,7 @@ class Conductor:
         if self._machines.cut_off:
             raise RunError(self._machines.cut_off)
         self._lost.update(lost)
-        stranded, reasons = self._replanner.stranded({*self._machines.names} - self._lost), set()
+        stranded, reasons = self._replanner.stranded(self._usable_nodes()), set()
         for node in lost:
             self.trace.underway.pop(node, None)
         for flow in sorted(self.routes.keys() - self._finished):
@@ -185,15 +189,12 @@ class Conductor:
     def _drifts(self) -> list[str]:
         if not self._running_streams():
             return []
-        heard_s = min(
-            self._heard_s.get(node, -np.inf) for node in {*self._machines.names} - self._lost
-        )
+        heard_s = min(self._heard_s.get(node, -np.inf) for node in self._usable_nodes())
         return self._drift.changes(max(heard_s, self._now_s() - _LATE_REPORT_S))
 
     def _replan(self, reasons: list[str]) -> None:
         machines, moved = self._machines, []
-        # A node may have been lost a moment ago. The next round of the loop meets that.
-        nodes = [name for name in machines.names if name not in self._lost]
+        nodes = self._usable_nodes()
         self._plan_number += 1
         ids = self.instance.task_ids()
         for flow, route in self._replanner.routes(self._running_streams(), nodes).items():

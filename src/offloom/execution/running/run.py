@@ -4,13 +4,12 @@ from typing import Any, cast
 
 from offloom.core.errors import InputError, InvalidPlanError, import_extra
 from offloom.core.methods import read_plan
-from offloom.core.plan import Plan
 from offloom.core.schema import Count, Flag, Positive, Schema
-from offloom.core.search.start import PlanLike, read_start
+from offloom.core.search.start import PlanLike
 from offloom.execution.errors import RunError, RunInterrupted
 from offloom.execution.report.result import RunResult
 from offloom.workflow.plan import WorkflowPlan
-from offloom.workflow.schema import WorkflowInstance, WorkflowPlanFile
+from offloom.workflow.schema import WorkflowInstance
 
 FRAMES = 100
 
@@ -131,7 +130,4 @@ def _runnable_plan(instance: WorkflowInstance, plan: PlanLike) -> WorkflowPlan:
         fault = str(error).partition("; ")[0]
     if fault:
         raise InputError(f"plan: is not one for this instance ({fault}); plan the instance again")
-    read.method = (
-        plan.method if isinstance(plan, Plan) else read_start(plan, WorkflowPlanFile).method
-    )
     return read

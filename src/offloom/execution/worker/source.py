@@ -15,7 +15,6 @@ _TIMER_S = 1.5e-3
 class Underway:
     """A frame that has been sent off, and the results that have come back."""
 
-    frame: Frame
     results: dict[int, bytes | None] = field(default_factory=dict)
     end_s: float = -math.inf
 
@@ -89,5 +88,5 @@ class Source:
         if self._latest and len(self._underway) < self.route.window:
             (number, release_s, data), self._latest = self._latest, None
             frame = Frame(self.workflow, self.route.version, self._turn, number, release_s)
-            self._underway[frame.turn], self._turn = Underway(frame), self._turn + 1
+            self._underway[frame.turn], self._turn = Underway(), self._turn + 1
             self._send_off(frame, data)

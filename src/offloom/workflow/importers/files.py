@@ -21,6 +21,8 @@ from offloom.workflow.importers.graphs.graph import Graph, translate
 from offloom.workflow.importers.graphs.wfformat import read_wfformat
 from offloom.workflow.importers.markup import parse_xml
 from offloom.workflow.importers.names import unused_name
+from offloom.workflow.importers.networks.model import is_model
+from offloom.workflow.importers.networks.stages import read_network
 from offloom.workflow.importers.site import Document, Onto, equal_machines, own_site
 from offloom.workflow.importers.tracks.robots import add_tracks, report_radios
 from offloom.workflow.model.limits import MAX_NODES, MAX_TASKS
@@ -137,10 +139,10 @@ def import_files(
     options = ReadOptions(**reading)
     # The unit of a track's clock says nothing about the run times.
     sources = [options.for_file("workflows", p, ["time_unit"] if tracks else []) for p in paths]
-    if (settings.stages or settings.shapes) and not any(map(_is_model, paths)):
+    if (settings.stages or settings.shapes) and not any(map(is_model, paths)):
         raise InputError("--stages and --shape are for ONNX models, and no file ends in .onnx")
     graphs = [
-        _network(x.path, settings) if _is_model(x.path) else _tasks(x, settings) for x in sources
+        _network(x.path, settings) if is_model(x.path) else _tasks(x, settings) for x in sources
     ]
     if tracks:
         horizon_s = site.get("radio", {}).get("horizon_s") or deadline_s or defaults.HORIZON_S
@@ -202,7 +204,7 @@ def _workflows(
     robots = [] if settings.owner else [x["id"] for x in nodes if x.get("kind") == "robot"]
     origins, workflows = [], []
     for path, graph in zip(paths, graphs, strict=True):
-        stem, owners = Path(path).stem, robots if _is_model(path) else []
+        stem, owners = Path(path).stem, robots if is_model(path) else []
         for owner in owners or [None]:
             name = unused_name(f"{stem}-{owner}" if owners[1:] else stem, names)
             origins.append(path)
@@ -212,13 +214,7 @@ def _workflows(
     return origins, workflows
 
 
-def _is_model(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".onnx"
-
-
 def _network(path: PathLike, settings: _Settings) -> Document:
-    from offloom.workflow.importers.networks.stages import read_network
-
     graph = read_network(path, settings.stages or defaults.STAGES, settings.shapes or {})
     _log.warning(
         "%s: is cut into %d stages, for an input of %s. Their run times are guesses from the "

@@ -42,17 +42,13 @@ def draw(plan: WorkflowPlan, figure: Figure) -> None:
     lowest = _FLOOR if has_floor else 0.0 if streams else ends
     charts = gantt + (_ABOVE_NETWORK + network if network else 0)
     height = _TOP + sum(row + _BELOW_PANEL for row in (charts, streams, lowest) if row)
-    # "none" alone leaves a stand-in engine, for which saving draws everything twice.
-    figure.set_layout_engine(None)
-    figure.set_layout_engine("none")
-    figure.set_size_inches(_WIDTH, height)
+    style.fix_size(figure, _WIDTH, height)
     colour = style.INK if plan.metrics.get("sustainable", True) else style.ALARM
     place = {"x": _LEFT / _WIDTH, "y": 1 - 0.2 / height, "ha": "left"}
     figure.suptitle(_headline(plan), size=12, color=colour, **place)
 
     def panel(top: float, tall: float, left: float = _LEFT, right: float = _WIDTH - _RIGHT) -> Axes:
-        box = left / _WIDTH, 1 - (top + tall) / height, (right - left) / _WIDTH, tall / height
-        return figure.add_axes(box)
+        return style.add_panel(figure, top, tall, left, right)
 
     timelines = [panel(_TOP, gantt)]
     draw_gantt(plan, view, lanes, timelines[0])

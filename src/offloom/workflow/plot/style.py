@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
@@ -55,6 +56,21 @@ def _letter_pt(letter: str) -> float:
         return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
 
     return measured(f"|{letter}|") - measured("||")
+
+
+def fix_size(figure: Figure, width: float, height: float) -> None:
+    """Size a figure, in inches, whose panels are then placed by `add_panel`."""
+    # "none" alone leaves a stand-in engine, for which saving draws everything twice.
+    figure.set_layout_engine(None)
+    figure.set_layout_engine("none")
+    figure.set_size_inches(width, height)
+
+
+def add_panel(figure: Figure, top: float, tall: float, left: float, right: float) -> Axes:
+    """Axes at so many inches from the figure's top and left."""
+    width, height = figure.get_size_inches()
+    box = left / width, 1 - (top + tall) / height, (right - left) / width, tall / height
+    return figure.add_axes(box)
 
 
 def size_pt(axes: Axes) -> np.ndarray:

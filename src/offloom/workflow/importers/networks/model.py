@@ -5,6 +5,7 @@ import functools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,11 @@ MOST_BYTES = 2**31 - 1
 """Of a model with its weights, which is protobuf's limit, and of its input."""
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
+
+
+def is_model(path: PathLike) -> bool:
+    """Protobuf has no signature, so the name tells."""
+    return Path(path).suffix.lower() == ".onnx"
 
 
 class Tensor(NamedTuple):
